@@ -1,0 +1,22 @@
+"""Text classifiers from a few documents and the highlighted words that decided them.
+
+Only the names in `__all__` are public. The modules below this one are private.
+"""
+
+import os
+
+from marklearn.errors import InputError, MarklearnError
+
+__all__ = ["InputError", "MarklearnError", "__version__"]
+__version__ = "0.1.0"
+
+# Set on import, because the libraries read them on theirs and child processes inherit them.
+for _name, _value in {
+    "DO_NOT_TRACK": "1",
+    "DVC_NO_ANALYTICS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+}.items():
+    os.environ.setdefault(_name, _value)

@@ -1,0 +1,1 @@
+"""Documents: reading them, merging their annotators, and cutting them into sentences."""

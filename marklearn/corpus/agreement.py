@@ -1,0 +1,57 @@
+"""How much each annotator marked, and how much of it the others marked too."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from marklearn.corpus.merge import group_versions
+from marklearn.corpus.record import Document
+from marklearn.corpus.words import words, words_under
+
+
+@dataclass(frozen=True)
+class Agreement:
+    annotator: str
+    documents: int
+    rationales_per_document: float
+    words_per_document: float
+    # Both are taken over the documents that someone else annotated too.
+    overlapping_share: float | None
+    same_label_share: float | None
+
+
+def agreement(records: Iterable[Document]) -> list[Agreement]:
+    """One row an annotator. A rationale overlaps another when they share a word."""
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
+    for versions in group_versions(records):
+        all_words = words(versions[0].text)
+        marks = [
+            [set(words_under(span, all_words)) for span in version.rationales]
+            for version in versions
+        ]
+        for version, own in zip(versions, marks, strict=True):
+            tally = tallies[version.annotator or "(unnamed)"]
+            tally.update(documents=1, rationales=len(own), words=len(set().union(*own)))
+            if len(versions) > 1:
+                theirs = set().union(*(mark for each in marks if each is not own for mark in each))
+                tally.update(
+                    shared_documents=1,
+                    shared_rationales=len(own),
+                    overlapping=sum(bool(mark & theirs) for mark in own),
+                    same_label=int(all(other.label == version.label for other in versions)),
+                )
+    return [
+        Agreement(
+            annotator=name,
+            documents=tally["documents"],
+            rationales_per_document=tally["rationales"] / tally["documents"],
+            words_per_document=tally["words"] / tally["documents"],
+            overlapping_share=_share(tally["overlapping"], tally["shared_rationales"]),
+            same_label_share=_share(tally["same_label"], tally["shared_documents"]),
+        )
+        for name, tally in sorted(tallies.items())
+    ]
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

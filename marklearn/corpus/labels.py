@@ -1,0 +1,83 @@
+"""Making a set of labelled records fit to learn from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import cast
+
+from marklearn.corpus.record import Document, Label
+from marklearn.errors import InputError
+from marklearn.progress import counted, note
+
+
+def label_key(label: object) -> str:
+    """Equal for spellings of one class: "Billing" and "billing ", or 1 and "1"."""
+    return " ".join(str(label).casefold().split())
+
+
+def unify_spellings(records: Sequence[Document]) -> list[Document]:
+    """Give each class its most frequent spelling."""
+    # Keyed by type as well, since True == 1.
+    spellings: dict[str, Counter[tuple[Label, type]]] = defaultdict(Counter)
+    for record in records:
+        for label in record.label if isinstance(record.label, tuple) else [record.label]:
+            if label is not None:
+                spellings[label_key(label)][label, type(label)] += 1
+    usual = {key: counts.most_common(1)[0][0][0] for key, counts in spellings.items()}
+    for key, counts in spellings.items():
+        if len(counts) > 1:
+            variants = ", ".join(repr(label) for label, _ in counts)
+            note(f"The labels {variants} are read as one class, {usual[key]!r}.")
+
+    def respell(record: Document) -> Document:
+        label = record.label
+        if isinstance(label, tuple):
+            label = tuple(sorted({usual[label_key(each)] for each in label}, key=str))
+        elif label is not None:
+            label = usual[label_key(label)]
+        # Tools name their highlighter "Rationale" or "Evidence". Only a class is a label.
+        spans = (
+            span if span.label is None else replace(span, label=usual.get(label_key(span.label)))
+            for span in record.rationales
+        )
+        return replace(record, label=label, rationales=tuple(spans))
+
+    return [respell(record) for record in records]
+
+
+def labelled_records(records: Iterable[Document], source: str) -> list[Document]:
+    """The records that have a text and one label. The others are counted aloud."""
+    kept, unusable = [], defaultdict(list)
+    for record in records:
+        if isinstance(record.label, tuple):
+            if len(record.label) > 1:
+                raise InputError(
+                    f"{record.origin}: the document has {len(record.label)} labels, and the "
+                    "methods learn one label a document. Keep the main one."
+                )
+            record = replace(record, label=record.label[0] if record.label else None)
+        if not record.text.strip():
+            unusable["text"].append(record)
+        elif record.label is None:
+            unusable["label"].append(record)
+        else:
+            kept.append(record)
+    if not kept:
+        raise InputError(
+            f"{source}: no document has both a text and a label. A record looks like "
+            '{"text": "I was charged twice.", "label": "billing"}.'
+        )
+    for lacking, skipped in unusable.items():
+        note(f"Left out {counted(len(skipped), 'record')} with no {lacking} ({skipped[0].origin}).")
+    return unify_spellings(kept)
+
+
+def classes_of(documents: Iterable[Document], source: str) -> list[Label]:
+    """The classes in the one order that everything uses. There must be two or more."""
+    labels = {cast(Label, document.label) for document in documents}
+    if len(labels) < 2:
+        found = (
+            f'every document has the label "{labels.pop()}"' if labels else "no document is left"
+        )
+        raise InputError(f"{source}: {found} for training. Add documents of two or more classes.")
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))

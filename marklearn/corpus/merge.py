@@ -1,0 +1,107 @@
+"""Several annotators' records of a document become one."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Literal
+
+from marklearn.corpus.record import Document, Span
+from marklearn.corpus.words import words, words_under
+from marklearn.errors import InputError
+
+Strategy = Literal["intersection", "union", "majority"]
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """A document whose annotators gave different labels."""
+
+    versions: Sequence[Document]
+    # The merged document, or None where no label had a majority.
+    kept: Document | None
+
+    def describe(self) -> dict[str, object]:
+        return {
+            "id": self.versions[0].id,
+            "labels": "; ".join(f"{each.annotator}: {each.label}" for each in self.versions),
+            "outcome": f"kept as {self.kept.label}" if self.kept else "left out: no majority",
+        }
+
+
+@dataclass(frozen=True)
+class Merged:
+    documents: list[Document]
+    conflicts: list[Conflict]
+
+
+def group_versions(records: Iterable[Document]) -> list[list[Document]]:
+    """The records of each id, in order of first appearance, checked to be of one document."""
+    groups: dict[str, list[Document]] = {}
+    for record in records:
+        group = groups.setdefault(str(record.id), [])
+        for earlier in group:
+            _check_same_document(earlier, record)
+        group.append(record)
+    return list(groups.values())
+
+
+def _check_same_document(earlier: Document, record: Document) -> None:
+    clash = f'{record.origin}: the id "{record.id}" also stands at {earlier.origin}'
+    if record.text != earlier.text:
+        raise InputError(f"{clash}, with another text. Give each document an id of its own.")
+    if record.annotator == earlier.annotator:
+        raise InputError(
+            f'{clash}. Remove one of the two, or give them different "annotator" values.'
+        )
+    for name in ("split", "sentences"):
+        ours, theirs = getattr(record, name), getattr(earlier, name)
+        if ours and theirs and ours != theirs:
+            raise InputError(f'{clash}, with another "{name}". Make the two agree.')
+
+
+def merge(records: Iterable[Document], strategy: Strategy = "intersection") -> Merged:
+    """Keep the label that most annotators gave, and merge the rationales of those who gave it."""
+    documents, conflicts = [], []
+    for versions in group_versions(records):
+        voters = [version for version in versions if version.label is not None] or versions
+        label, votes = Counter(voter.label for voter in voters).most_common(1)[0]
+        kept = None
+        if 2 * votes > len(voters):
+            agreeing = [voter for voter in voters if voter.label == label]
+            kept = replace(
+                agreeing[0],
+                rationales=merge_rationales(agreeing, strategy),
+                annotator=None,
+                split=next((each.split for each in versions if each.split), None),
+                sentences=next((each.sentences for each in versions if each.sentences), None),
+            )
+            documents.append(kept)
+        if votes < len(voters):
+            conflicts.append(Conflict(voters, kept))
+    return Merged(documents, conflicts)
+
+
+def merge_rationales(versions: Sequence[Document], strategy: Strategy) -> tuple[Span, ...]:
+    """The runs of words that all, any or most of the annotators marked."""
+    if len(versions) == 1:
+        return versions[0].rationales
+    needed = {"intersection": len(versions), "union": 1, "majority": len(versions) // 2 + 1}
+    all_words = words(versions[0].text)
+    votes = Counter(
+        mark
+        for version in versions
+        for mark in {
+            # Naming the document's own label on a rationale says the same as naming none.
+            (None if span.label == version.label else span.label, position)
+            for span in version.rationales
+            for position in words_under(span, all_words)
+        }
+    )
+    chosen = [mark for mark, count in votes.items() if count >= needed[strategy]]
+    chosen.sort(key=lambda mark: (repr(mark[0]), mark[1]))
+    spans = []
+    for (label, _), run in groupby(enumerate(chosen), lambda it: (it[1][0], it[1][1] - it[0])):
+        positions = [position for _, (_, position) in run]
+        spans.append(Span(all_words[positions[0]].start, all_words[positions[-1]].end, label))
+    return tuple(sorted(spans, key=lambda span: (span.start, span.end)))

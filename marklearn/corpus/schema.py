@@ -1,0 +1,222 @@
+"""The stored record: checking one into a Document, and writing one back."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from marklearn.corpus import limits
+from marklearn.corpus.phrases import find_phrase
+from marklearn.corpus.record import SPLITS, Document, Label, Span
+from marklearn.errors import InputError, suggest
+from marklearn.files import atomic_file, json_digest
+
+# A record without a `record_version` is of version 1.
+RECORD_VERSION = 1
+FIELDS = ("id", "text", "label", "rationales", "annotator", "sentences", "split", "record_version")
+_SPLIT_ALIASES = {"dev": "validation", "val": "validation", "valid": "validation"}
+
+
+def parse_record(record: Any, origin: str, number: int) -> Document:
+    """Check the `number`th record of a source. A fault is reported as being at `origin`."""
+    try:
+        return _parse(record, origin, number)
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
+
+
+def to_record(document: Document) -> dict[str, Any]:
+    record = {
+        "id": document.id,
+        "text": document.text,
+        "label": document.label,
+        "rationales": [_span_record(span) for span in document.rationales] or None,
+        "annotator": document.annotator,
+        "sentences": document.sentences and [_span_record(span) for span in document.sentences],
+        "split": document.split,
+    }
+    return {key: value for key, value in record.items() if value is not None} | dict(document.extra)
+
+
+def json_line(value: Any) -> str:
+    line = json.dumps(value, ensure_ascii=False, default=str)
+    # Valid in JSON, but many tools break lines at them.
+    for separator in "\x85\u2028\u2029":
+        line = line.replace(separator, f"\\u{ord(separator):04x}")
+    return line + "\n"
+
+
+def write_jsonl(path: Path, documents: Iterable[Document]) -> None:
+    with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(json_line(to_record(document)) for document in documents)
+
+
+def _span_record(span: Span) -> dict[str, Any]:
+    label = {} if span.label is None else {"label": span.label}
+    return {"start": span.start, "end": span.end} | label
+
+
+def _parse(record: Any, origin: str, number: int) -> Document:
+    if not isinstance(record, Mapping):
+        raise InputError(f'expected an object such as {{"text": "..."}}, not {_show(record)}.')
+    fields, extra = _separate(record)
+    if fields.get("record_version") not in (None, RECORD_VERSION):
+        raise InputError(
+            f"record_version is {_show(fields['record_version'])}, and this marklearn reads "
+            f"{RECORD_VERSION}. Upgrade marklearn."
+        )
+    if "text" not in fields:
+        found = ", ".join(map(str, record)) or "none"
+        raise InputError(f'there is no "text" (keys found: {found}). Name the document\'s key so.')
+    text = _text(fields["text"])
+    annotator = _scalar(fields.get("annotator"), "annotator")
+    identifier = _scalar(fields.get("id"), "id")
+    if identifier is None:
+        # Annotators of one text must share an id to be merged.
+        identifier = f"row-{number}" if annotator is None else f"text-{json_digest(text)[:12]}"
+    document = Document(
+        id=identifier,
+        text=text,
+        label=_label(fields.get("label")),
+        rationales=_rationales(fields.get("rationales"), text),
+        annotator=None if annotator is None else str(annotator),
+        sentences=_sentences(fields.get("sentences"), text),
+        split=_split(fields.get("split")),
+        extra=extra,
+        origin=origin,
+    )
+    _check_encodable(document)
+    return document
+
+
+def _separate(record: Mapping[Any, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Our fields, whatever their case, and the keys that pass through."""
+    fields, extra = {}, {}
+    for key, value in record.items():
+        name = str(key).strip().lower()
+        if name in FIELDS and name not in fields and (key == name or name not in record):
+            fields[name] = None if _is_nan(value) else value
+        else:
+            extra[str(key)] = None if _is_nan(value) else value
+    return fields, extra
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and math.isnan(value)
+
+
+def _text(value: Any) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        raise InputError(f"the text is {_show(value)}. It must be a string: put it in quotes.")
+    if len(value) > limits.DOCUMENT_CHARACTERS:
+        raise InputError(
+            f"the text has {len(value):,} characters, and the limit is "
+            f"{limits.DOCUMENT_CHARACTERS:,}. Cut it into several documents."
+        )
+    return value
+
+
+def _check_encodable(document: Document) -> None:
+    try:
+        json_line(to_record(document)).encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"it holds half of a character (\\u{ord(error.object[error.start]):04x}), probably "
+            "an emoji that was cut in two. Remove it or export the text whole."
+        ) from None
+
+
+def _whole(value: Any) -> int | None:
+    """The value as an integer. Data frames write 3 as 3.0 in a column that has gaps."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else None
+
+
+def _scalar(value: Any, name: str) -> Label | None:
+    if isinstance(value, str):
+        return value.strip() or None
+    if value is None or isinstance(value, bool):
+        return value
+    if (whole := _whole(value)) is None:
+        raise InputError(f"the {name} is {_show(value)}. Use a string or a whole number.")
+    return whole
+
+
+def _label(value: Any) -> Label | tuple[Label, ...] | None:
+    if not isinstance(value, list | tuple):
+        return _scalar(value, "label")
+    labels = {_scalar(item, "label") for item in value}
+    return tuple(sorted((label for label in labels if label is not None), key=str))
+
+
+def _split(value: Any) -> str | None:
+    if (given := _scalar(value, "split")) is None:
+        return None
+    name = _SPLIT_ALIASES.get(str(given).lower(), str(given).lower())
+    if name not in SPLITS:
+        raise InputError(f'"{given}" is not a split. {suggest(name, SPLITS)}')
+    return name
+
+
+def _rationales(value: Any, text: str) -> tuple[Span, ...]:
+    items = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    spans: list[Span] = []
+    for item in items:
+        label = _scalar(item.get("label"), "label") if isinstance(item, Mapping) else None
+        phrase = item if isinstance(item, str) else None
+        if isinstance(item, Mapping) and not item.keys() & {"start", "end"}:
+            phrase = item.get("text")
+        if isinstance(phrase, str):
+            found = find_phrase(text, phrase)
+        else:
+            found = [_span(item, text, "rationale")]
+        spans += [Span(span.start, span.end, label) for span in found]
+    return tuple(sorted(set(spans), key=lambda span: (span.start, span.end, str(span.label))))
+
+
+def _sentences(value: Any, text: str) -> tuple[Span, ...] | None:
+    if value is None:
+        return None
+    if not isinstance(value, list | tuple):
+        raise InputError(
+            f'"sentences" is {_show(value)}. That key is reserved for a list of offsets: rename it.'
+        )
+    spans = tuple(_span(item, text, "sentence") for item in value)
+    if any(first.end > second.start for first, second in pairwise(spans)):
+        raise InputError('the "sentences" overlap or are out of order. Fix or remove that key.')
+    return spans or None
+
+
+def _span(item: Any, text: str, kind: str) -> Span:
+    offsets = (item.get("start"), item.get("end")) if isinstance(item, Mapping) else item
+    is_pair = isinstance(offsets, list | tuple) and len(offsets) == 2
+    start, end = map(_whole, offsets) if is_pair else (None, None)
+    if start is None or end is None:
+        raise InputError(
+            f'the {kind} {_show(item)} is not a span. Write it as {{"start": 6, "end": 19}}.'
+        )
+    if start >= end:
+        raise InputError(f"the {kind} from {start} to {end} is empty. Its end must be larger.")
+    if start < 0 or end > len(text):
+        raise InputError(
+            f"the {kind} from {start} to {end} lies outside the text, which has {len(text)} "
+            "characters. Offsets count Unicode code points from 0, end exclusive."
+        )
+    quoted = item.get("text") if isinstance(item, Mapping) else None
+    if isinstance(quoted, str) and quoted.strip() != text[start:end].strip():
+        raise InputError(
+            f"the {kind} from {start} to {end} covers {_show(text[start:end])}, not "
+            f"{_show(quoted)}. Correct the offsets, or give the phrase alone."
+        )
+    return Span(start, end)
+
+
+def _show(value: Any) -> str:
+    shown = json.dumps(value, ensure_ascii=False, default=str)
+    return shown if len(shown) <= 60 else f"{shown[:59]}…"

@@ -1,0 +1,60 @@
+"""Getting a pinned file from the mirror or from its address."""
+
+import os
+from pathlib import Path
+
+from marklearn.corpus.sources.card import PinnedFile
+from marklearn.errors import InputError, NetworkError
+from marklearn.files import atomic_file, cache_folder, file_digest
+
+_TIMEOUT_SECONDS = 30
+
+
+def obtain(file: PinnedFile, card_folder: Path) -> Path:
+    """A local copy of the file whose SHA-256 is the pinned one."""
+    if file.url is None:
+        return _local(card_folder / file.path, file, "Restore the file that the card describes.")
+    if mirror := os.environ.get("MARKLEARN_MIRROR"):
+        remedy = "Put the original there, or unset MARKLEARN_MIRROR to download it."
+        return _local(Path(mirror).expanduser() / file.path, file, remedy)
+    kept = cache_folder() / "downloads" / f"{file.sha256[:16]}-{Path(file.path).name}"
+    if not (kept.is_file() and file_digest(kept) == file.sha256):
+        with atomic_file(kept) as draft:
+            _download(file.url, draft, file)
+            _verify(draft, file, file.url, _mirror_remedy(file))
+    return kept
+
+
+def _mirror_remedy(file: PinnedFile) -> str:
+    return f"Try again, or set MARKLEARN_MIRROR to a folder that holds {file.path}."
+
+
+def _local(path: Path, file: PinnedFile, remedy: str) -> Path:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. {remedy}")
+    _verify(path, file, str(path), remedy)
+    return path
+
+
+def _verify(path: Path, file: PinnedFile, name: str, remedy: str) -> None:
+    if (found := file_digest(path)) != file.sha256:
+        raise InputError(
+            f"{name}: wrong checksum (its SHA-256 is {found}, not {file.sha256}). {remedy}"
+        )
+
+
+def _download(url: str, target: Path, file: PinnedFile) -> None:
+    import requests
+
+    try:
+        with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+            response.raise_for_status()
+            with target.open("wb") as output:
+                output.writelines(response.iter_content(1 << 20))
+    except requests.RequestException as error:
+        refusal = error.response if isinstance(error, requests.HTTPError) else None
+        status = None if refusal is None else refusal.status_code
+        cause = f"the server answered {status}" if status else "the connection failed"
+        passing = status is None or status >= 500 or status in (408, 429)
+        message = f"{url}: the download failed ({cause}). {_mirror_remedy(file)}"
+        raise (NetworkError if passing else InputError)(message) from error

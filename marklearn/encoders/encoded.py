@@ -1,0 +1,88 @@
+"""Documents together with their sentences' vectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+from scipy import sparse
+
+from marklearn.corpus.record import Document
+from marklearn.encoders.base import Encoder, Matrix
+from marklearn.progress import progress
+
+
+@dataclass(frozen=True)
+class EncodedCorpus:
+    documents: Sequence[Document]
+    # The sentences of all documents, in order.
+    vectors: Matrix
+
+    def __len__(self) -> int:
+        return len(self.documents)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Document i has the rows from bounds[i] to bounds[i + 1]."""
+        return np.cumsum([0, *(len(document.sentences or ()) for document in self.documents)])
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """For each row, the index of its document."""
+        return np.repeat(np.arange(len(self)), np.diff(self.bounds))
+
+    @cached_property
+    def is_rationale(self) -> np.ndarray:
+        flags = [flag for document in self.documents for flag in document.rationale_flags()]
+        return np.array(flags, dtype=bool)
+
+    @cached_property
+    def document_means(self) -> Matrix:
+        return self.means(np.ones(len(self.owners), dtype=bool))
+
+    def means(self, chosen: np.ndarray) -> Matrix:
+        """Each document's mean over its chosen sentences, or zeros where it has none."""
+        rows = np.flatnonzero(chosen)
+        weights = (1 / self.counts(chosen)[self.owners[rows]]).astype(np.float32)
+        shape = (len(self), len(self.owners))
+        return sparse.csr_array((weights, (self.owners[rows], rows)), shape=shape) @ self.vectors
+
+    def counts(self, chosen: np.ndarray) -> np.ndarray:
+        return np.bincount(self.owners[chosen], minlength=len(self))
+
+    def take(self, indices: Sequence[int]) -> "EncodedCorpus":
+        rows = [row for i in indices for row in range(self.bounds[i], self.bounds[i + 1])]
+        documents = [self.documents[index] for index in indices]
+        return EncodedCorpus(documents, self.vectors[np.array(rows, dtype=int)])
+
+    def of_split(self, split: str) -> "EncodedCorpus":
+        return self.take([i for i, each in enumerate(self.documents) if each.split == split])
+
+
+def encode_documents(
+    encoder: Encoder, documents: Sequence[Document], title: str | None = None
+) -> EncodedCorpus:
+    """Encode documents that are cut into sentences, showing progress if there is a title."""
+    sentences = [text for document in documents for text in document.sentence_texts()]
+    if title is None:
+        return EncodedCorpus(documents, encoder.encode(sentences, lambda _: None))
+    with progress(title, len(sentences)) as advance:
+        return EncodedCorpus(documents, encoder.encode(sentences, advance))
+
+
+def save_vectors(path: Path, vectors: Matrix) -> None:
+    if isinstance(vectors, np.ndarray):
+        save_file({"dense": vectors}, path)
+    else:
+        parts = {name: getattr(vectors, name) for name in ("data", "indices", "indptr")}
+        save_file(parts | {"shape": np.array(vectors.shape)}, path)
+
+
+def load_vectors(path: Path) -> Matrix:
+    parts = load_file(path)
+    if "dense" in parts:
+        return parts["dense"]
+    layout = (parts["data"], parts["indices"], parts["indptr"])
+    return sparse.csr_array(layout, shape=tuple(parts["shape"]))

@@ -1,0 +1,120 @@
+"""Sentence vectors from a frozen Hugging Face transformer."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marklearn.encoders import hub
+from marklearn.encoders.base import Advance, EncoderSpec
+from marklearn.encoders.device import pick_device
+from marklearn.errors import InputError
+
+_TOKENS_PER_BATCH = 1024
+
+
+class TransformerEncoder:
+    """Loads its weights on first use, so a run that finds everything cached never does."""
+
+    def __init__(self, spec: EncoderSpec, device: str = "auto") -> None:
+        name = str(Path(spec.name).resolve()) if Path(spec.name).is_dir() else spec.name
+        self.spec = replace(
+            spec,
+            name=name,
+            revision=hub.resolve_revision(name, spec.revision),
+            prefix=hub.trained_prefix(name) if spec.prefix is None else spec.prefix,
+        )
+        self._device = device
+
+    def encode(self, sentences: Sequence[str], advance: Advance) -> np.ndarray:
+        """A sentence longer than the window is read in several, and their vectors are averaged."""
+        tokenizer, model = self._parts
+        positions = getattr(model.config, "max_position_embeddings", self.spec.max_tokens)
+        windows = tokenizer(
+            [f"{self.spec.prefix}{sentence}" for sentence in sentences],
+            truncation=True,
+            max_length=min(self.spec.max_tokens, tokenizer.model_max_length, positions),
+            return_overflowing_tokens=True,
+        )
+        ids = windows["input_ids"]
+        owners = np.array(windows["overflow_to_sample_mapping"])
+        lengths = np.array([len(window) for window in ids], dtype=np.float32)
+        shares = lengths / np.bincount(owners, lengths)[owners].clip(min=1)
+        is_first = np.diff(owners, prepend=-1) > 0
+
+        vectors = np.zeros((len(sentences), model.config.hidden_size), dtype=np.float32)
+        for batch in _batches(lengths):
+            pooled = self._pooled([ids[index] for index in batch])
+            np.add.at(vectors, owners[batch], pooled * shares[batch, None])
+            advance(int(is_first[batch].sum()))
+        return vectors
+
+    def save(self, folder: Path) -> None:
+        for part in self._parts:
+            part.save_pretrained(folder)
+
+    def _pooled(self, windows: list[list[int]]) -> np.ndarray:
+        import torch
+        from torch.nn.utils.rnn import pad_sequence
+
+        tokenizer, model = self._parts
+        rows = [torch.tensor(window) for window in windows]
+        ids = pad_sequence(rows, batch_first=True, padding_value=tokenizer.pad_token_id or 0)
+        mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
+        ids, mask = ids.to(model.device), mask.to(model.device)
+        with torch.inference_mode():
+            tokens = model(input_ids=ids, attention_mask=mask).last_hidden_state  # [B, T, H]
+        if self.spec.pooling == "cls":
+            return tokens[:, 0].cpu().numpy()
+        return ((tokens * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)).cpu().numpy()
+
+    @cached_property
+    def _parts(self) -> tuple[Any, Any]:
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        device = pick_device(self._device)
+        try:
+            try:
+                tokenizer, model = self._load(local_files_only=True)
+            except (OSError, ValueError):
+                tokenizer, model = self._load(local_files_only=False)
+        except Exception as error:
+            cause = " ".join(str(error).split())[:200].rstrip(".")
+            raise InputError(
+                f'the encoder "{self.spec.name}" cannot be loaded ({cause}). It must be a text '
+                f"encoder with safetensors weights, downloaded whole. {hub.WAY_OUT}"
+            ) from error
+        return tokenizer, model.to(device).eval()
+
+    def _load(self, local_files_only: bool) -> tuple[Any, Any]:
+        from transformers import AutoModel, AutoTokenizer
+
+        source: dict[str, Any] = {"trust_remote_code": False, "local_files_only": local_files_only}
+        if not Path(self.spec.name).is_dir():
+            source["revision"] = self.spec.revision
+        # Safetensors only: the other weight format is a pickle.
+        model = AutoModel.from_pretrained(
+            self.spec.name, use_safetensors=True, dtype=self.spec.precision, **source
+        )
+        tokenizer = AutoTokenizer.from_pretrained(self.spec.name, **source)
+        # Without its files a tokenizer still loads, and reads every word as unknown.
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise ValueError("its tokenizer files are missing")
+        if model.config.is_encoder_decoder:
+            raise ValueError("it is an encoder-decoder model")
+        return tokenizer, model
+
+
+def _batches(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Indices of windows of similar length, so that little is spent on padding."""
+    order = np.argsort(-lengths, kind="stable")
+    order = order[lengths[order] > 0]
+    while len(order):
+        size = max(1, int(_TOKENS_PER_BATCH // lengths[order[0]]))
+        yield order[:size]
+        order = order[size:]

@@ -1,0 +1,57 @@
+"""Failures that are shown to the user as one message, without a traceback."""
+
+import difflib
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class MarklearnError(Exception):
+    """A failure whose message says what happened and what to do about it."""
+
+    exit_code = 1
+
+
+class InputError(MarklearnError, ValueError):
+    """A file, a setting or an argument cannot be used as it is."""
+
+    exit_code = 2
+
+
+class NetworkError(InputError):
+    """A download failed, and another try may succeed."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Name the choice that `word` is probably a typo of, or else all of them."""
+    choices = list(choices)
+    if close := difflib.get_close_matches(word, choices, n=1):
+        return f'Did you mean "{close[0]}"?'
+    return f"Choose from: {', '.join(choices)}."
+
+
+@contextmanager
+def system_errors_explained() -> Iterator[None]:
+    """Turn a full disk, a denied permission and the like into a MarklearnError."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise MarklearnError(
+            f"{place}{error.strerror or error}. Put that right and run the command again."
+        ) from error
+
+
+@contextmanager
+def exit_on_failure() -> Iterator[None]:
+    """End a program with one line on stderr and the failure's exit code."""
+    try:
+        with system_errors_explained():
+            yield
+    except MarklearnError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(error.exit_code) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
