@@ -1,7 +1,11 @@
 """Sizes past which input is refused. Each lies far above real use."""
 
 DOCUMENT_CHARACTERS = 5_000_000
+# A line or a cell of a table, or one JSON record.
 LINE_CHARACTERS = 50_000_000
+# Of JSON values, and of the XML in a Word file.
 NESTING_DEPTH = 100
-# For formats that must be parsed in one piece, and for what a zipped file unpacks to.
-WHOLE_FILE_BYTES = 1_000_000_000
+# A text file or a web page, which is read in one piece.
+WHOLE_FILE_BYTES = 50_000_000
+# What an Excel or Word file unpacks to.
+UNZIPPED_BYTES = 1_000_000_000

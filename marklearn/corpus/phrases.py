@@ -2,6 +2,8 @@
 
 import difflib
 import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
 
 import regex
 
@@ -10,35 +12,64 @@ from marklearn.corpus.words import words
 from marklearn.errors import InputError
 
 # Word processors and spreadsheets swap these for one another.
-_LOOKALIKES = {mark: f"[{group}]" for group in ("'‘’", '"“”', "-–—") for mark in group}
+_LOOKALIKES = str.maketrans("‘’“”–—", "''\"\"--")
+_CLUSTER = regex.compile(r"\s+|\X")
+_INSIDE_A_WORD = regex.compile(r"(?<=\w)\w")
 _WORDS_SEARCHED_FOR_A_HINT = 5_000
 
 
 def find_phrase(text: str, phrase: str) -> list[Span]:
+    """The phrase's occurrences. A phrase that has none is a fault, unless it is blank."""
+    if (spans := occurrences(text, phrase)) or not phrase.strip():
+        return spans
+    hint = _hint(text, phrase.strip())
+    raise InputError(f'the phrase "{_short(phrase)}" is not in the text. {hint}')
+
+
+def occurrences(text: str, phrase: str) -> list[Span]:
     """Every place where the phrase stands: as whole words if it ever does, exactly if it can."""
-    phrase = phrase.strip()
-    if not phrase:
+    if not (phrase := phrase.strip()):
         return []
-    for pattern in (regex.escape, _loosely):
-        for edges in (r"(?<!\w){}(?!\w)", "{}"):
-            matches = regex.finditer(edges.format(pattern(phrase)), text)
-            if spans := [Span(*match.span()) for match in matches]:
-                return spans
-    raise InputError(f'the phrase "{_short(phrase)}" is not in the text. {_hint(text, phrase)}')
+    exact = [Span(start, start + len(phrase)) for start in _starts(text, phrase)]
+    if found := _whole_words(text, exact):
+        return found
+    loose = _loosely(text, phrase)
+    return _whole_words(text, loose) or exact or loose
 
 
-def _loosely(phrase: str) -> str:
-    """A pattern that ignores case, spacing, the style of quotes and how accents are composed."""
-    parts = []
-    for cluster in regex.findall(r"\s+|\X", phrase):
-        if cluster.isspace():
-            parts.append(r"\s+")
-        elif cluster in _LOOKALIKES:
-            parts.append(_LOOKALIKES[cluster])
-        else:
-            forms = {unicodedata.normalize("NFC", cluster), unicodedata.normalize("NFD", cluster)}
-            parts.append(f"(?:{'|'.join(map(regex.escape, sorted(forms)))})")
-    return f"(?i:{''.join(parts)})"
+def cuts_a_word(text: str, offset: int) -> bool:
+    return bool(_INSIDE_A_WORD.match(text, offset))
+
+
+def _whole_words(text: str, spans: list[Span]) -> list[Span]:
+    return [it for it in spans if not (cuts_a_word(text, it.start) or cuts_a_word(text, it.end))]
+
+
+def _starts(text: str, phrase: str) -> Iterator[int]:
+    start = text.find(phrase)
+    while start >= 0:
+        yield start
+        start = text.find(phrase, start + len(phrase))
+
+
+def _loosely(text: str, phrase: str) -> list[Span]:
+    (folded, offsets), (wanted, _) = _folded(text), _folded(phrase)
+    pairs = ((offsets[start], offsets[start + len(wanted)]) for start in _starts(folded, wanted))
+    return [Span(start, end) for start, end in pairs if start is not None and end is not None]
+
+
+@lru_cache(maxsize=2)
+def _folded(text: str) -> tuple[str, list[int | None]]:
+    """The text without case, spacing, quote styles or composed accents, and the offsets back."""
+    parts: list[str] = []
+    offsets: list[int | None] = []
+    position = 0
+    for cluster in _CLUSTER.findall(text):
+        part = " " if cluster.isspace() else unicodedata.normalize("NFKD", cluster).casefold()
+        parts.append(part)
+        offsets += [position, *[None] * (len(part) - 1)]
+        position += len(cluster)
+    return "".join(parts).translate(_LOOKALIKES), [*offsets, position]
 
 
 def _hint(text: str, phrase: str) -> str:

@@ -38,7 +38,10 @@ def to_record(document: Document) -> dict[str, Any]:
         "sentences": document.sentences and [_span_record(span) for span in document.sentences],
         "split": document.split,
     }
-    return {key: value for key, value in record.items() if value is not None} | dict(document.extra)
+    # A key such as "Label" passes through only while "label" stands beside it.
+    shadowed = {key.strip().lower() for key in document.extra}
+    kept = {key: value for key, value in record.items() if value is not None or key in shadowed}
+    return kept | dict(document.extra)
 
 
 def json_line(value: Any) -> str:
@@ -51,7 +54,25 @@ def json_line(value: Any) -> str:
 
 def write_jsonl(path: Path, documents: Iterable[Document]) -> None:
     with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(json_line(to_record(document)) for document in documents)
+        for document in documents:
+            # Keys that pass through could make the line look like another tool's export.
+            version = {"record_version": RECORD_VERSION} if document.extra else {}
+            file.write(json_line(to_record(document) | version))
+
+
+def has_id(record: Mapping[Any, Any]) -> bool:
+    """Whether a valid record gives an id of its own."""
+    return _scalar(_separate(record)[0].get("id"), "id") is not None
+
+
+def text_id(text: str) -> str:
+    return f"text-{json_digest(text)[:12]}"
+
+
+def split_named(name: str) -> str | None:
+    """The split that a word such as "dev" stands for, if any."""
+    name = _SPLIT_ALIASES.get(name.lower(), name.lower())
+    return name if name in SPLITS else None
 
 
 def _span_record(span: Span) -> dict[str, Any]:
@@ -61,11 +82,11 @@ def _span_record(span: Span) -> dict[str, Any]:
 
 def _parse(record: Any, origin: str, number: int) -> Document:
     if not isinstance(record, Mapping):
-        raise InputError(f'expected an object such as {{"text": "..."}}, not {_show(record)}.')
+        raise InputError(f'expected an object such as {{"text": "..."}}, not {show(record)}.')
     fields, extra = _separate(record)
     if fields.get("record_version") not in (None, RECORD_VERSION):
         raise InputError(
-            f"record_version is {_show(fields['record_version'])}, and this marklearn reads "
+            f"record_version is {show(fields['record_version'])}, and this marklearn reads "
             f"{RECORD_VERSION}. Upgrade marklearn."
         )
     if "text" not in fields:
@@ -76,7 +97,7 @@ def _parse(record: Any, origin: str, number: int) -> Document:
     identifier = _scalar(fields.get("id"), "id")
     if identifier is None:
         # Annotators of one text must share an id to be merged.
-        identifier = f"row-{number}" if annotator is None else f"text-{json_digest(text)[:12]}"
+        identifier = f"row-{number}" if annotator is None else text_id(text)
     document = Document(
         id=identifier,
         text=text,
@@ -112,7 +133,7 @@ def _text(value: Any) -> str:
     if value is None:
         return ""
     if not isinstance(value, str):
-        raise InputError(f"the text is {_show(value)}. It must be a string: put it in quotes.")
+        raise InputError(f"the text is {show(value)}. It must be a string: put it in quotes.")
     if len(value) > limits.DOCUMENT_CHARACTERS:
         raise InputError(
             f"the text has {len(value):,} characters, and the limit is "
@@ -131,7 +152,7 @@ def _check_encodable(document: Document) -> None:
         ) from None
 
 
-def _whole(value: Any) -> int | None:
+def whole(value: Any) -> int | None:
     """The value as an integer. Data frames write 3 as 3.0 in a column that has gaps."""
     if isinstance(value, Integral) and not isinstance(value, bool):
         return int(value)
@@ -143,9 +164,9 @@ def _scalar(value: Any, name: str) -> Label | None:
         return value.strip() or None
     if value is None or isinstance(value, bool):
         return value
-    if (whole := _whole(value)) is None:
-        raise InputError(f"the {name} is {_show(value)}. Use a string or a whole number.")
-    return whole
+    if (number := whole(value)) is None:
+        raise InputError(f"the {name} is {show(value)}. Use a string or a whole number.")
+    return number
 
 
 def _label(value: Any) -> Label | tuple[Label, ...] | None:
@@ -158,9 +179,8 @@ def _label(value: Any) -> Label | tuple[Label, ...] | None:
 def _split(value: Any) -> str | None:
     if (given := _scalar(value, "split")) is None:
         return None
-    name = _SPLIT_ALIASES.get(str(given).lower(), str(given).lower())
-    if name not in SPLITS:
-        raise InputError(f'"{given}" is not a split. {suggest(name, SPLITS)}')
+    if (name := split_named(str(given))) is None:
+        raise InputError(f"{show(given)} is not a split. {suggest(str(given).lower(), SPLITS)}")
     return name
 
 
@@ -185,7 +205,7 @@ def _sentences(value: Any, text: str) -> tuple[Span, ...] | None:
         return None
     if not isinstance(value, list | tuple):
         raise InputError(
-            f'"sentences" is {_show(value)}. That key is reserved for a list of offsets: rename it.'
+            f'"sentences" is {show(value)}. That key is reserved for a list of offsets: rename it.'
         )
     spans = tuple(_span(item, text, "sentence") for item in value)
     if any(first.end > second.start for first, second in pairwise(spans)):
@@ -196,10 +216,10 @@ def _sentences(value: Any, text: str) -> tuple[Span, ...] | None:
 def _span(item: Any, text: str, kind: str) -> Span:
     offsets = (item.get("start"), item.get("end")) if isinstance(item, Mapping) else item
     is_pair = isinstance(offsets, list | tuple) and len(offsets) == 2
-    start, end = map(_whole, offsets) if is_pair else (None, None)
+    start, end = map(whole, offsets) if is_pair else (None, None)
     if start is None or end is None:
         raise InputError(
-            f'the {kind} {_show(item)} is not a span. Write it as {{"start": 6, "end": 19}}.'
+            f'the {kind} {show(item)} is not a span. Write it as {{"start": 6, "end": 19}}.'
         )
     if start >= end:
         raise InputError(f"the {kind} from {start} to {end} is empty. Its end must be larger.")
@@ -211,12 +231,13 @@ def _span(item: Any, text: str, kind: str) -> Span:
     quoted = item.get("text") if isinstance(item, Mapping) else None
     if isinstance(quoted, str) and quoted.strip() != text[start:end].strip():
         raise InputError(
-            f"the {kind} from {start} to {end} covers {_show(text[start:end])}, not "
-            f"{_show(quoted)}. Correct the offsets, or give the phrase alone."
+            f"the {kind} from {start} to {end} covers {show(text[start:end])}, not "
+            f"{show(quoted)}. Correct the offsets, or give the phrase alone."
         )
     return Span(start, end)
 
 
-def _show(value: Any) -> str:
+def show(value: Any) -> str:
+    """A value as it stands in JSON, cut to fit into a message."""
     shown = json.dumps(value, ensure_ascii=False, default=str)
     return shown if len(shown) <= 60 else f"{shown[:59]}…"

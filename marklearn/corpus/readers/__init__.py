@@ -1,18 +1,62 @@
-"""Reading documents from files."""
+"""Reading documents from files and folders, in whichever format they are."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from marklearn.corpus.readers.jsonl import jsonl_values
+from marklearn.corpus.readers.annotators import Entry, told_apart
+from marklearn.corpus.readers.formats import FORMATS
+from marklearn.corpus.readers.inputs import Input, find_inputs
+from marklearn.corpus.readers.label_table import LabelTable
 from marklearn.corpus.readers.options import ReadOptions
 from marklearn.corpus.record import Document
-from marklearn.corpus.schema import parse_record
+from marklearn.corpus.schema import has_id, parse_record
+from marklearn.errors import InputError
 
-__all__ = ["ReadOptions", "read_documents"]
+__all__ = ["FORMATS", "ReadOptions", "detect_format", "read_documents"]
 
 
 def read_documents(paths: Sequence[Path], options: ReadOptions | None = None) -> Iterator[Document]:
-    """Stream the records of the files, in order: one for each document and annotator."""
-    values = (value for path in paths for value in jsonl_values(path))
-    for number, (origin, record) in enumerate(values, start=1):
-        yield parse_record(record, origin, number)
+    """Stream the documents of files and folders, in order: one for each document and annotator."""
+    options = options or ReadOptions()
+    with _unreadable_explained():
+        inputs = find_inputs(paths, options)
+        labels = LabelTable(Path(options.labels), options.encoding) if options.labels else None
+        entries = partial(_entries, inputs, labels)
+        if len(inputs) > 1:
+            yield from told_apart(inputs, entries)
+        else:
+            yield from (document for document, _, _ in entries())
+
+
+def detect_format(path: Path, options: ReadOptions | None = None) -> str:
+    """The key in FORMATS of a file, or of most files in a folder."""
+    with _unreadable_explained():
+        inputs = find_inputs([path], options or ReadOptions())
+        counts = Counter(file.format for each in inputs for file in each.files)
+    # A file in which nothing was highlighted looks like plain text in any layout.
+    return max(counts, key=lambda name: (name != "text", counts[name]))
+
+
+def _entries(inputs: Sequence[Input], labels: LabelTable | None) -> Iterator[Entry]:
+    number = 0
+    for position, each in enumerate(inputs):
+        for origin, record in each.records():
+            number += 1
+            document = parse_record(record, origin, number)
+            yield labels.label(document) if labels else document, position, has_id(record)
+    if labels:
+        labels.check_used()
+
+
+@contextmanager
+def _unreadable_explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise InputError(
+            f"{place}{error.strerror or error}. Check the path, and that you may read it."
+        ) from None

@@ -1,20 +1,44 @@
-"""JSON Lines: one object a line."""
+"""Our own records: one JSON object a line, or an array of them."""
 
-import json
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
-from marklearn.errors import InputError
+from marklearn.corpus.readers.parsing import columns
+from marklearn.corpus.readers.parsing.shapes import Located, Record, at, with_extras, without
+from marklearn.corpus.readers.parsing.source import Source
 
 
-def jsonl_values(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each line's place and value."""
-    with path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate(file, start=1):
-            origin = f"{path}, line {number}"
-            if line.strip():
-                try:
-                    yield origin, json.loads(line)
-                except json.JSONDecodeError as error:
-                    raise InputError(f"{origin}: not valid JSON ({error.msg}).") from None
+def is_ours(source: Source) -> bool:
+    """True where a key that only we use settles it, whatever the other keys look like."""
+    if any("record_version" in record for record in source.sample):
+        return True
+    # In Label Studio's flat export, "rationales" can be the name of the highlighter.
+    return any("rationales" in it and "annotation_id" not in it for it in source.sample)
+
+
+def recognises(source: Source) -> bool:
+    return source.is_json or source.suffix in (".json", ".jsonl", ".ndjson")
+
+
+def read(source: Source) -> Iterator[Located]:
+    keys = _flagged_keys(source)
+
+    def renamed(record: Record) -> list[Record]:
+        if not record:
+            return []
+        fields = {role: record.get(key) for role, key in keys.items()}
+        result = with_extras(fields, without(record, *keys.values())) if keys else record
+        if not any(key.strip().lower() == "text" for key in result):
+            raise columns.no_text(record)
+        return [result]
+
+    return source.each(renamed)
+
+
+def _flagged_keys(source: Source) -> dict[str, str]:
+    """The keys that the column flags name. Records may each leave some keys out."""
+    roles = [role for role in columns.SYNONYMS if columns.flag(role, source.options)]
+    if not roles:
+        return {}
+    names = dict.fromkeys(key for _, key in source.each(iter))
+    with at(source.path):
+        return {role: key for role in roles if (key := columns.named(role, names, source.options))}

@@ -1,0 +1,162 @@
+"""Label Studio's JSON tasks: reading its exports, and writing pre-annotations for it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from marklearn.corpus.merge import group_versions
+from marklearn.corpus.readers import label_studio_flat
+from marklearn.corpus.readers.label_studio_flat import HIGHLIGHTER
+from marklearn.corpus.readers.options import ReadOptions
+from marklearn.corpus.readers.parsing import columns
+from marklearn.corpus.readers.parsing.shapes import (
+    Located,
+    Record,
+    at,
+    expect,
+    member,
+    objects,
+    one_or_many,
+    with_extras,
+    without,
+)
+from marklearn.corpus.readers.parsing.source import Source
+from marklearn.corpus.record import Document
+from marklearn.corpus.schema import json_line, parse_record, to_record
+from marklearn.errors import InputError
+from marklearn.files import atomic_file
+
+
+def recognises(source: Source) -> bool:
+    return _has_tasks(source) or label_studio_flat.recognises(source)
+
+
+def _has_tasks(source: Source) -> bool:
+    return any(isinstance(task.get("data"), dict) and "text" not in task for task in source.sample)
+
+
+def read(source: Source) -> Iterator[Located]:
+    records = _read_tasks(source) if _has_tasks(source) else label_studio_flat.read(source)
+    seen: dict[str, int] = {}
+    for origin, record in records:
+        # People who share a login leave several annotations of a task under one name.
+        if record["id"] is not None and (name := record.get("annotator")):
+            key = repr((record["id"], name))
+            seen[key] = seen.get(key, 0) + 1
+            record["annotator"] = name if seen[key] == 1 else f"{name} ({seen[key]})"
+        yield origin, record
+
+
+def _read_tasks(source: Source) -> Iterator[Located]:
+    def questions(task: Record) -> Iterator[str]:
+        return (name for version in _versions(task) for name in _choices(version))
+
+    names = dict.fromkeys(name for _, name in source.each(questions))
+    with at(source.path):
+        question = columns.choose("label", names, source.options)
+
+    def records(task: Record) -> list[Record]:
+        if task.get("annotations") and not _versions(task):
+            source.note_skipped()
+            return []
+        return _records(task, question, source.options)
+
+    return source.each(records)
+
+
+def _versions(task: Record) -> list[Record]:
+    # An export always has one of the first two keys. Its predictions are a model's, not labels.
+    key = next((key for key in ("annotations", "completions") if key in task), "predictions")
+    versions = objects(task, key)
+    return [each for each in versions if not (each.get("was_cancelled") or each.get("skipped"))]
+
+
+def _choices(version: Record) -> dict[str, list[Any]]:
+    """The answers about the whole document. A choice made for one region has offsets."""
+    answers = {}
+    for result in objects(version, "result"):
+        value = member(result, "value", dict)
+        if "start" not in value and value.keys() & {"choices", "taxonomy"}:
+            paths = [expect(path, list, "a class") for path in member(value, "taxonomy", list)]
+            leaves = ["/".join(map(str, path)) for path in paths]
+            answers[member(result, "from_name", str)] = member(value, "choices", list) + leaves
+    return answers
+
+
+def _records(task: Record, question: str | None, options: ReadOptions) -> list[Record]:
+    data = member(task, "data", dict)
+    strings = [key for key, value in data.items() if isinstance(value, str) and key != "id"]
+    found = columns.candidates("text", data, options) or strings
+    if (text_key := columns.only("text", found)) is None:
+        raise columns.no_text(data)
+    text = member(data, text_key, str)
+    if "annotations" not in task and (exact := objects(member(task, "meta", dict), "marklearn")):
+        return [{"id": None, "text": text} | record for record in exact]
+    id_key = columns.named("id", data, options) or "id"
+    records = []
+    for version in _versions(task) or [{}]:
+        regions = [
+            member(result, "value", dict)
+            for result in objects(version, "result")
+            if options.rationales_column in (None, result.get("from_name"))
+        ]
+        fields = {
+            "id": data.get(id_key, task.get("id")),
+            "text": text,
+            "label": one_or_many(_choices(version).get(question or "", [])),
+            "rationales": label_studio_flat.rationales(text, regions),
+            "annotator": label_studio_flat.user(version.get("completed_by"))
+            or version.get("model_version"),
+        }
+        records.append(with_extras(fields, without(data, text_key, id_key)))
+    return records
+
+
+def write_tasks(path: Path, documents: Iterable[Document]) -> None:
+    """Write pre-annotations: one task for each id, one prediction for each annotator."""
+    with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        file.write("[\n")
+        for number, versions in enumerate(group_versions(documents)):
+            file.write(("," if number else "") + json_line(_task(versions)))
+        file.write("]\n")
+
+
+def _task(versions: list[Document]) -> Record:
+    shared = replace(versions[0], label=None, rationales=(), annotator=None)
+    annotated = [each for each in versions if each != shared]
+    task = {"data": to_record(shared), "predictions": [_prediction(each) for each in annotated]}
+    if not _reads_back(task, versions):
+        # Label Studio has no place for a label that is a number, or for an annotator's own keys.
+        task["meta"] = {"marklearn": [without(to_record(each), "text") for each in versions]}
+    return task
+
+
+def _reads_back(task: Record, versions: list[Document]) -> bool:
+    try:
+        records = _records(json.loads(json_line(task)), "label", ReadOptions())
+        return [parse_record(record, "", 0) for record in records] == versions
+    except InputError:
+        return False
+
+
+def _prediction(document: Document) -> Record:
+    labels = document.label if isinstance(document.label, tuple) else (document.label,)
+    results = []
+    if choices := [str(label) for label in labels if label is not None]:
+        results.append(_result("label", "choices", {"choices": choices}))
+    for span in document.rationales:
+        value = {
+            "start": span.start,
+            "end": span.end,
+            "text": document.text[span.start : span.end],
+            "labels": [HIGHLIGHTER if span.label is None else str(span.label)],
+        }
+        results.append(_result("rationales", "labels", value))
+    name = {} if document.annotator is None else {"model_version": document.annotator}
+    return name | {"result": results}
+
+
+def _result(control: str, kind: str, value: Record) -> Record:
+    return {"from_name": control, "to_name": "text", "type": kind, "value": value}

@@ -1,0 +1,102 @@
+"""The file that --labels names: ids, file names or texts, and their labels."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from marklearn.corpus.labels import label_key
+from marklearn.corpus.readers import delimited, xlsx
+from marklearn.corpus.readers.inputs import DOCUMENT_SUFFIXES, existing_file
+from marklearn.corpus.readers.options import ReadOptions
+from marklearn.corpus.readers.parsing import cells, columns, table
+from marklearn.corpus.readers.parsing.shapes import Located, at, one_or_many
+from marklearn.corpus.readers.parsing.source import Source
+from marklearn.corpus.record import Document
+from marklearn.corpus.schema import parse_record
+from marklearn.errors import InputError
+
+_KEYS = {"id", "file", "filename", "name", "path", "text", "document", *columns.SYNONYMS["id"]}
+
+
+class LabelTable:
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self._path, self._matched = path, False
+        self._labels: dict[str, Any] = {}
+        # By a file's name without its folders, where that is enough to tell.
+        self._by_name: dict[str, set[Any]] = {}
+        for origin, key, label in _entries(
+            Source(existing_file(path), ReadOptions(None, encoding))
+        ):
+            if label_key(self._labels.setdefault(key, label)) != label_key(label):
+                raise InputError(
+                    f'{origin}: {columns.listed([key])} has the label "{self._labels[key]}" '
+                    "further up. Keep one of the two."
+                )
+            self._by_name.setdefault(PurePosixPath(key).name, set()).add(label)
+
+    def label(self, document: Document) -> Document:
+        name = _key(document.id)
+        found = [self._labels[key] for key in (_key(document.text), name) if key in self._labels]
+        if not found and len(by_name := self._by_name.get(name, ())) == 1:
+            found = list(by_name)
+        self._matched |= bool(found)
+        return replace(document, label=found[0]) if found else document
+
+    def check_used(self) -> None:
+        if not self._matched:
+            raise InputError(
+                f"{self._path}: none of its rows names a document that was read. "
+                "List each document's id or file name beside its label."
+            )
+
+
+def _key(value: Any) -> str:
+    key = " ".join(str(value).split()).replace("\\", "/")
+    stem, dot, suffix = key.rpartition(".")
+    return stem if dot + suffix.lower() in (*DOCUMENT_SUFFIXES, ".ann") else key
+
+
+def _entries(source: Source) -> Iterator[tuple[str, str, Any]]:
+    for origin, row in _rows(source):
+        with at(origin):
+            name = columns.only("label", columns.candidates("label", row, source.options))
+            keys = [value for key, value in row.items() if columns.plain(key) in _KEYS]
+            if name is None or not keys:
+                raise InputError(
+                    f'expected the columns "id" (or "file") and "label", not {columns.listed(row)}.'
+                    " Rename them."
+                )
+        label = one_or_many(row[name]) if isinstance(row[name], list) else row[name]
+        label = parse_record({"text": "", "label": label}, origin, 0).label
+        if label is not None:
+            yield from ((origin, _key(key), label) for key in table.filled(keys))
+
+
+def _rows(source: Source) -> Iterable[Located]:
+    if xlsx.recognises(source):
+        with xlsx.open_sheet(source) as (place, rows):
+            return _named(list(rows), place, source)
+    if source.is_json:
+        return source.each(lambda record: [record] if "label" in record else [])
+    return _named(list(delimited.rows(source)), str(source.path), source)
+
+
+def _named(rows: list[table.Row], place: str, source: Source) -> list[Located]:
+    sheet = table.open_table(iter(rows), place, source.options)
+    if len(table.filled(sheet.names)) == 2 and not any(
+        columns.plain(name) in _KEYS for name in sheet.names
+    ):
+        # Two columns need no header. If they have one, it is a row that matches nothing.
+        pairs = [(number, table.filled(row)) for number, row in rows]
+        named = [
+            (f"{place}, row {number}", {"id": pair[0], "label": pair[1]})
+            for number, pair in pairs
+            if len(pair) == 2
+        ]
+    else:
+        named = list(sheet.rows(ragged=True))
+    return [
+        (origin, {name: cells.scalar(cell, columns.plain(name)) for name, cell in row.items()})
+        for origin, row in named
+    ]

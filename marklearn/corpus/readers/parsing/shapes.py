@@ -1,0 +1,66 @@
+"""Taking values out of a tool's export, with a message where one has another shape."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from marklearn.corpus.schema import show
+from marklearn.errors import InputError
+
+Record = dict[str, Any]
+# What a reader yields: a record in our format, and where it stands.
+Located = tuple[str, Record]
+
+T = TypeVar("T")
+_KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
+
+
+@contextmanager
+def at(origin: object) -> Iterator[None]:
+    """Say where a fault that the block finds lies."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
+
+
+def expect(value: Any, kind: type[T], what: str) -> T:
+    if not isinstance(value, kind):
+        raise InputError(
+            f"{what} is {show(value)}, where {_KINDS[kind]} belongs. "
+            "Correct it, or name the file's format with --format."
+        )
+    return value
+
+
+def member(record: Mapping[str, Any], key: str, kind: type[T]) -> T:
+    """The value under `key`, or an empty one of its kind where it is missing or null."""
+    return kind() if record.get(key) is None else expect(record[key], kind, f'"{key}"')
+
+
+def objects(record: Mapping[str, Any], key: str) -> list[Record]:
+    return [expect(item, dict, f'an item of "{key}"') for item in member(record, key, list)]
+
+
+def holds_spans(value: Any, start: str = "start") -> bool:
+    return isinstance(value, list) and any(isinstance(it, dict) and start in it for it in value)
+
+
+def one_or_many(labels: list[Any]) -> Any:
+    """Tools list a document's labels even where it can have only one."""
+    return labels[0] if len(labels) == 1 else labels or None
+
+
+def without(record: Mapping[str, Any], *keys: str | None) -> Record:
+    return {key: value for key, value in record.items() if key not in keys}
+
+
+def with_extras(fields: Record, extras: Mapping[str, Any]) -> Record:
+    """Add the keys that pass through. One whose name is taken gets "input_" before it."""
+    record = dict(fields)
+    for key, value in extras.items():
+        name = key
+        while name in record or name.strip().lower() in fields:
+            name = f"input_{name}"
+        record[name] = value
+    return record
