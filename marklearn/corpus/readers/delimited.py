@@ -3,9 +3,9 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from marklearn.corpus import limits
 from marklearn.corpus.readers.parsing import table
@@ -19,14 +19,20 @@ _NO_SEPARATOR = "\uffff"
 _CHARACTERS_SNIFFED = 1 << 16
 
 
+class Layout(NamedTuple):
+    dialect: dict[str, Any]
+    header: Sequence[str]
+    header_score: int
+
+
 def recognises_csv(source: Source) -> bool:
     if source.suffix in (".csv", ".tsv") or source.options.text_column:
         return True
-    return _sniff(source)[1] >= table.SURE
+    return sniff(source).header_score >= table.SURE
 
 
 def recognises_tsv(source: Source) -> bool:
-    return recognises_csv(source) and _sniff(source)[0]["delimiter"] == "\t"
+    return recognises_csv(source) and sniff(source).dialect["delimiter"] == "\t"
 
 
 def read(source: Source) -> Iterator[Located]:
@@ -38,7 +44,7 @@ def open_table(source: Source) -> table.Table:
 
 
 def rows(source: Source) -> Iterator[table.Row]:
-    dialect, _ = _sniff(source)
+    dialect = sniff(source).dialect
     if dialect["delimiter"] == "\t" and _quotes_are_text(source, dialect):
         dialect["quoting"] = csv.QUOTE_NONE
     return _rows(source, dialect)
@@ -58,8 +64,8 @@ def _rows(source: Source, dialect: dict[str, Any]) -> Iterator[table.Row]:
         ) from None
 
 
-def _sniff(source: Source) -> tuple[dict[str, Any], int]:
-    """The dialect that gives the best header, or else the most even rows; the header's score."""
+def sniff(source: Source) -> Layout:
+    """The dialect that gives the best header, or else the most even rows."""
     head = source.head(_CHARACTERS_SNIFFED)
     trials = []
     for separator in "\t" if source.options.format == "tsv" else _SEPARATORS:
@@ -73,9 +79,8 @@ def _sniff(source: Source) -> tuple[dict[str, Any], int]:
         spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
         delimiter = separator if len(header) > 1 else _NO_SEPARATOR
         dialect = {"delimiter": delimiter, "skipinitialspace": spaced}
-        trials.append(((score, even, len(header)), dialect))
-    (score, _, _), dialect = max(trials, key=lambda trial: trial[0])
-    return dialect, score
+        trials.append(((score, even, len(header)), Layout(dialect, header, score)))
+    return max(trials, key=lambda trial: trial[0])[1]
 
 
 def _quotes_are_text(source: Source, dialect: dict[str, Any]) -> bool:

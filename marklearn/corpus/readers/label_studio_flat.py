@@ -25,13 +25,13 @@ from marklearn.corpus.readers.parsing.source import Source
 HIGHLIGHTER = "Rationale"
 _SIGNATURE = {"annotation_id", "annotator"}
 _BOOKKEEPING = (*_SIGNATURE, "created_at", "updated_at", "lead_time", "agreement")
+_OWN_NAMES = {columns.plain(name): name for name in ("id", *_BOOKKEEPING)}
 
 
 def recognises(source: Source) -> bool:
     if source.is_json:
         return any(row.keys() >= _SIGNATURE for row in source.sample)
-    first_line = source.head().partition("\n")[0]
-    return all(name in first_line for name in (*_SIGNATURE, "lead_time"))
+    return set(map(_respelt, delimited.sniff(source).header)) >= {*_SIGNATURE, "lead_time"}
 
 
 def read(source: Source) -> Iterator[Located]:
@@ -94,8 +94,15 @@ def _is_choices(value: Any) -> bool:
 def _rows(source: Source) -> Iterator[Located]:
     if source.is_json:
         return source.each(lambda row: [row])
-    rows = delimited.open_table(source).rows()
-    return ((origin, {name: _decoded(row[name]) for name in row}) for origin, row in rows)
+    return (
+        (origin, {_respelt(name): _decoded(cell) for name, cell in row.items()})
+        for origin, row in delimited.open_table(source).rows()
+    )
+
+
+def _respelt(name: str) -> str:
+    """Label Studio's own name for a column whose header was tidied in a spreadsheet."""
+    return _OWN_NAMES.get(columns.plain(name), name)
 
 
 def _decoded(cell: str | None) -> Any:

@@ -7,7 +7,8 @@ from typing import Any
 
 from marklearn.corpus.labels import label_key
 from marklearn.corpus.readers import delimited, xlsx
-from marklearn.corpus.readers.inputs import DOCUMENT_SUFFIXES, existing_file
+from marklearn.corpus.readers.folders import DOCUMENT_SUFFIXES
+from marklearn.corpus.readers.inputs import existing_file
 from marklearn.corpus.readers.options import ReadOptions
 from marklearn.corpus.readers.parsing import cells, columns, table
 from marklearn.corpus.readers.parsing.shapes import Located, at, one_or_many
@@ -25,9 +26,8 @@ class LabelTable:
         self._labels: dict[str, Any] = {}
         # By a file's name without its folders, where that is enough to tell.
         self._by_name: dict[str, set[Any]] = {}
-        for origin, key, label in _entries(
-            Source(existing_file(path), ReadOptions(None, encoding))
-        ):
+        source = Source(existing_file(path), ReadOptions(encoding=encoding))
+        for origin, key, label in _entries(source):
             if label_key(self._labels.setdefault(key, label)) != label_key(label):
                 raise InputError(
                     f'{origin}: {columns.listed([key])} has the label "{self._labels[key]}" '

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 from marklearn.corpus.readers.parsing import columns, table
@@ -35,7 +36,7 @@ def open_sheet(source: Source) -> Iterator[tuple[str, Iterator[table.Row]]]:
         raise InputError(f"{source.path}: this is not an .xlsx workbook. Leave --format out.")
     # Given a name instead of a file, openpyxl would insist on the suffix.
     with source.path.open("rb") as file:
-        with _damage_explained(source), warnings.catch_warnings(action="ignore"):
+        with _damage_explained(source):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         sheets = {str(sheet.title): sheet for sheet in book.worksheets}
         name = _chosen(sheets, source)
@@ -46,8 +47,10 @@ def open_sheet(source: Source) -> Iterator[tuple[str, Iterator[table.Row]]]:
 @contextmanager
 def _damage_explained(source: Source) -> Iterator[None]:
     try:
-        yield
-    # openpyxl has no error of its own: a broken part raises whatever its parser trips on.
+        # openpyxl warns of features that it would lose on saving, and we never save.
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    # It has no error of its own: a broken part raises whatever its parser trips on.
     except Exception as error:
         raise InputError(
             f"{source.path}: the workbook cannot be read. Open it in a spreadsheet program "
@@ -78,12 +81,15 @@ def _chosen(sheets: dict[str, Any], source: Source) -> str:
 
 
 def _rows(sheet: Any, source: Source) -> Iterator[table.Row]:
-    with _damage_explained(source):
-        sheet.reset_dimensions()  # Some programs state a size that cuts the data off.
-        for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
+    sheet.reset_dimensions()  # Some programs state a size that cuts the data off.
+    rows = sheet.iter_rows(values_only=True)
+    for number in count(1):
+        with _damage_explained(source):
+            if (row := next(rows, None)) is None:
+                return
             if number > _LAST_ROW:
                 raise ValueError("more rows than a sheet can have")
-            yield number, [_unescaped(cell) if isinstance(cell, str) else cell for cell in row]
+        yield number, [_unescaped(cell) if isinstance(cell, str) else cell for cell in row]
 
 
 def _unescaped(cell: str) -> str:

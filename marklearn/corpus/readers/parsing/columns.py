@@ -41,7 +41,7 @@ def candidates(role: str, names: Collection[str], options: ReadOptions) -> list[
         return [given]
     taken = {plain(name) for other in SYNONYMS if (name := flag(other, options))}
     free = [name for name in names if plain(name) not in taken]
-    own = [name for name in free if plain(name) == role]
+    own = [role] if role in free else [name for name in free if plain(name) == role]
     return own or [name for name in free if plain(name) in SYNONYMS[role]]
 
 

@@ -112,6 +112,9 @@ def _roles(names: list[str], source: Source) -> dict[str, str]:
 
 
 def _highlighted(fields: Record) -> Record:
+    if not fields["text"].strip():
+        # Whoever reads the document reports the missing text, and goes on.
+        return fields | {"rationales": None}
     if rationales := cells.rationales(fields.get("rationales", ""), fields["text"]):
         return fields | {"rationales": rationales}
     return fields | bracketed(fields["text"])

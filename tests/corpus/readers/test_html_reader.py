@@ -1,0 +1,36 @@
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("markup", "phrases"),
+    [
+        ("I <mark>paid <i>tw</i>ice</mark> <b>today</b>", ["paid twice"]),
+        ("I <B>paid</B> twice <strong>today</strong>", ["paid", "today"]),
+        ("I<span style='background: yellow'> paid </span><span>twice</span> today", ["paid"]),
+        ("<span style='background-color:#fff'>I paid <b>twice</b> today</span>", ["twice"]),
+        (
+            "<b style='font-weight:normal'>I <span style='font-weight:700'>paid</span> twice today",
+            ["paid"],
+        ),
+    ],
+)
+def test_bold_counts_only_where_nothing_is_highlighted(markup, phrases, write, seen):
+    assert seen(write("a.html", markup)) == [("I paid twice today", None, phrases)]
+
+
+def test_text_is_what_a_browser_shows(write, seen):
+    page = """<html><head><title>No</title><style>p {}</style></head><body><!-- no -->
+        <h1>Fish &amp; chips</h1><p>were
+        <mark>cold &#x1F642;</mark><br>again<script>no()</script><pre>a  b</pre>"""
+    assert seen(write("a.txt", page)) == [
+        ("Fish & chips\nwere cold 🙂\nagain\na  b", None, ["cold 🙂"])
+    ]
+
+
+def test_declared_encoding_is_used(write, seen):
+    page = '<meta charset="windows-1251"><p><mark>счёт</mark></p>'.encode("cp1251")
+    assert seen(write("a.html", page)) == [("счёт", None, ["счёт"])]
+
+
+def test_highlight_that_never_ends_is_named_with_its_line(write, refusal):
+    assert refusal(write("a.html", "<p>\n<mark>a<p>b")).startswith("a.html, line 2: <mark> never")
