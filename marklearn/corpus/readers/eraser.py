@@ -63,10 +63,11 @@ def _record(annotation: Record, texts: dict[str, Callable[[], str]], source: Sou
 
 
 def _span(evidence: Record, text: str, tokens: list[tuple[int, int]]) -> tuple[int, int]:
-    first, last = whole(evidence.get("start_token")), whole(evidence.get("end_token"))
+    given = [evidence.get("start_token"), evidence.get("end_token")]
+    first, last = map(whole, given)
     if first is None or last is None or not 0 <= first < last <= len(tokens):
         raise InputError(
-            f"the evidence from token {first} to {last} does not fit its document, which has "
+            f"the evidence at the tokens {show(given)} does not fit its document, which has "
             f"{len(tokens)} tokens. Count them from 0 over the whole document, end exclusive."
         )
     start, end = tokens[first][0], tokens[last - 1][1]

@@ -37,7 +37,11 @@ def contents(folder: Path, options: ReadOptions) -> tuple[list[Path], bool]:
     ]
     if (folder / "docs").is_dir() or (folder / "docs.jsonl").is_file():
         beside = [path for path in data if path.parent == folder and path.suffix == ".jsonl"]
-        if annotations := [path for path in beside if eraser.recognises(Source(path, options))]:
+        # A split's file counts even when broken, so that its fault is reported.
+        annotations = [
+            it for it in beside if split_named(it.stem) or eraser.recognises(Source(it, options))
+        ]
+        if annotations:
             return annotations, False
 
     if options.format:

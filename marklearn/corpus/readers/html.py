@@ -15,6 +15,7 @@ _BLOCK = re.compile(
     r"article|aside|blockquote|br|d[dlt]|div|figcaption|footer|h[1-6r]|header|li|main|nav|[ou]l"
     r"|p|pre|section|table|t[dhr]"
 )
+_WHITE_SPACE = re.compile(r"[ \t\n\f]{2,}|[\t\n\f]")
 _EFFECTS = {"mark": "mark", "b": "bold", "strong": "bold", "pre": "pre"}
 _EFFECTS |= dict.fromkeys(("script", "style", "template", "title"), "hidden")
 _INLINE = ("span", "font", "b", "strong")
@@ -25,9 +26,11 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Located]:
-    page, markup = _Page(), source.text()
+    page = _Page()
+    markup, bracket, tail = source.text().rpartition(">")
     try:
-        page.feed(markup)
+        # No tag can open in the tail, and html.parser takes quadratic time to find that out.
+        page.feed(markup + bracket + tail.replace("<", "&lt;"))
         page.close()
     # How html.parser refuses a broken declaration, or a character's number that is too long.
     except (AssertionError, ValueError):
@@ -70,15 +73,15 @@ class _Page(HTMLParser):
         effects = frozenset(+self._effects)
         if "hidden" in effects:
             return
-        parts = [data] if "pre" in effects else re.split(r"[ \t\n\f]+", data)
-        for position, part in enumerate(parts):
-            if position and not self._gap:
-                self._gap = " ", effects
-            if part:
-                if self._gap and self.pieces:
-                    self.pieces.append(self._gap)
-                self.pieces.append((part, effects))
-                self._gap = None
+        spaced = data if "pre" in effects else _WHITE_SPACE.sub(" ", data)
+        words = spaced if "pre" in effects else spaced.strip(" ")
+        if not spaced.startswith(words) or not words:
+            self._gap = self._gap or (" ", effects)
+        if words:
+            if self._gap and self.pieces:
+                self.pieces.append(self._gap)
+            self.pieces.append((words, effects))
+            self._gap = None if spaced.endswith(words) else (" ", effects)
 
     def _end_line_at(self, tag: str) -> None:
         if _BLOCK.fullmatch(tag):

@@ -48,3 +48,8 @@ def test_faulty_evidence_is_named_with_its_line(faulty, cause, write, refusal):
 
 def test_missing_texts_are_asked_for(write, refusal):
     assert "docs/" in refusal(write("a.jsonl", [annotation()]))
+
+
+def test_broken_annotations_do_not_make_the_folder_one_of_plain_texts(write, refusal):
+    write("set/docs/d", TEXT)
+    assert "not valid JSON" in refusal(write("set/train.jsonl", "// exported\n").parent)

@@ -34,3 +34,7 @@ def test_declared_encoding_is_used(write, seen):
 
 def test_highlight_that_never_ends_is_named_with_its_line(write, refusal):
     assert refusal(write("a.html", "<p>\n<mark>a<p>b")).startswith("a.html, line 2: <mark> never")
+
+
+def test_brackets_that_open_no_tag_are_text(write, read):
+    assert read(write("a.html", "<p>" + "<a " * 50_000))[0].text.count("<a") == 50_000
