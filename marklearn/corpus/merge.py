@@ -9,6 +9,7 @@ from typing import Literal
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.words import words, words_under
 from marklearn.errors import InputError
+from marklearn.progress import counted
 
 Strategy = Literal["intersection", "union", "majority"]
 
@@ -33,6 +34,13 @@ class Conflict:
 class Merged:
     documents: list[Document]
     conflicts: list[Conflict]
+
+    def describe_conflicts(self) -> str:
+        tied = sum(conflict.kept is None for conflict in self.conflicts)
+        return (
+            f"Annotators disagree on the label of {counted(len(self.conflicts), 'document')}: "
+            f"{len(self.conflicts) - tied} kept with the majority's, {tied} left out as tied."
+        )
 
 
 def group_versions(records: Iterable[Document]) -> list[list[Document]]:

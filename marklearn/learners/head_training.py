@@ -1,0 +1,133 @@
+"""Training one head for each pair of λs, side by side, and keeping the best."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from marklearn.learners.head import LAYERS
+from marklearn.learners.losses import cross_entropy, lwr_rc_loss
+from marklearn.learners.settings import LearnerSettings
+
+HIDDEN_UNITS = 100
+_STEPS_BETWEEN_CHECKS = 5
+# A head has converged when its loss has not fallen by this share for this many steps.
+_TOLERANCE, _PATIENCE = 1e-3, 20
+
+
+@dataclass(frozen=True)
+class Pools:
+    """Each document's mean over all its sentences, its rationale sentences, and the rest."""
+
+    d: np.ndarray  # [documents, features]
+    r: np.ndarray
+    m: np.ndarray
+    y: np.ndarray  # [documents]
+    ranked: np.ndarray
+
+
+class Heads(torch.nn.Module):
+    """Independent heads that start from the same weights and share each matrix product."""
+
+    def __init__(self, count: int, features: int, classes: int, seed: int) -> None:
+        super().__init__()
+        generator = torch.Generator().manual_seed(seed)
+        logits = 1 if classes == 2 else classes
+
+        def parameter(rows: int, columns: int, deviation: float) -> torch.nn.Parameter:
+            start = torch.randn(rows, columns, generator=generator) * deviation
+            return torch.nn.Parameter(start.repeat(count, 1, 1))
+
+        self.hidden_weight = parameter(features, HIDDEN_UNITS, 0.02)
+        self.hidden_bias = parameter(1, HIDDEN_UNITS, 0)
+        self.output_weight = parameter(HIDDEN_UNITS, logits, 0.1)
+        self.output_bias = parameter(1, logits, 0)
+
+    def forward(self, x: Tensor) -> Tensor:  # [rows, features] to [heads, rows, logits]
+        x = x.expand(len(self.hidden_weight), -1, -1)
+        hidden = torch.baddbmm(self.hidden_bias, x, self.hidden_weight).tanh()
+        return torch.baddbmm(self.output_bias, hidden, self.output_weight)
+
+    @torch.no_grad()
+    def squared_norms(self) -> Tensor:  # [heads]
+        return self.hidden_weight.square().sum((1, 2)) + self.output_weight.square().sum((1, 2))
+
+    def layers(self, index: int) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name)[index].detach().numpy().copy() for name in LAYERS}
+
+
+def train_heads(
+    pools: Pools,
+    validation: tuple[np.ndarray, np.ndarray] | None,
+    grid: Sequence[tuple[float, float]],
+    classes: int,
+    settings: LearnerSettings,
+    seed: int,
+) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+    """The head and step with the lowest validation loss; without validation, training loss."""
+    heads = Heads(len(grid), pools.d.shape[1], classes, seed)
+    best_loss, layers, chosen, step = math.inf, {}, {}, 0
+    with _on_one_thread(), torch.enable_grad():
+        for step, losses, is_running in _descend(heads, pools, grid, settings):
+            if validation is not None:
+                features, targets = map(torch.from_numpy, validation)
+                with torch.no_grad():
+                    losses = cross_entropy(heads(features), targets).mean(-1)
+            loss, index = losses.masked_fill(~is_running, math.inf).min(0)
+            if loss < best_loss:
+                best_loss, layers = float(loss), heads.layers(int(index))
+                chosen = {"lambda_1": grid[index][0], "lambda_2": grid[index][1], "step": step}
+    return layers, chosen | {"steps_run": step}
+
+
+def _descend(
+    heads: Heads, pools: Pools, grid: Sequence[tuple[float, float]], settings: LearnerSettings
+) -> Iterator[tuple[int, Tensor, Tensor]]:
+    """Full-batch Adam until every head converges. Yields the step, the losses, and who runs."""
+    x = torch.from_numpy(np.concatenate([pools.d, pools.r, pools.m]))
+    y, ranked = torch.from_numpy(pools.y), torch.from_numpy(pools.ranked)
+    lambda_1, lambda_2 = torch.tensor(grid, dtype=torch.float32).T
+    # A fixed prior on the weights, so its pull weakens as documents are added.
+    decay = settings.l2 / len(y)
+    groups = [
+        {"params": [heads.hidden_weight, heads.output_weight], "weight_decay": decay},
+        {"params": [heads.hidden_bias, heads.output_bias]},
+    ]
+    optimiser = torch.optim.Adam(groups, lr=settings.learning_rate, fused=True)
+
+    lowest = torch.full((len(grid),), math.inf)
+    last_gain = torch.zeros(len(grid), dtype=torch.long)
+    for step in range(settings.max_steps + 1):
+        mu_d, mu_r, mu_m = heads(x).chunk(3, dim=1)
+        losses = lwr_rc_loss(mu_d, mu_r, mu_m, y, ranked, lambda_1, lambda_2)
+        if step == settings.max_steps or (step and step % _STEPS_BETWEEN_CHECKS == 0):
+            penalised = losses.detach() + decay / 2 * heads.squared_norms()
+            is_running = step - last_gain <= _PATIENCE
+            gained = is_running & (penalised < lowest * (1 - _TOLERANCE))
+            lowest[gained], last_gain[gained] = penalised[gained], step
+            yield step, penalised, is_running
+            if (step - last_gain >= _PATIENCE).all():
+                return
+        optimiser.zero_grad()
+        losses.sum().backward()
+        optimiser.step()
+
+
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """Products this small gain little from threads, and lose much on a busy machine.
+
+    The penalty also drives unused weights to denormal values, on which a CPU is far slower.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)

@@ -1,0 +1,42 @@
+"""Bringing any encoder's vectors to one scale, from the training documents alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from marklearn.encoders.base import Matrix
+
+# The head's cost grows with its inputs, and rarer terms seldom recur in new documents.
+MAX_TERMS = 2048
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Picks columns, centres and weights them. It is affine, so it commutes with a mean."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def fit(cls, documents: Matrix) -> "Scaler":
+        """After this, the documents have mean 0 and mean squared length 1."""
+        count, width = documents.shape
+        columns, weights = np.arange(width), np.ones(width)
+        if sparse.issparse(documents):
+            terms, frequencies = np.unique(sparse.csr_array(documents).indices, return_counts=True)
+            kept = np.sort(np.argsort(-frequencies, kind="stable")[:MAX_TERMS])
+            columns, weights = terms[kept], np.log((1 + count) / (1 + frequencies[kept])) + 1
+        chosen = _dense(documents[:, columns])
+        centre = chosen.mean(axis=0)
+        spread = np.sqrt((((chosen - centre) * weights) ** 2).sum(axis=1).mean())
+        weights = weights / spread if spread > 1e-6 else weights
+        return cls(columns.astype(np.int64), centre, weights.astype(np.float32))
+
+    def __call__(self, vectors: Matrix) -> np.ndarray:
+        return (_dense(vectors[:, self.columns]) - self.centre) * self.weights
+
+
+def _dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -1,0 +1,46 @@
+"""Which documents each budget holds."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from marklearn.corpus.record import Document
+from marklearn.errors import InputError
+from marklearn.files import json_digest
+
+FIRST_PER_CLASS = 5
+_LADDER = (4, 6, 10, 20, 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000)
+
+
+def document_sequence(pool: Sequence[Document], seed: int) -> list[int]:
+    """Five random documents a class, taken in turns, and then the rest at random.
+
+    A budget is a prefix of this sequence. It depends on no method and on no other budget.
+    """
+    order = sorted(range(len(pool)), key=lambda index: json_digest([seed, str(pool[index].id)]))
+    seen: Counter[object] = Counter()
+    turns = {}
+    for index in order:
+        turns[index] = min(seen[pool[index].label], FIRST_PER_CLASS)
+        seen[pool[index].label] += 1
+    return sorted(order, key=turns.__getitem__)
+
+
+def check_budgets(documents: Sequence[Document], budgets: Sequence[int], dataset: str) -> None:
+    pool = [document.label for document in documents if document.split == "train"]
+    if max(budgets) > len(pool):
+        raise InputError(
+            f'params.yaml: train.budgets asks for {max(budgets)} documents, and "{dataset}" has '
+            f"{len(pool)} to train on. Keep the budgets at {len(pool)} or below."
+        )
+    if min(budgets) < len(set(pool)):
+        raise InputError(
+            f'params.yaml: train.budgets starts at {min(budgets)}, and "{dataset}" has '
+            f"{len(set(pool))} classes. Start at one document a class or more."
+        )
+
+
+def fitted_budgets(pool: int, classes: int) -> list[int]:
+    """Budgets that span a pool of this size."""
+    last = min(pool, _LADDER[-1])
+    first = max(2 * classes, 10 if pool >= 30 else 0)
+    return [*(budget for budget in _LADDER if first <= budget < 0.9 * last), last]

@@ -1,0 +1,100 @@
+"""The DVC pipeline of a study folder, as the flow drives it."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
+from filelock import FileLock, Timeout
+from networkx import topological_generations
+
+from marklearn.errors import MarklearnError, NetworkError
+from marklearn.progress import note
+from marklearn.study import handover
+from marklearn.study.folder import Study
+from marklearn.study.results import Results
+from marklearn.study.scaffold import link_library
+
+__all__ = ["Stage", "exclusive", "is_network_failure", "run_stage", "stages", "summary", "track"]
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    uses_network: bool
+
+
+@contextmanager
+def exclusive(folder: str) -> Iterator[None]:
+    """Hold the study for one run. Another run waits, where DVC alone would fail."""
+    study = Study.open(folder)
+    study.state.mkdir(exist_ok=True)
+    lock = FileLock(study.state / "run.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        note("Waiting for another run of this study to finish.")
+        lock.acquire()
+    try:
+        link_library(study.root)
+        yield
+    finally:
+        lock.release()
+
+
+def stages(folder: str) -> list[Stage]:
+    """The stages of dvc.yaml, level by level, so that bad data shows before any long stage."""
+    study = Study.open(folder)
+    for dataset in study.datasets:
+        study.source(dataset)
+    with _repository(folder) as repository:
+        return [
+            Stage(stage.addressing, bool((stage.meta or {}).get("network")))
+            for level in topological_generations(repository.index.graph.reverse())
+            for stage in level
+        ]
+
+
+def run_stage(folder: str, name: str) -> None:
+    """Run one stage if DVC finds it stale."""
+    note(f"[{name}]")
+    with _repository(folder) as repository, handover.raising_failures_of_stage():
+        if not repository.reproduce(name, single_item=True):
+            note("  up to date")
+
+
+def track(folder: str) -> None:
+    from marklearn.study.tracking import log_results
+
+    study = Study.open(folder)
+    log_results(study, [Results.read(study.output("train", name)) for name in study.datasets])
+
+
+def summary(folder: str) -> str:
+    return Study.open(folder).summary()
+
+
+def is_network_failure(error: object) -> bool:
+    return isinstance(error, NetworkError)
+
+
+@contextmanager
+def _repository(folder: str) -> Iterator[Repo]:
+    logging.getLogger("dvc").setLevel(logging.CRITICAL)
+    path = os.environ.get("PATH", os.defpath)
+    # Stages say `python`, which must be this one even if its environment is not activated.
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), path])
+    try:
+        # DVC names stages relative to the working folder.
+        with chdir(folder), Repo(".") as repository:
+            yield repository
+    except DvcException as error:
+        cause = f": {error.__cause__}" if error.__cause__ else ""
+        raise MarklearnError(f"{Path(folder).resolve()}: DVC reports: {error}{cause}") from error
+    finally:
+        os.environ["PATH"] = path

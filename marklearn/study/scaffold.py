@@ -1,0 +1,147 @@
+"""Making a study folder: the pipeline's files, in a git and DVC repository of its own."""
+
+import io
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+
+from marklearn.corpus.labels import classes_of
+from marklearn.corpus.merge import merge
+from marklearn.corpus.record import Document
+from marklearn.corpus.schema import write_jsonl
+from marklearn.errors import InputError, MarklearnError, suggest
+from marklearn.files import atomic_folder, write_text
+from marklearn.study.budgets import fitted_budgets
+from marklearn.study.holdout import hold_out
+from marklearn.study.provenance import LIBRARY
+from marklearn.study.settings import SplitSettings
+
+# Each is what it changes in params.yaml, by "group.key".
+PRESETS: dict[str, dict[str, Any]] = {
+    "sample": {},
+    "paper": {
+        "fetch.datasets": {name: f"marklearn/datasets/{name}.toml" for name in ("asrs", "imdb")},
+        "train.budgets": list(range(10, 311, 20)),
+    },
+}
+_SMALL_FILES = {
+    ".gitignore": "/outputs/\n/.marklearn/\n/mlflow.db*\n/dvc_plots/\n__pycache__/\n",
+    ".dvcignore": "__pycache__/\n/.marklearn/\n*.partial\n*.previous\n",
+    ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
+    ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
+}
+_COPY_MARK = ".copied"
+
+
+def create_study(
+    folder: Path,
+    preset: str = "sample",
+    encoder: str | None = None,
+    own: tuple[str, Sequence[Document]] | None = None,
+) -> None:
+    """`own` is a name and the user's labelled records, to study in place of the preset's data."""
+    if preset not in PRESETS:
+        raise InputError(f'there is no preset "{preset}". {suggest(preset, PRESETS)}')
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: it exists and is not an empty folder. Choose a new name.")
+    changes = dict(PRESETS[preset])
+    if encoder:
+        is_folder = Path(encoder).is_dir()
+        changes["encode.encoder"] = str(Path(encoder).resolve()) if is_folder else encoder
+
+    with atomic_folder(folder) as draft:
+        if own:
+            changes |= _add_own_data(draft, *own)
+        template = _template()
+        shutil.copyfile(template / "dvc.yaml", draft / "dvc.yaml")
+        for name in ("stages", "flows"):
+            shutil.copytree(template / name, draft / name, ignore=shutil.ignore_patterns("__*__"))
+        write_text(draft / "params.yaml", _changed(template / "params.yaml", changes))
+        for name, text in _SMALL_FILES.items():
+            write_text(draft / name, text)
+        link_library(draft)
+        _commit(draft)
+
+
+def link_library(folder: Path) -> None:
+    """Let DVC see the installed library, so that a change to its code makes stages stale."""
+    link = folder / "marklearn"
+    if link.resolve() == LIBRARY.resolve():
+        return
+    if (link / _COPY_MARK).exists():
+        shutil.rmtree(link)
+    elif link.is_symlink():
+        link.unlink()
+    elif link.exists():
+        raise InputError(
+            f"{link}: this is not the marklearn that is running ({LIBRARY}). "
+            "Use the environment that it is installed in, or remove it."
+        )
+    try:
+        link.symlink_to(LIBRARY, target_is_directory=True)
+    except OSError:
+        # Not every file system or account may make links.
+        shutil.copytree(LIBRARY, link, ignore=shutil.ignore_patterns("__pycache__"))
+        (link / _COPY_MARK).touch()
+
+
+def _template() -> Path:
+    """The wheel carries the files inside the package. A checkout has them beside it."""
+    packaged = LIBRARY / "study" / "template"
+    return packaged if packaged.is_dir() else LIBRARY.parent
+
+
+def _add_own_data(folder: Path, title: str, records: Sequence[Document]) -> dict[str, Any]:
+    name = re.sub(r"[^a-z0-9]+", "-", title.lower()).lstrip("-0123456789")[:40].strip("-") or "own"
+    documents, _ = hold_out(merge(records).documents, SplitSettings(), name)
+    pool = [document for document in documents if document.split == "train"]
+    if not any(document.rationales for document in pool):
+        raise InputError(
+            f"{title}: no training document has a highlight, so there is nothing to compare. "
+            "`marklearn check` shows what was read."
+        )
+    write_jsonl(folder / "data" / f"{name}.jsonl", records)
+    return {
+        "fetch.datasets": {name: f"data/{name}.jsonl"},
+        "train.methods": ["lwr-rc", "labels-only"],
+        "train.budgets": fitted_budgets(len(pool), len(classes_of(pool, title))),
+        "report.targets": [0.7, 0.75, 0.8, 0.85, 0.9, 0.95],
+    }
+
+
+def _changed(params: Path, changes: Mapping[str, Any]) -> str:
+    """The file's text with new values, and its comments kept."""
+    yaml = YAML()
+    yaml.width = 200
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    settings = yaml.load(params)
+    for name, value in changes.items():
+        group, key = name.split(".")
+        if isinstance(value, list):
+            value = CommentedSeq(value)
+            value.fa.set_flow_style()
+        settings[group][key] = value
+    text = io.StringIO()
+    yaml.dump(settings, text)
+    # The blank line after a group belongs to its last value, and goes with it.
+    return re.sub(r"(?<=\S)\n(?=[a-z]+:\n)", "\n\n", text.getvalue())
+
+
+def _commit(folder: Path) -> None:
+    author = ["-c", "user.name=marklearn", "-c", "user.email=marklearn@localhost"]
+    commit = [*author, "commit", "--no-gpg-sign", "--no-verify", "-m", "Start the study"]
+    try:
+        for arguments in (["init"], ["add", "."], commit):
+            subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
+    except FileNotFoundError:
+        raise MarklearnError("a study needs git, which is not installed. Install it.") from None
+    except subprocess.CalledProcessError as error:
+        raise MarklearnError(f"git failed: {error.stderr.decode().strip()}") from None

@@ -1,0 +1,160 @@
+"""params.yaml, validated once into typed objects."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+
+from marklearn.corpus.merge import Strategy
+from marklearn.encoders import DEFAULT_ENCODER
+from marklearn.errors import InputError, suggest
+from marklearn.learners import check_method
+from marklearn.learners.settings import LearnerSettings
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    for value in values:
+        if values.count(value) > 1:
+            raise ValueError(f"{value} is listed twice. Remove one.")
+    return values
+
+
+def _dataset_name(name: str) -> str:
+    # The name becomes part of a command, a path and a DVC stage's name.
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
+        raise ValueError("a dataset's name starts with a letter, and has only a-z, 0-9, - and _.")
+    return name
+
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Methods = Annotated[list[Annotated[str, AfterValidator(check_method)]], AfterValidator(_distinct)]
+DatasetName = Annotated[str, AfterValidator(_dataset_name)]
+Distinct, Sorted = AfterValidator(_distinct), AfterValidator(lambda values: sorted(values))
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class FetchSettings(Group):
+    datasets: dict[DatasetName, Annotated[str, Field(min_length=1)]] = Field(min_length=1)
+
+
+class MergeSettings(Group):
+    strategy: Strategy = "intersection"
+
+
+class SplitSettings(Group):
+    language: str = Field("en", pattern=r"^[a-z]{2,3}(-[A-Za-z]+)?$")
+    max_characters: int = Field(400, ge=20)
+    validation: Share = 0.25
+    test: Share = 0.25
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _leaves_documents_to_train_on(self) -> Self:
+        if self.validation + self.test >= 1:
+            raise ValueError("validation and test leave nothing to train on. Lower them.")
+        return self
+
+
+class EncodeSettings(Group):
+    encoder: str = Field(DEFAULT_ENCODER, min_length=1)
+    revision: str | None = None
+    pooling: Literal["mean", "cls"] = "mean"
+    max_tokens: int = Field(128, ge=8)
+    prefix: str | None = None
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+
+
+class TrainSettings(LearnerSettings):
+    methods: Methods = Field(min_length=1)
+    budgets: Annotated[list[Annotated[int, Field(ge=2)]], Field(min_length=1), Distinct, Sorted]
+    seeds: Annotated[list[Seed], Field(min_length=1), Distinct, Sorted]
+
+    def for_learners(self) -> LearnerSettings:
+        return LearnerSettings(**self.model_dump(include=set(LearnerSettings.model_fields)))
+
+
+class ReportSettings(Group):
+    baselines: Methods = ["labels-only"]
+    targets: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Distinct, Sorted] = Field(
+        [0.65, 0.7, 0.75, 0.8, 0.85, 0.9], min_length=1
+    )
+    alpha: Share = 0.05
+    answer_budget: int | None = None
+
+
+class Settings(Group):
+    fetch: FetchSettings
+    merge: MergeSettings
+    split: SplitSettings
+    encode: EncodeSettings
+    train: TrainSettings
+    report: ReportSettings
+
+    @model_validator(mode="after")
+    def _reports_only_what_is_trained(self) -> Self:
+        for baseline in self.report.baselines:
+            if baseline not in self.train.methods:
+                raise ValueError(
+                    f"report.baselines lists {baseline}, and train.methods does not. "
+                    "Add it there or remove it here."
+                )
+        if self.report.answer_budget not in (None, *self.train.budgets):
+            raise ValueError("report.answer_budget must be one of train.budgets, or null.")
+        return self
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        # The parser that DVC uses, so that both read a value alike.
+        text = path.read_text(encoding="utf-8-sig")
+        return Settings.model_validate(YAML(typ="safe", pure=True).load(text))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the file is not UTF-8. Save it in that encoding.") from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", None) or "it holds a control character"
+        raise InputError(f"{place}: not valid YAML ({problem}). Correct it there.") from None
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling is the better clue.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        line = _line_of(text, first["loc"])
+        raise InputError(f"{path}{f', line {line}' if line else ''}: {_explain(first)}") from None
+
+
+def _explain(error: ErrorDetails) -> str:
+    keys = [key for key in error["loc"] if isinstance(key, str) and key != "[key]"]
+    name = ".".join(keys)
+    match error["type"]:
+        case "extra_forbidden":
+            group: Any = Settings
+            for key in keys[:-1]:
+                group = group.model_fields[key].annotation
+            return f'"{name}" is not a setting. {suggest(keys[-1], group.model_fields)}'
+        case "missing":
+            return f'"{name}" is missing. Add it.'
+        case "value_error":
+            return f"{name}: {error['ctx']['error']}".removeprefix(": ")
+        case "model_type" | "dict_type":
+            return f"{name or 'the file'} must hold lines of the form `key: value`."
+        case "too_short":
+            return f"{name} is empty. Give it at least one entry."
+    rule = error["msg"].replace("Input", "It", 1)
+    return f"{name} cannot be {error['input']!r}. {rule}."
+
+
+def _line_of(text: str, location: Sequence[str | int]) -> int | None:
+    node, line = YAML().load(text), None
+    for key in location:
+        if not isinstance(node, dict) or key not in (node.lc.data or ()):
+            break
+        node, line = node[key], node.lc.key(key)[0] + 1
+    return line

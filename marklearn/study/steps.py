@@ -1,0 +1,142 @@
+"""What each stage does. A step writes its whole output folder, or none of it.
+
+Heavy imports stand inside the steps, since each stage is a process of its own.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from marklearn.corpus import merge as merging
+from marklearn.corpus import sources
+from marklearn.corpus.agreement import Agreement, agreement
+from marklearn.corpus.labels import classes_of, labelled_records
+from marklearn.corpus.readers import read_documents
+from marklearn.corpus.record import Document
+from marklearn.corpus.schema import write_jsonl
+from marklearn.corpus.sentences import Splitter
+from marklearn.corpus.statistics import corpus_statistics
+from marklearn.errors import InputError, exit_on_failure, suggest
+from marklearn.files import atomic_folder, write_csv, write_json
+from marklearn.progress import counted, note
+from marklearn.study import handover
+from marklearn.study.budgets import check_budgets
+from marklearn.study.folder import DOCUMENTS, Study
+from marklearn.study.holdout import hold_out
+from marklearn.study.results import Results
+
+__all__ = [
+    "dataset_stage",
+    "encode",
+    "fetch",
+    "merge",
+    "report",
+    "split",
+    "study_stage",
+    "track",
+    "train",
+]
+
+
+@contextmanager
+def study_stage() -> Iterator[Study]:
+    """Open the study in the working folder, and end the script with one message on a failure."""
+    with exit_on_failure(), handover.passing_failures_to_flow():
+        yield Study.open(Path())
+
+
+@contextmanager
+def dataset_stage() -> Iterator[tuple[Study, str]]:
+    """The same, for a script whose argument is a dataset's name."""
+    with study_stage() as study:
+        dataset = " ".join(sys.argv[1:])
+        if dataset not in study.datasets:
+            raise InputError(f'there is no dataset "{dataset}". {suggest(dataset, study.datasets)}')
+        yield study, dataset
+
+
+def fetch(study: Study, dataset: str) -> None:
+    source = study.source(dataset)
+    card, records = sources.fetch(source)
+    records = labelled_records(records, str(source))
+    # Checked here, where a message can still name the rows of the user's own file.
+    classes_of(records, str(source))
+    merging.group_versions(records)
+    with atomic_folder(study.output("fetch", dataset)) as output:
+        write_jsonl(output / DOCUMENTS, records)
+        write_json(output / "card.json", card.model_dump())
+
+
+def merge(study: Study, dataset: str) -> None:
+    records = _documents(study, "fetch", dataset)
+    merged = merging.merge(records, study.settings.merge.strategy)
+    table = [asdict(row) for row in agreement(records)]
+    conflicts = [conflict.describe() for conflict in merged.conflicts]
+    with atomic_folder(study.output("merge", dataset)) as output:
+        write_jsonl(output / DOCUMENTS, merged.documents)
+        write_csv(output / "agreement.csv", [field.name for field in fields(Agreement)], table)
+        write_csv(output / "conflicts.csv", ["id", "labels", "outcome"], conflicts)
+        write_json(output / "summary.json", {"agreement": table, "conflicts": conflicts})
+    if conflicts:
+        listing = study.output("merge", dataset) / "conflicts.csv"
+        note(f"{dataset}: {merged.describe_conflicts()} See {listing}.")
+
+
+def split(study: Study, dataset: str) -> None:
+    settings = study.settings.split
+    documents, leaks = hold_out(_documents(study, "merge", dataset), settings, dataset)
+    # The train stage checks again. Here the message comes before minutes of encoding.
+    check_budgets(documents, study.settings.train.budgets, dataset)
+    splitter = Splitter(settings.language, settings.max_characters)
+    documents = [splitter.with_sentences(document) for document in documents]
+    summary = {"statistics": corpus_statistics(documents), "leaks": [each.id for each in leaks]}
+    with atomic_folder(study.output("split", dataset)) as output:
+        write_jsonl(output / DOCUMENTS, documents)
+        write_json(output / "summary.json", summary)
+    if leaks:
+        note(f"{dataset}: left out {counted(len(leaks), 'document')} whose text is held out.")
+
+
+def encode(study: Study, dataset: str) -> None:
+    from marklearn.encoders import open_encoder
+    from marklearn.encoders.base import EncoderSpec
+    from marklearn.encoders.encoded import encode_documents, save_vectors
+
+    settings = study.settings.encode
+    spec = EncoderSpec(settings.encoder, **settings.model_dump(exclude={"encoder", "device"}))
+    encoder = open_encoder(spec, settings.device)
+    corpus = encode_documents(encoder, _documents(study, "split", dataset), f"Encoding {dataset}")
+    with atomic_folder(study.output("encode", dataset)) as output:
+        save_vectors(output / "vectors.safetensors", corpus.vectors)
+        write_json(output / "encoder.json", asdict(encoder.spec))
+
+
+def train(study: Study, dataset: str) -> None:
+    from marklearn.study.grid import run_grid
+
+    results = run_grid(study, dataset)
+    with atomic_folder(study.output("train", dataset)) as output:
+        results.write(output)
+
+
+def track(study: Study, dataset: str) -> None:
+    """Log the dataset's results to MLflow, unless the flow is running: it has a task for that."""
+    if not handover.flow_is_running():
+        from marklearn.study.tracking import log_results
+
+        log_results(study, [Results.read(study.output("train", dataset))])
+
+
+def report(study: Study) -> None:
+    from marklearn.study.report import write_report
+
+    with atomic_folder(study.report) as output:
+        write_report(study, output)
+    if not handover.flow_is_running():
+        print(study.summary())
+
+
+def _documents(study: Study, stage: str, dataset: str) -> list[Document]:
+    return list(read_documents([study.output(stage, dataset) / DOCUMENTS]))

@@ -1,0 +1,47 @@
+# The study's settings, by stage. After a change, only what depends on it runs again.
+
+fetch:
+  # Each name has a file: your own documents, or the card of a corpus that marklearn knows
+  # (marklearn/datasets/sample.toml, asrs.toml or imdb.toml).
+  datasets:
+    sample: marklearn/datasets/sample.toml
+
+merge:
+  # Keep the words that all annotators marked (intersection), any (union) or most (majority).
+  strategy: intersection
+
+split:
+  # For corpora that ship no sentence boundaries. A longer sentence is cut again.
+  language: en
+  max_characters: 400
+  # For corpora that ship no splits: the shares held out of each class, and the draw's seed.
+  validation: 0.25
+  test: 0.25
+  seed: 0
+
+encode:
+  # A Hugging Face model or folder, or tfidf, which needs no download.
+  encoder: intfloat/e5-small-v2
+  revision: null  # A Hub commit. null takes the downloaded copy, or else the newest.
+  pooling: mean  # mean or cls
+  max_tokens: 128  # A longer sentence is read in several windows.
+  prefix: null  # Put before each sentence. null gives E5 models their "query: ".
+  device: auto  # auto, cpu, cuda or mps
+
+train:
+  methods: [lwr-rc, lwr-rc-dvm, lwr-rc-rvm, labels-only]
+  budgets: [10, 30, 50, 70, 90, 110]  # Numbers of training documents.
+  seeds: [0, 1, 2, 3, 4]
+  # lwr-rc tries every pair of these as its two loss weights, and chooses on validation.
+  lambdas: [0, 0.125, 0.25, 0.5]
+  learning_rate: 0.01
+  l2: 0.5
+  max_steps: 1000  # Training stops before this once it has converged.
+
+report:
+  # Every other method is tested against each of these.
+  baselines: [labels-only]
+  # The report counts the documents needed to reach each of these accuracies.
+  targets: [0.65, 0.70, 0.75, 0.80, 0.85, 0.90]
+  alpha: 0.05  # The significance level.
+  answer_budget: null  # The budget that the opening sentence is about. null is the smallest.
