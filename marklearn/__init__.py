@@ -4,10 +4,14 @@ Only the names in `__all__` are public. The modules below this one are private.
 """
 
 import os
+from typing import TYPE_CHECKING, Any
 
 from marklearn.errors import InputError, MarklearnError
 
-__all__ = ["InputError", "MarklearnError", "__version__"]
+if TYPE_CHECKING:
+    from marklearn.classifier import RationaleClassifier
+
+__all__ = ["InputError", "MarklearnError", "RationaleClassifier", "__version__"]
 __version__ = "0.1.0"
 
 # Set on import, because the libraries read them on theirs and child processes inherit them.
@@ -20,3 +24,12 @@ for _name, _value in {
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
 }.items():
     os.environ.setdefault(_name, _value)
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, since scikit-learn takes seconds to import and the command line starts here.
+    if name == "RationaleClassifier":
+        from marklearn.classifier import RationaleClassifier
+
+        return RationaleClassifier
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

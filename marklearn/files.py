@@ -94,8 +94,10 @@ def spreadsheet_text(value: Any) -> Any:
     return value
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def write_csv(
+    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]], delimiter: str = ","
+) -> None:
     with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
+        writer = csv.writer(file, delimiter=delimiter)
         writer.writerow(map(spreadsheet_text, columns))
         writer.writerows([spreadsheet_text(row.get(name)) for name in columns] for row in rows)

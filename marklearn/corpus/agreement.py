@@ -8,6 +8,15 @@ from marklearn.corpus.merge import group_versions
 from marklearn.corpus.record import Document
 from marklearn.corpus.words import words, words_under
 
+AGREEMENT_COLUMNS = (
+    "Annotator",
+    "Documents",
+    "Rationales each",
+    "Words each",
+    "Overlapping another's",
+    "Same label",
+)
+
 
 @dataclass(frozen=True)
 class Agreement:
@@ -18,6 +27,17 @@ class Agreement:
     # Both are taken over the documents that someone else annotated too.
     overlapping_share: float | None
     same_label_share: float | None
+
+    def formatted(self) -> list[object]:
+        """Under AGREEMENT_COLUMNS."""
+        shares = (self.overlapping_share, self.same_label_share)
+        return [
+            self.annotator,
+            self.documents,
+            f"{self.rationales_per_document:.1f}",
+            f"{self.words_per_document:.1f}",
+            *("–" if share is None else f"{share:.1%}" for share in shares),
+        ]
 
 
 def agreement(records: Iterable[Document]) -> list[Agreement]:

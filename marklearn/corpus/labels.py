@@ -1,5 +1,6 @@
 """Making a set of labelled records fit to learn from."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,7 +13,7 @@ from marklearn.progress import counted, note
 
 def label_key(label: object) -> str:
     """Equal for spellings of one class: "Billing" and "billing ", or 1 and "1"."""
-    return " ".join(str(label).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
 
 
 def unify_spellings(records: Sequence[Document]) -> list[Document]:
@@ -20,9 +21,8 @@ def unify_spellings(records: Sequence[Document]) -> list[Document]:
     # Keyed by type as well, since True == 1.
     spellings: dict[str, Counter[tuple[Label, type]]] = defaultdict(Counter)
     for record in records:
-        for label in record.label if isinstance(record.label, tuple) else [record.label]:
-            if label is not None:
-                spellings[label_key(label)][label, type(label)] += 1
+        for label in record.labels:
+            spellings[label_key(label)][label, type(label)] += 1
     usual = {key: counts.most_common(1)[0][0][0] for key, counts in spellings.items()}
     for key, counts in spellings.items():
         if len(counts) > 1:
@@ -49,13 +49,12 @@ def labelled_records(records: Iterable[Document], source: str) -> list[Document]
     """The records that have a text and one label. The others are counted aloud."""
     kept, unusable = [], defaultdict(list)
     for record in records:
-        if isinstance(record.label, tuple):
-            if len(record.label) > 1:
-                raise InputError(
-                    f"{record.origin}: the document has {len(record.label)} labels, and the "
-                    "methods learn one label a document. Keep the main one."
-                )
-            record = replace(record, label=record.label[0] if record.label else None)
+        if len(record.labels) > 1:
+            raise InputError(
+                f"{record.origin}: the document has {len(record.labels)} labels, and the "
+                "methods learn one label a document. Keep the main one."
+            )
+        record = record.with_single_label()
         if not record.text.strip():
             unusable["text"].append(record)
         elif record.label is None:
@@ -64,8 +63,8 @@ def labelled_records(records: Iterable[Document], source: str) -> list[Document]
             kept.append(record)
     if not kept:
         raise InputError(
-            f"{source}: no document has both a text and a label. A record looks like "
-            '{"text": "I was charged twice.", "label": "billing"}.'
+            f"{source}: no document has both a text and a label. Name the labels' column or key "
+            "with --label-column, or give a table of them with --labels."
         )
     for lacking, skipped in unusable.items():
         note(f"Left out {counted(len(skipped), 'record')} with no {lacking} ({skipped[0].origin}).")

@@ -1,5 +1,6 @@
 """Assigning documents to training, validation and test."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ from marklearn.files import json_digest
 
 def text_key(text: str) -> str:
     """Equal for texts that differ only in case or spacing."""
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def partition(

@@ -1,7 +1,7 @@
 """The document, as every part of the library sees it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Label = str | int | bool
@@ -33,13 +33,22 @@ class Document:
     # "file, line 3", for messages.
     origin: str = field(default="", compare=False)
 
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        if isinstance(self.label, tuple):
+            return self.label
+        return () if self.label is None else (self.label,)
+
+    def with_single_label(self) -> "Document":
+        """For a document with one label at most, which some tools write as a list."""
+        return replace(self, label=next(iter(self.labels), None))
+
     def sentence_texts(self) -> list[str]:
         return [self.text[span.start : span.end] for span in self.sentences or ()]
 
     def supporting_rationales(self) -> list[Span]:
         """The rationales, less those marked as evidence for a label the document lacks."""
-        labels = self.label if isinstance(self.label, tuple) else (self.label,)
-        return [span for span in self.rationales if span.label is None or span.label in labels]
+        return [span for span in self.rationales if span.label in (None, *self.labels)]
 
     def rationale_flags(self) -> list[bool]:
         """For each sentence, whether a rationale overlaps it."""

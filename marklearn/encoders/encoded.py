@@ -1,8 +1,9 @@
 """Documents together with their sentences' vectors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,18 @@ class EncodedCorpus:
         rows = [row for i in indices for row in range(self.bounds[i], self.bounds[i + 1])]
         documents = [self.documents[index] for index in indices]
         return EncodedCorpus(documents, self.vectors[np.array(rows, dtype=int)])
+
+    def keep_sentences(self, chosen: np.ndarray) -> "EncodedCorpus":
+        """The same documents, read as if they had only the chosen sentences."""
+        documents = [
+            replace(document, sentences=tuple(compress(document.sentences or (), kept)))
+            for document, kept in zip(self.documents, self.by_document(chosen), strict=True)
+        ]
+        return EncodedCorpus(documents, self.vectors[np.flatnonzero(chosen)])
+
+    def by_document(self, values: np.ndarray) -> list[np.ndarray]:
+        """Cut one value a sentence into one array a document."""
+        return np.split(values, self.bounds[1:-1])
 
     def of_split(self, split: str) -> "EncodedCorpus":
         return self.take([i for i, each in enumerate(self.documents) if each.split == split])

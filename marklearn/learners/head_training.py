@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -77,9 +78,9 @@ def train_heads(
                 features, targets = map(torch.from_numpy, validation)
                 with torch.no_grad():
                     losses = cross_entropy(heads(features), targets).mean(-1)
-            loss, index = losses.masked_fill(~is_running, math.inf).min(0)
-            if loss < best_loss:
-                best_loss, layers = float(loss), heads.layers(int(index))
+            index = int(losses.masked_fill(~is_running, math.inf).argmin())
+            if losses[index] < best_loss:
+                best_loss, layers = float(losses[index]), heads.layers(index)
                 chosen = {"lambda_1": grid[index][0], "lambda_2": grid[index][1], "step": step}
     return layers, chosen | {"steps_run": step}
 
@@ -93,7 +94,7 @@ def _descend(
     lambda_1, lambda_2 = torch.tensor(grid, dtype=torch.float32).T
     # A fixed prior on the weights, so its pull weakens as documents are added.
     decay = settings.l2 / len(y)
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [heads.hidden_weight, heads.output_weight], "weight_decay": decay},
         {"params": [heads.hidden_bias, heads.output_bias]},
     ]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML, CommentedMap, YAMLError
 
 from marklearn.corpus.merge import Strategy
 from marklearn.encoders import DEFAULT_ENCODER
@@ -154,7 +154,7 @@ def _explain(error: ErrorDetails) -> str:
 def _line_of(text: str, location: Sequence[str | int]) -> int | None:
     node, line = YAML().load(text), None
     for key in location:
-        if not isinstance(node, dict) or key not in (node.lc.data or ()):
+        if not isinstance(node, CommentedMap) or key not in (node.lc.data or ()):
             break
         node, line = node[key], node.lc.key(key)[0] + 1
     return line

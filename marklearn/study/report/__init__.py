@@ -3,6 +3,7 @@
 import textwrap
 from pathlib import Path
 
+from marklearn import terminal
 from marklearn.files import write_text
 from marklearn.learners import METHODS
 from marklearn.pages import template
@@ -32,5 +33,6 @@ def write_report(study: Study, folder: Path) -> None:
 
 def _summary(findings: Findings) -> str:
     explanation = textwrap.fill(" ".join(answer.explanation(findings)), width=96)
-    table = tables.accuracy_table(findings, with_paper=False).as_text()
-    return f"{answer.headline(findings)}\n{explanation}\n\n{table}\n"
+    table = tables.accuracy_table(findings, with_paper=False)
+    figures = terminal.table(table.columns, table.rows)
+    return f"{answer.headline(findings)}\n{explanation}\n\n{figures}\n"

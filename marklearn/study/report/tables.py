@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from marklearn.corpus.agreement import AGREEMENT_COLUMNS, Agreement
 from marklearn.learners import METHODS
 from marklearn.study import published as paper
 from marklearn.study.report.answer import worths
@@ -15,11 +16,6 @@ BLANK = "–"
 class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
-
-    def as_text(self) -> str:
-        lines = [[str(cell) for cell in row] for row in (self.columns, *self.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join("  ".join(map(str.rjust, line, widths)) for line in lines)
 
 
 def accuracy_table(findings: Findings, with_paper: bool = True) -> Table:
@@ -105,19 +101,7 @@ def corpus_table(findings: Findings) -> Table:
 
 
 def agreement_table(findings: Findings) -> Table:
-    rows = [
-        [
-            row["annotator"],
-            row["documents"],
-            f"{row['rationales_per_document']:.1f}",
-            f"{row['words_per_document']:.1f}",
-            _number(row["overlapping_share"], ".1%"),
-            _number(row["same_label_share"], ".1%"),
-        ]
-        for row in findings.agreement
-    ]
-    counts = ["Annotator", "Documents", "Rationales", "Words"]
-    return Table([*counts, "Overlapping another's", "Same label"], rows)
+    return Table(AGREEMENT_COLUMNS, [Agreement(**row).formatted() for row in findings.agreement])
 
 
 def conflicts_table(findings: Findings) -> Table:

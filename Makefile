@@ -1,0 +1,60 @@
+PYTHON ?= python3
+VENV ?= .venv
+STUDY ?= .
+PORT ?= 5000
+
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+TORCH := $(shell grep -o '^torch==[0-9.]*' requirements.lock)
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+
+.PHONY: run paper ui test test-all lint bench install cpu-torch lock
+
+run: $(INSTALLED)  ## The study of params.yaml: at first, the sample corpus.
+	@$(BIN)/marklearn study
+
+paper: $(INSTALLED)  ## ASRS and IMDb under the paper's protocol, in studies/paper.
+	@test -d studies/paper || $(BIN)/marklearn init studies/paper --preset paper >/dev/null
+	@$(BIN)/marklearn study studies/paper
+
+ui: $(INSTALLED)  ## MLflow's pages. STUDY=studies/paper shows that study.
+	@$(BIN)/marklearn ui "$(STUDY)" --port $(PORT)
+
+test: $(INSTALLED)
+	$(BIN)/pytest -m "not slow"
+
+test-all: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(INSTALLED)  ## The evidence and prediction figures of docs/results.md.
+	$(BIN)/python benchmarks/evidence.py
+	$(BIN)/python benchmarks/predict.py
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit("marklearn needs Python 3.11 or later: set PYTHON." if sys.version_info < (3, 11) else 0)'
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	@$(MAKE) --no-print-directory cpu-torch
+	@echo "Installing marklearn and its dependencies. This takes a few minutes, once."
+	$(PIP) install --quiet --constraint requirements.lock --editable '.[dev]'
+	@touch $@
+
+# On Linux, PyPI's torch brings gigabytes of CUDA. Without a GPU, take the CPU build: from pip's
+# own sources if they have it, or else from PyTorch's index.
+cpu-torch:
+	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+		echo "Installing the CPU build of torch."; \
+		$(PIP) install --quiet --no-deps '$(TORCH)+cpu' 2>/dev/null || \
+		$(PIP) install --quiet --no-deps '$(TORCH)+cpu' --index-url https://download.pytorch.org/whl/cpu || \
+		echo "No CPU build was reachable, so the default build follows."; \
+	fi
+
+lock: $(INSTALLED)  ## Pin what pyproject.toml now asks for, keeping the pins that still fit.
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+		--custom-compile-command 'make lock' pyproject.toml --output-file requirements.lock

@@ -1,0 +1,3 @@
+from marklearn.cli import main
+
+main()

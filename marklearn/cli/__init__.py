@@ -1,0 +1,55 @@
+"""The command line. Commands import what they need when they run, so that it starts quickly."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from marklearn import __version__
+from marklearn.cli import data, models, studies
+from marklearn.errors import exit_on_failure
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _command in (
+    data.check,
+    models.train,
+    models.predict,
+    models.evaluate,
+    data.convert,
+    models.log,
+    studies.init,
+    studies.study,
+    studies.ui,
+    data.cache,
+):
+    app.command()(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"marklearn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Train a text classifier from a few documents and the words that decided them."""
+
+
+def main() -> None:
+    # JSONL is UTF-8, whatever the console's or the pipe's code page.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with exit_on_failure():
+        app(prog_name="marklearn")

@@ -1,0 +1,124 @@
+"""What `check` prints."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+
+from marklearn.corpus.agreement import AGREEMENT_COLUMNS, agreement
+from marklearn.corpus.merge import Merged
+from marklearn.corpus.partition import text_key
+from marklearn.corpus.record import Document, Span
+from marklearn.encoders import TFIDF, open_encoder
+from marklearn.errors import NetworkError
+from marklearn.progress import counted, note
+from marklearn.terminal import one_line, table
+
+_LISTED, _EXAMPLES_PER_CLASS, _CONTEXT = 10, 3, 30
+# Keeps a check of a large file to minutes.
+_MOST_DOCUMENTS_JUDGED = 2000
+
+
+def overview(records: Sequence[Document], merged: Merged) -> str:
+    documents = merged.documents
+    marked = sum(bool(document.rationales) for document in documents)
+    empty = sum(not document.text.strip() for document in documents)
+    opening = f"{counted(len(documents), 'document')}, {marked:,} with highlights"
+    opening += f", {empty:,} with no text" if empty else ""
+    opening += f", from {len(records):,} records." if len(records) != len(documents) else "."
+    sections = [opening, *_classes(documents), _annotators(records), _conflicts(merged)]
+    return "\n\n".join(filter(None, [*sections, _duplicates(documents)]))
+
+
+def doubts(documents: Sequence[Document], encoder: str, device: str) -> str:
+    from marklearn.encoders.base import EncoderSpec
+    from marklearn.model.doubts import find_doubts
+
+    judged = [each for each in documents if len(each.labels) == 1 and each.text.strip()]
+    judged = [each.with_single_label() for each in judged if each.split != "test"]
+    if len({each.label for each in judged}) < 2:
+        return "\nTraining needs documents of two or more classes, with one label each."
+    if len(judged) > _MOST_DOCUMENTS_JUDGED:
+        judged = random.Random(0).sample(judged, _MOST_DOCUMENTS_JUDGED)
+    try:
+        opened = open_encoder(EncoderSpec(encoder), device)
+    except NetworkError:
+        note(f'The encoder "{encoder}" cannot be downloaded, so "{TFIDF}" judges the labels.')
+        opened = open_encoder(EncoderSpec(TFIDF))
+    found = find_doubts(judged, opened)
+    rows = [
+        [
+            each.document.id,
+            each.document.label,
+            f"{each.probability:.0%}",
+            each.predicted,
+            _start(each.document),
+        ]
+        for each in found
+    ]
+    title = (
+        f"\nA model that had not seen them disagrees with {len(found):,} of {len(judged):,} labels."
+    )
+    return _listing(title, ["Document", "Label", "Its chance", "Predicted", "Text"], rows)
+
+
+def _classes(documents: Sequence[Document]) -> list[str]:
+    members = defaultdict(list)
+    for document in documents:
+        for label in document.labels or ["(no label)"]:
+            members[str(label)].append(document)
+    counts, examples = [], []
+    for label, group in sorted(members.items()):
+        marked = [document for document in group if document.rationales]
+        counts.append([label, len(group), len(marked), sum(len(each.rationales) for each in group)])
+        examples += [
+            [label, document.id, _in_context(document.text, document.rationales[0])]
+            for document in marked[:_EXAMPLES_PER_CLASS]
+        ]
+    return [
+        table(["Class", "Documents", "With highlights", "Highlights"], counts),
+        table(["Class", "Document", "A highlight in context"], examples) if examples else "",
+    ]
+
+
+def _annotators(records: Sequence[Document]) -> str:
+    rows = [row.formatted() for row in agreement(records)]
+    return table(AGREEMENT_COLUMNS, rows) if len(rows) > 1 else ""
+
+
+def _conflicts(merged: Merged) -> str:
+    if not merged.conflicts:
+        return ""
+    rows = [list(conflict.describe().values()) for conflict in merged.conflicts]
+    return merged.describe_conflicts() + "\n" + table(["Document", "Labels", "Outcome"], rows)
+
+
+def _duplicates(documents: Sequence[Document]) -> str:
+    copies = defaultdict(list)
+    for document in documents:
+        copies[text_key(document.text)].append(document)
+    groups = [group for key, group in copies.items() if key and len(group) > 1]
+    # Those with clashing labels first: they teach the model nothing but noise.
+    groups.sort(key=lambda group: len({each.label for each in group}) == 1)
+    rows = [
+        [", ".join(f"{each.id} ({each.label})" for each in group[:3]), len(group), _start(group[0])]
+        for group in groups
+    ]
+    title = f"Duplicates: {counted(len(groups), 'text')} with more than one id."
+    return _listing(title if groups else "No duplicates.", ["Documents", "Copies", "Text"], rows)
+
+
+def _listing(title: str, columns: list[str], rows: Sequence[Sequence[object]]) -> str:
+    more = f"\n… and {len(rows) - _LISTED:,} more." if len(rows) > _LISTED else ""
+    return f"{title}\n{table(columns, rows[:_LISTED])}{more}" if rows else title
+
+
+def _start(document: Document) -> str:
+    text = one_line(document.text[:200]).strip()
+    return text if len(text) <= 60 else f"{text[:59]}…"
+
+
+def _in_context(text: str, span: Span) -> str:
+    before = ("…" if span.start > _CONTEXT else "") + text[: span.start][-_CONTEXT:]
+    after = text[span.end :][:_CONTEXT] + ("…" if len(text) - span.end > _CONTEXT else "")
+    marked = text[span.start : span.end]
+    return f"{before}[[{marked if len(marked) <= 80 else f'{marked[:79]}…'}]]{after}"

@@ -1,0 +1,82 @@
+"""check, convert and cache."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from marklearn.cli.options import Data, Device, EncoderName, Merge, check_output, reads_data
+from marklearn.encoders import DEFAULT_ENCODER
+from marklearn.progress import counted, note
+
+if TYPE_CHECKING:
+    from marklearn.corpus.readers import ReadOptions
+
+
+@reads_data
+def check(
+    data: Data,
+    reading: "ReadOptions",
+    merge: Merge = "intersection",
+    encoder: EncoderName = DEFAULT_ENCODER,
+    quick: Annotated[bool, Option("--quick", help="Skip the search for doubtful labels.")] = False,
+    device: Device = "auto",
+) -> None:
+    """Show what was understood of the data, before training."""
+    from marklearn.cli import check_view
+    from marklearn.corpus import merge as merging
+    from marklearn.corpus.labels import unify_spellings
+    from marklearn.corpus.readers import detect_format, read_documents
+
+    records = unify_spellings(list(read_documents(data, reading)))
+    merged = merging.merge(records, merge)
+    for path in data:
+        print(f"{path}: read as {detect_format(path, reading)}")
+    print(check_view.overview(records, merged), flush=True)
+    if not quick:
+        print(check_view.doubts(merged.documents, encoder, device))
+
+
+@reads_data
+def convert(
+    data: Data,
+    output: Annotated[Path, Option("--output", "-o", help="The file to write.")],
+    reading: "ReadOptions",
+    to: Annotated[
+        Literal["jsonl", "label-studio"] | None,
+        Option(help="By default label-studio for a .json file, and jsonl for a .jsonl file."),
+    ] = None,
+    merge: Annotated[
+        Literal["intersection", "union", "majority"] | None,
+        Option(help="Merge the annotators. By default each keeps a record."),
+    ] = None,
+) -> None:
+    """Write the data as JSONL, or as Label Studio pre-annotations."""
+    from marklearn.corpus.labelled import merge_aloud
+    from marklearn.corpus.labels import unify_spellings
+    from marklearn.corpus.readers import read_documents
+    from marklearn.corpus.readers.label_studio import write_tasks
+    from marklearn.corpus.schema import write_jsonl
+    from marklearn.errors import InputError
+
+    check_output(output, [*data, reading.labels])
+    kind = to or {".jsonl": "jsonl", ".json": "label-studio"}.get(output.suffix.lower())
+    if kind is None:
+        raise InputError(
+            f"{output}: end the name with .jsonl or .json, or say the format with --to."
+        )
+    records = unify_spellings(list(read_documents(data, reading)))
+    if merge:
+        records = merge_aloud(records, merge)
+    (write_jsonl if kind == "jsonl" else write_tasks)(output, records)
+    note(f"Wrote {counted(len(records), 'record')} to {output} as {kind}.")
+
+
+def cache(clear: Annotated[bool, Option("--clear", help="Delete it.")] = False) -> None:
+    """Show or clear the cache of sentence vectors."""
+    from marklearn.encoders.cache import cache_path, cap_bytes, clear_cache
+
+    if clear:
+        clear_cache()
+    size = cache_path().stat().st_size if cache_path().exists() else 0
+    print(f"{cache_path()}: {size / 1e6:,.1f} MB of at most {cap_bytes() / 1e6:,.0f} MB")

@@ -1,0 +1,137 @@
+"""train, predict, evaluate and log."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from marklearn.cli.options import (
+    Data,
+    Device,
+    EncoderName,
+    Merge,
+    ModelFolder,
+    check_output,
+    named,
+    reads_data,
+)
+from marklearn.encoders import DEFAULT_ENCODER, open_encoder
+from marklearn.learners import DEFAULT_METHOD, METHODS, check_method
+from marklearn.progress import counted, note
+
+if TYPE_CHECKING:
+    from marklearn.corpus.readers import ReadOptions
+
+
+@reads_data
+def train(
+    data: Data,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
+    reading: "ReadOptions",
+    method: Annotated[str, Option(metavar="NAME", help=f"{', '.join(METHODS)}.")] = DEFAULT_METHOD,
+    encoder: EncoderName = DEFAULT_ENCODER,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds the first weights.")] = 0,
+    merge: Merge = "intersection",
+    language: Annotated[str, Option(metavar="CODE", help="For cutting sentences.")] = "en",
+    bundle: Annotated[bool, Option("--bundle", help="Add the encoder, for offline use.")] = False,
+    device: Device = "auto",
+) -> None:
+    """Learn a model from labels and highlights."""
+    from marklearn.corpus.labelled import read_labelled
+    from marklearn.corpus.sentences import Splitter
+    from marklearn.encoders.base import EncoderSpec
+    from marklearn.model.folder import check_destination, save_model
+    from marklearn.model.training import learnable, train_model
+
+    check_method(method)
+    check_destination(output)
+    documents = learnable(read_labelled(data, reading, merge), named(data))
+    opened = open_encoder(EncoderSpec(encoder), device)
+    model = train_model(documents, opened, method, Splitter(language), seed, "Encoding")
+    save_model(model, output, bundle)
+    total, marked = (
+        sum(model.training["documents_by_class"]),
+        model.training["highlighted_documents"],
+    )
+    if not marked and METHODS[method].uses_rationales:
+        note("No document has a highlight, so only labels were used. See `marklearn check`.")
+    print(
+        f"Trained {method} on {counted(total, 'document')} in {len(model.classes)} classes, "
+        f"{marked:,} with highlights. The model is in {output}."
+    )
+
+
+@reads_data
+def predict(
+    model: ModelFolder,
+    data: Data,
+    reading: "ReadOptions",
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A .jsonl, .csv, .tsv, .xlsx or .html file to write."),
+    ] = None,
+    explain: Annotated[bool, Option("--explain", help="Add the deciding sentences.")] = False,
+    min_confidence: Annotated[
+        float, Option(min=0, max=1, help="Give no label below this probability.")
+    ] = 0.0,
+    sort_by: Annotated[
+        str | None, Option(metavar="CLASS", help="Put the likeliest of this class first.")
+    ] = None,
+    device: Device = "auto",
+) -> None:
+    """Label documents. With -o, an interrupted run resumes."""
+    from marklearn.corpus.readers import read_documents
+    from marklearn.outputs.job import Job, predict_to_file, predict_to_stdout
+    from marklearn.outputs.rows import RowOptions
+
+    is_page = output is not None and output.suffix.lower() == ".html"
+    options = RowOptions(explain or is_page, min_confidence)
+    job = Job(model, lambda: read_documents(data, reading), options, sort_by, device)
+    if output is None:
+        predict_to_stdout(job)
+    else:
+        check_output(output, [*data, reading.labels])
+        note(predict_to_file(job, output))
+
+
+@reads_data
+def evaluate(
+    model: ModelFolder,
+    data: Data,
+    reading: "ReadOptions",
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    merge: Merge = "intersection",
+    device: Device = "auto",
+) -> None:
+    """Score a model and its evidence on labelled documents."""
+    from marklearn.cli.scores_view import scores_text
+    from marklearn.corpus.labelled import read_labelled
+    from marklearn.model import evaluation
+    from marklearn.model.folder import load_model
+
+    loaded, documents = load_model(model), read_labelled(data, reading, merge)
+    tests = [document for document in documents if document.split == "test"]
+    if 0 < len(tests) < len(documents):
+        note(f"Scoring only the {counted(len(tests), 'document')} of the test split.")
+    scores = evaluation.evaluate(loaded, tests or documents, loaded.open_encoder(device))
+    if seen := scores["seen_in_training"]:
+        note(f"warning: the model has learnt from {seen:,} of these, so the figures flatter it.")
+    print(json.dumps(scores, indent=2, ensure_ascii=False) if as_json else scores_text(scores))
+
+
+def log(
+    model: ModelFolder,
+    register: Annotated[
+        str | None, Option(metavar="NAME", help="Also add it to the model registry.")
+    ] = None,
+) -> None:
+    """Log a model to MLflow, and print its URI."""
+    from marklearn.mlflow_store import chosen_uri, tracking_uri
+    from marklearn.model.folder import load_model
+    from marklearn.model.serving import log_model
+
+    uri = log_model(load_model(model), register)
+    if not chosen_uri():
+        note(f"Logged to {tracking_uri(Path())}.")
+    print(uri)

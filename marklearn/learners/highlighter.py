@@ -1,0 +1,76 @@
+"""Which sentences a reader would highlight, and for which class."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.learners.base import Task
+from marklearn.learners.scaler import Scaler
+
+_NO_RATIONALE = -1
+# Bounds the memory of a fit. Far fewer already give all that this model can learn.
+_MAX_SENTENCES = 25_000
+_SENTENCES_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Highlighter:
+    """A logistic regression from a sentence to the class it is a rationale for, or to none."""
+
+    scaler: Scaler
+    outcomes: np.ndarray
+    coefficients: np.ndarray  # [outcomes, features]
+    intercepts: np.ndarray
+
+    @classmethod
+    def fit(cls, task: Task) -> "Highlighter | None":
+        """None if no document has both highlighted and plain sentences to tell apart."""
+        from sklearn.linear_model import LogisticRegression
+
+        train = task.train
+        marked = train.counts(train.is_rationale)
+        order = np.random.default_rng(task.seed).permutation(np.flatnonzero(marked))
+        sizes = np.diff(train.bounds)[order]
+        train = train.take(sorted(order[np.cumsum(sizes) - sizes < _MAX_SENTENCES]))
+        if train.is_rationale.all():
+            return None
+        scaler = Scaler.fit(train.vectors)
+        outcomes = np.where(train.is_rationale, task.targets(train)[train.owners], _NO_RATIONALE)
+        features = np.hstack([scaler(train.vectors), _layout(train)])
+        fitted = LogisticRegression(max_iter=1000).fit(features, outcomes)
+        coefficients, intercepts = fitted.coef_, fitted.intercept_
+        if len(coefficients) == 1:
+            coefficients, intercepts = np.pad(coefficients, ((1, 0), (0, 0))), np.r_[0, intercepts]
+        return cls(scaler, fitted.classes_, coefficients, intercepts)
+
+    @classmethod
+    def restore(cls, tensors: Mapping[str, np.ndarray]) -> "Highlighter":
+        scaler = Scaler(tensors["columns"], tensors["centre"], tensors["weights"])
+        return cls(scaler, tensors["outcomes"], tensors["coefficients"], tensors["intercepts"])
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        own = asdict(self)
+        return own.pop("scaler") | own
+
+    def chances(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
+        """[sentences]: of being highlighted for the target. 0 if that class never was."""
+        layout, chances = _layout(corpus), []
+        for start in range(0, len(layout), _SENTENCES_AT_ONCE):
+            part = slice(start, start + _SENTENCES_AT_ONCE)
+            features = np.hstack([self.scaler(corpus.vectors[part]), layout[part]])
+            every = softmax(features @ self.coefficients.T + self.intercepts, axis=1)
+            chances.append((every * (self.outcomes == targets[corpus.owners[part], None])).sum(1))
+        return np.concatenate(chances)
+
+
+def _layout(corpus: EncodedCorpus) -> np.ndarray:
+    """[sentences, 3]: how late, how near an end and how long each is, within its document."""
+    owners, sizes = corpus.owners, np.diff(corpus.bounds)
+    place = (np.arange(len(owners)) - corpus.bounds[owners] + 0.5) / sizes[owners] - 0.5
+    length = np.log([len(text) for each in corpus.documents for text in each.sentence_texts()])
+    length -= (np.bincount(owners, length) / sizes)[owners]
+    # Halved, to vary about as much as the strongest directions of the scaled vectors.
+    return np.column_stack([place, 4 * place**2 - 1 / 3, length]) / 2

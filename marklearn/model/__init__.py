@@ -1,0 +1,1 @@
+"""A model: training one, predicting and explaining with it, judging it, and storing it."""

@@ -1,0 +1,41 @@
+"""The model card: what someone who is handed the folder needs to know."""
+
+import re
+
+from marklearn.learners import METHODS
+from marklearn.model.trained import Model
+
+
+def model_card(model: Model, is_bundled: bool) -> str:
+    training, spec = model.training, model.encoder_spec
+    counts = training["documents_by_class"]
+    classes = "\n".join(
+        f"| {_plain(label)} | {count} |" for label, count in zip(model.classes, counts, strict=True)
+    )
+    bundled = ", bundled in this folder" if is_bundled else ""
+    return f"""\
+# Text classifier
+
+Trained with marklearn {training["marklearn"]}.
+To use it: `marklearn predict THIS_FOLDER DATA --explain`.
+
+| Class | Training documents |
+|---|---|
+{classes}
+
+- Method: {METHODS[model.method].title}, seed {training["seed"]}.
+- Encoder: {_plain(spec.name)} at revision {spec.revision}, frozen{bundled}.
+- Documents with highlights: {training["highlighted_documents"]} of {sum(counts)}.
+- Validation documents: {training["validation_documents"]}.
+
+## Limits
+
+Its accuracy is not measured here: run `marklearn evaluate` on documents it has not seen. It gives
+every text one of the classes above, even a text that belongs to none, and it repeats the biases of
+its training labels. The folder holds short hashes of the training texts, and not the texts.
+"""
+
+
+def _plain(value: object) -> str:
+    """The value as Markdown that shows it literally."""
+    return re.sub(r"([\\`*_\[\]<>|&!#~$])", r"\\\1", " ".join(str(value).split()))

@@ -1,0 +1,1 @@
+"""Predictions, as rows and as files."""

@@ -1,0 +1,45 @@
+"""Finished rows, and their flat form for tables."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from marklearn.outputs.rows import OWN_KEYS, Row, unclaimed
+
+
+@dataclass(frozen=True)
+class Sheet:
+    # A fresh pass over the rows on each call.
+    rows: Callable[[], Iterator[Row]]
+    classes: Sequence[str]
+    # How many rows have each label, or each reason for having none.
+    outcomes: Counter[str]
+
+    def table(self) -> tuple[list[str], Iterator[dict[str, Any]]]:
+        """The columns, ours first and then the input's, and one flat row a document."""
+        keys = dict.fromkeys(key for row in self.rows() for key in row)
+        columns = ["id", "label", "confidence", *(f"probability_{name}" for name in self.classes)]
+        columns += ["evidence_text", "evidence"] if "evidence" in keys else []
+        columns += ["reason"]
+        renamed = {
+            key: unclaimed(key, [*columns, *keys]) if key in columns else key
+            for key in keys
+            if key not in OWN_KEYS
+        }
+        return [*columns, *renamed.values()], (_flat(row, renamed) for row in self.rows())
+
+
+def _flat(row: Row, renamed: dict[str, str]) -> dict[str, Any]:
+    chances, evidence = row["probabilities"] or {}, row.get("evidence", [])
+    flat = {
+        "confidence": max(chances.values(), default=None),
+        "evidence_text": "\n".join(row["text"][each["start"] : each["end"]] for each in evidence),
+        **{f"probability_{name}": chance for name, chance in chances.items()},
+        **{renamed.get(key, key): value for key, value in row.items()},
+    }
+    return {
+        name: json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+        for name, value in flat.items()
+    }
