@@ -52,6 +52,11 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     draft.mkdir()
     try:
         yield draft
+        if path == Path.cwd() and not any(path.iterdir()):
+            # Replacing it would leave the user's shell in a folder that no longer exists.
+            for entry in list(draft.iterdir()):
+                entry.rename(path / entry.name)
+            return
         if path.exists():
             path.rename(previous)
         draft.rename(path)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from marklearn.encoders.base import Matrix
+from marklearn.errors import InputError
 
 # The head's cost grows with its inputs, and rarer terms seldom recur in new documents.
 MAX_TERMS = 2048
@@ -26,6 +27,10 @@ class Scaler:
         columns, weights = np.arange(width), np.ones(width)
         if sparse.issparse(documents):
             terms, frequencies = np.unique(sparse.csr_array(documents).indices, return_counts=True)
+            if not len(terms):
+                raise InputError(
+                    "the training documents hold no words. Check which column is read."
+                )
             kept = np.sort(np.argsort(-frequencies, kind="stable")[:MAX_TERMS])
             columns, weights = terms[kept], np.log((1 + count) / (1 + frequencies[kept])) + 1
         chosen = _dense(documents[:, columns])

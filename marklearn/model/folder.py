@@ -150,6 +150,8 @@ def _read_manifest(folder: Path) -> _Manifest:
     except ValidationError as error:
         key = error.errors()[0]["loc"][0]
         raise InputError(f'{path}: "{key}" is damaged. Copy the model again.') from None
+    if len(manifest.classes) != len(manifest.training.get("documents_by_class", ())):
+        raise InputError(f'{path}: "classes" is damaged. Copy the model again.')
     if manifest.method not in METHODS:
         raise InputError(f'{path}: this marklearn has no method "{manifest.method}". Upgrade it.')
     return manifest

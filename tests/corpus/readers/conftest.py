@@ -1,5 +1,4 @@
 import json
-import os
 import zipfile
 from pathlib import Path
 
@@ -7,24 +6,6 @@ import pytest
 
 from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.errors import InputError
-
-REPOSITORY = Path(__file__).parents[3]
-
-
-@pytest.fixture
-def examples():
-    return REPOSITORY / "docs" / "examples"
-
-
-@pytest.fixture
-def public_data():
-    def find(name):
-        mirror = Path(os.environ.get("MARKLEARN_MIRROR") or REPOSITORY.parent / "shared" / "data")
-        if not (mirror / name).exists():
-            pytest.skip(f"{name} is not in the mirror of public corpora (MARKLEARN_MIRROR)")
-        return mirror / name
-
-    return find
 
 
 @pytest.fixture

@@ -1,0 +1,60 @@
+"""How well the evidence on IMDb agrees with its human rationales, against labels-only's own."""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+
+from marklearn.corpus.sentences import Splitter
+from marklearn.corpus.sources import fetch
+from marklearn.encoders import DEFAULT_ENCODER, open_encoder
+from marklearn.encoders.base import EncoderSpec
+from marklearn.encoders.encoded import encode_documents
+from marklearn.errors import exit_on_failure
+from marklearn.model.evaluation import evidence_quality
+from marklearn.model.training import train_model
+from marklearn.study.budgets import document_sequence
+from marklearn.study.provenance import LIBRARY
+from marklearn.terminal import table
+
+BUDGETS, SEEDS = (10, 50, 310), range(5)
+FIGURES = ("auprc", "comprehensiveness", "sufficiency", "share_of_sentences")
+TARGET_GAIN = 0.10
+
+
+def main(split: str) -> None:
+    _, documents = fetch(LIBRARY / "datasets" / "imdb.toml")
+    pool = [document for document in documents if document.split == "train"]
+    encoder = open_encoder(EncoderSpec(DEFAULT_ENCODER))
+    held_out = encode_documents(encoder, [d for d in documents if d.split == split], "Encoding")
+
+    rows, misses = [], []
+    for budget in BUDGETS:
+        scores: dict[str, list[list[float]]] = {}
+        for seed in SEEDS:
+            train = [pool[index] for index in document_sequence(pool, seed)[:budget]]
+            models = {
+                method: train_model(train, encoder, method, Splitter(), seed)
+                for method in ("labels-only", "lwr-rc")
+            }
+            models["lwr-rc, no highlighter"] = replace(models["lwr-rc"], highlighter=None)
+            for name, model in models.items():
+                predicted = model.predictor.probabilities(held_out).argmax(axis=1)
+                quality = evidence_quality(model, held_out, predicted)
+                scores.setdefault(name, []).append([quality[figure] for figure in FIGURES])
+        means = {name: np.mean(values, axis=0) for name, values in scores.items()}
+        for name, mean in means.items():
+            gain = mean[0] - means["labels-only"][0]
+            rows.append([budget, name, f"{gain:+.3f}", *(f"{value:.3f}" for value in mean)])
+            if name == "lwr-rc" and gain < TARGET_GAIN:
+                misses.append(budget)
+    print(table(["documents", "model", "auprc_gain", *FIGURES], rows))
+    if misses:
+        raise SystemExit(f"The gain is below {TARGET_GAIN} at {misses} documents.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--split", choices=["validation", "test"], default="test")
+    with exit_on_failure():
+        main(parser.parse_args().split)

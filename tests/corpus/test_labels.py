@@ -1,0 +1,33 @@
+import pytest
+from support import document
+
+from marklearn.corpus.labels import classes_of, labelled_records
+from marklearn.errors import InputError
+
+
+def labels(*given):
+    return [each.label for each in labelled_records([document(label=it) for it in given], "file")]
+
+
+def test_spellings_of_a_class_become_the_most_frequent(capsys):
+    assert labels("Café", "cafe\u0301", "Café ", "CAFÉ", 1, "1", 1.0) == ["Café"] * 4 + [1] * 3
+    assert "read as one class" in capsys.readouterr().err
+
+
+def test_records_without_a_label_are_counted_aloud(capsys):
+    assert labels("a", None, ["b"], [], 0, False) == ["a", "b", 0, False]
+    assert "Left out 2 records with no label" in capsys.readouterr().err
+
+
+def test_highlighters_own_name_is_not_taken_for_a_class():
+    named = document(label="a", rationales=[{"start": 0, "end": 4, "label": "Evidence"}])
+    assert len(labelled_records([named], "file")[0].supporting_rationales()) == 1
+
+
+def test_several_labels_are_refused():
+    with pytest.raises(InputError, match="2 labels"):
+        labels(["a", "b"])
+
+
+def test_numbered_classes_are_in_numeric_order():
+    assert classes_of([document(label=number) for number in (10, 2, 1)], "file") == [1, 2, 10]

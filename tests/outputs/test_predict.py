@@ -1,0 +1,111 @@
+import csv
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from openpyxl import load_workbook
+from support import json_lines, records, start, wait_until, write_records
+
+FORMULA = '=HYPERLINK("x") It charged.'
+INBOX = [
+    {
+        "id": "a",
+        "text": "Bana belo. 😀 It crashed bana.",
+        "team": "@ops",
+        "label": "old",
+        "reason": 1,
+    },
+    {"id": "b", "text": " ", "team": "none"},
+    {"id": "c", "text": FORMULA, "team": "-5", "confidence": "high\x07"},
+    {"id": "d", "text": "<script>document.title = 'ran'</script> It charged. It crashed."},
+]
+
+
+@pytest.fixture
+def predict(cli, model):
+    write_records("inbox.jsonl", INBOX)
+    return lambda *arguments, **rest: cli("predict", model, "inbox.jsonl", *arguments, **rest)
+
+
+def test_rows_keep_the_inputs_order_and_keys(predict):
+    first, empty, third, _ = json_lines(predict("--explain").out)
+    assert (first["id"], first["label"], first["team"]) == ("a", "technical", "@ops")
+    assert (first["given_label"], first["given_reason"]) == ("old", 1)
+    assert sum(first["probabilities"].values()) == pytest.approx(1)
+    assert first["evidence"] == [{"start": 11, "end": 29, "weight": 1.0}]
+    assert (empty["label"], empty["reason"], empty["evidence"]) == (None, "empty text", [])
+    assert third["label"] == "billing"
+
+
+def test_doubtful_documents_get_no_label_and_keep_their_probabilities(predict):
+    rows = json_lines(predict("--min-confidence", 0.95).out)
+    assert [row.get("reason") for row in rows] == [None, "empty text", None, "low confidence"]
+    assert rows[3]["label"] is None
+    assert max(rows[3]["probabilities"].values()) < 0.95
+
+
+def test_sorting_puts_the_likeliest_first_and_the_empty_last(predict):
+    assert [row["id"] for row in json_lines(predict("--sort-by", "Billing").out)] == list("cdab")
+    assert "no class" in predict("--sort-by", "bills", code=2).err
+
+
+@pytest.mark.parametrize(("name", "delimiter"), [("out.csv", ","), ("out.tsv", "\t")])
+def test_table_keeps_the_columns_and_disarms_formulas(predict, name, delimiter):
+    predict("-o", name, "--explain")
+    with Path(name).open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file, delimiter=delimiter))
+    assert [row["team"] for row in rows] == ["'@ops", "none", "-5", ""]
+    assert (rows[2]["text"], rows[2]["given_confidence"]) == (f"'{FORMULA}", "high\x07")
+    assert rows[0]["evidence_text"] == "😀 It crashed bana."
+    assert rows[0]["confidence"] == rows[0]["probability_technical"]
+
+
+def test_workbook_holds_formulas_as_text(predict):
+    predict("-o", "out.xlsx")
+    header, *rows = load_workbook("out.xlsx").active.iter_rows()
+    cells = dict(zip((cell.value for cell in header), rows[2], strict=True))
+    assert (cells["text"].value, cells["text"].data_type) == (FORMULA, "s")
+    assert cells["probability_billing"].value > 0.9
+
+
+def test_page_shows_markup_as_text_with_the_evidence_marked(predict, page):
+    predict("-o", "out.html")
+    page.goto(Path("out.html").resolve().as_uri())
+    assert page.locator(".text").all_text_contents() == [each["text"] for each in INBOX]
+    assert page.locator("mark").first.text_content() == "😀 It crashed bana."
+    assert page.locator("script").count() == 0
+
+
+def test_bad_last_line_stops_the_run_before_anything_is_written(predict):
+    with Path("inbox.jsonl").open("a") as file:
+        file.write('{"text": oops}\n')
+    assert predict(code=2).out == ""
+    assert "line 5" in predict("-o", "out.csv", code=2).err
+    assert not list(Path().glob("*out.csv*"))
+
+
+@pytest.mark.parametrize(("name", "message"), [("inbox.jsonl", "own input"), ("x.pdf", ".xlsx")])
+def test_unfit_output_is_refused(predict, name, message):
+    assert message in predict("-o", name, code=2).err
+
+
+def test_killed_run_resumes_to_the_same_output(cli, model):
+    many = write_records("many.jsonl", records(12_000, seed=1))
+    arguments, spool = ("predict", model, many, "-o", "out.jsonl"), Path(".out.jsonl.resume")
+    process = start("marklearn", *arguments)
+    wait_until(lambda: spool.exists() and spool.stat().st_size > 100_000, process)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    assert not Path("out.jsonl").exists()
+    torn = spool.read_bytes()[:-7]
+
+    spool.write_bytes(torn)
+    assert f"Resuming after {torn.count(10) - 1:,} of 12,000" in cli(*arguments).err
+    assert Path("out.jsonl").read_text() == cli(*arguments[:3]).out
+    assert not spool.exists()
+
+    spool.write_bytes(torn)
+    write_records(many, records(3, seed=2))
+    assert "Resuming" not in cli(*arguments).err
+    assert len(json_lines(Path("out.jsonl").read_text())) == 3

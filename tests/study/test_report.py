@@ -1,0 +1,94 @@
+import csv
+import json
+from dataclasses import replace
+
+import pytest
+from scipy import stats
+from support import set_params
+
+from marklearn.study import published, steps
+from marklearn.study.folder import Study
+from marklearn.study.results import Results
+
+BASELINE = {4: 0.5, 10: 0.6, 20: 0.8}
+
+
+def table(study, name):
+    with (study.report / name).open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def report_of(folder, run_steps):
+    """The report of a study in which LwR-RC's mean accuracy is the given one at every budget."""
+    output = run_steps(folder).output("train", "toy")
+    results = Results.read(output)
+
+    def report(mean, **settings):
+        def accuracy(cell):
+            return (
+                mean + (cell.seed - 1) / 100 if cell.method == "lwr-rc" else BASELINE[cell.budget]
+            )
+
+        cells = [replace(cell, accuracy=accuracy(cell)) for cell in results.cells]
+        replace(results, cells=cells).write(output)
+        set_params(folder, **settings)
+        steps.report(study := Study.open(folder))
+        return study
+
+    return report
+
+
+def test_answer_is_the_labels_needed_to_match_divided_by_the_budget(report_of):
+    assert (
+        "at 4 documents, one highlighted document was worth 3.8 plain" in report_of(0.7).summary()
+    )
+    assert "worth more than 5.0 plain" in report_of(0.9).summary()
+    lost = report_of(0.45).summary()
+    assert "worth at most 1.0 plain" in lost
+    assert "no significant gain" in lost
+    study = report_of(0.7, report__answer_budget=10)
+    assert "at 10 documents, one highlighted document was worth 1.5 plain" in study.summary()
+    assert json.loads((study.report / "metrics.json").read_text())["toy"]["worth_in_labels"] == 1.5
+
+
+def test_exported_figures_follow_from_the_cells(report_of):
+    study = report_of(0.7)
+    first = table(study, "gains.csv")[0]
+    expected = stats.ttest_rel([0.69, 0.7, 0.71], [0.5] * 3, alternative="greater").pvalue
+    assert (first["method"], first["baseline"], first["budget"]) == ("lwr-rc", "labels-only", "4")
+    assert [
+        float(first[name]) for name in ("absolute", "relative", "p", "p_holm")
+    ] == pytest.approx([0.2, 0.4, expected, 3 * expected])
+    needed = [row for row in table(study, "documents_needed.csv") if row["method"] == "labels-only"]
+    assert [round(float(row["documents"]), 1) for row in needed] == [15, 17.5, 20, 20, 20, 20]
+    assert needed[-1]["bound"] == "more than"
+
+
+def test_shipped_figures_are_the_published_ones(public_data):
+    columns = {
+        "lwr_rc": published.LWR_RC,
+        "rb_wavg_bert": published.RB_WAVG,
+        "labels_only_bert": published.LABELS_ONLY,
+    }
+    with public_data("published-accuracy.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    for name, figures in published.PUBLISHED.items():
+        for column, title in columns.items():
+            expected = {int(r["budget"]): float(r[column]) for r in rows if r["dataset"] == name}
+            assert dict(zip(published.BUDGETS, figures.accuracy[title], strict=True)) == expected
+
+
+def test_page_opens_with_the_answer_and_needs_nothing_else(folder, report_of, page):
+    (folder / "outputs/fetch/toy/card.json").write_text('{"title": "T", "published_as": "ASRS"}')
+    address, requests = (report_of(0.7).report / "report.html").as_uri(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(address)
+    assert requests == [address]
+    assert page.inner_text("body").startswith("On toy, at 4 documents, one highlighted document")
+    assert page.locator("figure svg").bounding_box()["height"] > 200
+    at_ten = page.locator("table").first.locator("tr").nth(2).inner_text().split("\t")
+    assert at_ten == ["10", "70.0 ± 0.6", "60.0 ± 0.0", "1.5", "63.57", "58.88", "58.98"]
+    assert "Wang, Sharma and Bilgic (2022)" in page.inner_text("body")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -1,0 +1,112 @@
+import csv
+import json
+import shutil
+
+import pytest
+from support import records, set_params, write_records
+
+from marklearn.corpus.readers import read_documents
+from marklearn.corpus.schema import to_record
+from marklearn.errors import InputError
+from marklearn.study import grid
+from marklearn.study.results import Results
+
+
+def cells(study):
+    return Results.read(study.output("train", "toy")).cells
+
+
+def replace_data(folder, some_records):
+    write_records(folder / "data" / "toy.jsonl", some_records)
+
+
+def test_methods_see_the_same_documents_for_a_seed_and_budget(folder, run_steps):
+    hashes = {}
+    for cell in cells(run_steps(folder)):
+        hashes.setdefault((cell.seed, cell.budget), set()).add(cell.documents_hash)
+    assert [len(each) for each in hashes.values()] == [1] * 9
+    assert len(set.union(*hashes.values())) == 9
+
+
+def test_test_documents_change_nothing_that_is_learnt_or_chosen(folder, run_steps):
+    study = run_steps(folder)
+    before = cells(study)
+    documents = read_documents([study.output("split", "toy") / "documents.jsonl"])
+    other = {"billing": "technical", "technical": "billing"}
+    flipped = [
+        to_record(each) | ({"label": other[each.label]} if each.split == "test" else {})
+        for each in documents
+    ]
+    replace_data(folder, flipped)
+    for old, new in zip(before, cells(run_steps(folder)), strict=True):
+        assert (old.chosen, old.validation_accuracy) == (new.chosen, new.validation_accuracy)
+        assert new.accuracy == pytest.approx(1 - old.accuracy)
+
+
+def test_results_are_identical_when_trained_again_on_one_thread(folder, run_steps, monkeypatch):
+    path = run_steps(folder).output("train", "toy") / "results.json"
+    first = path.read_bytes()
+    shutil.rmtree(folder / ".marklearn")
+    monkeypatch.setattr(grid, "cpu_count", lambda: 1)
+    run_steps(folder)
+    assert path.read_bytes() == first
+
+
+def test_only_damaged_cells_are_trained_again_until_settings_or_code_change(
+    folder, run_steps, capsys, monkeypatch
+):
+    run_steps(folder)
+    cell = next(folder.glob(".marklearn/cells/*/lwr-rc-4-0.json"))
+    cell.write_text(cell.read_text().replace('"budget": 4', '"budget": 5'))
+    run_steps(folder)
+    assert "training 1 cell, reusing 17" in capsys.readouterr().err
+    set_params(folder, train__l2=0.4)
+    run_steps(folder)
+    assert "training 18 cells" in capsys.readouterr().err
+    monkeypatch.setattr(grid, "training_fingerprint", lambda: "other code")
+    run_steps(folder)
+    assert "training 18 cells" in capsys.readouterr().err
+
+
+def test_study_runs_on_a_transformer(folder, run_steps, tiny_transformer):
+    set_params(folder, encode__encoder=str(tiny_transformer), train__budgets=[40], train__seeds=[0])
+    study = run_steps(folder)
+    assert cells(study)[0].accuracy > 0.8
+    assert "no t-test is possible" in study.summary()
+
+
+def test_disagreeing_labels_are_reported_as_text(folder, run_steps, capsys):
+    disputed = [
+        {"id": "=1+1", "text": "Which?", "label": label, "annotator": name}
+        for name, label in [("ann", "billing"), ("<b>bo</b>", "technical")]
+    ]
+    replace_data(folder, records(80) + disputed)
+    study = run_steps(folder)
+    assert "1 left out as tied" in capsys.readouterr().err
+    with (study.output("merge", "toy") / "conflicts.csv").open() as file:
+        assert [row["id"] for row in csv.DictReader(file)] == ["'=1+1"]
+    assert "&lt;b&gt;bo&lt;/b&gt;: technical" in (study.report / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("data", "stage", "message"),
+    [
+        (records(80, ["billing"]), "fetch", 'every document has the label "billing"'),
+        ([*records(9), {"text": "Hi", "rationales": [[0, 3]]}], "fetch", "line 10: .* outside"),
+        (records(9) + records(1), "fetch", "line 10: the id .* line 1"),
+        (records(20), "split", 'asks for 20 documents, and "toy" has 10'),
+        (records(80) + records(2, ["shipping"], 1), "split", 'class "shipping" is left to train'),
+    ],
+)
+def test_bad_data_stops_its_stage_and_leaves_no_output(folder, run_steps, data, stage, message):
+    replace_data(folder, data)
+    with pytest.raises(InputError, match=message):
+        run_steps(folder)
+    assert not list(folder.glob(f"outputs/{stage}/*"))
+
+
+def test_study_without_a_baseline_says_what_it_cannot_answer(folder, run_steps):
+    set_params(folder, train__methods=["lwr-rc"], report__baselines=[])
+    study = run_steps(folder)
+    assert "unmeasured" in study.summary()
+    assert list(json.loads((study.report / "metrics.json").read_text())["toy"]) == ["lwr-rc"]

@@ -1,0 +1,71 @@
+"""The manual's `sh` and `python` blocks run, page by page, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from support import REPOSITORY, run
+from typer.main import get_command
+
+from marklearn.cli import app
+from marklearn.encoders import DEFAULT_ENCODER
+from marklearn.encoders.hub import resolve_revision
+from marklearn.errors import NetworkError
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def case(page):
+    runs_a_study = any("marklearn study" in code for _, code in blocks(page))
+    return pytest.param(page, marks=[pytest.mark.slow] * runs_a_study, id=page.stem)
+
+
+@pytest.fixture(scope="module")
+def default_encoder():
+    try:
+        resolve_revision(DEFAULT_ENCODER, None)
+    except NetworkError:
+        pytest.skip("the default encoder cannot be downloaded")
+
+
+@pytest.mark.parametrize("page", [case(page) for page in PAGES if blocks(page)])
+@pytest.mark.usefixtures("default_encoder")
+def test_commands_run(page, cli, examples):
+    for place in ("examples", "docs/examples"):
+        shutil.copytree(examples, place)
+    names = {}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, names)
+            continue
+        for program, *arguments in (shlex.split(line, comments=True) for line in code.splitlines()):
+            # Those that start Prefect or MLflow change their process, so they get their own.
+            if program == "marklearn" and arguments[0] not in ("study", "log"):
+                cli(*arguments)
+            else:
+                run(program, *arguments)
+            if "-o" in arguments:
+                assert Path(arguments[arguments.index("-o") + 1]).exists()
+
+
+def test_links_lead_somewhere():
+    links = [
+        page.parent / target
+        for page in PAGES
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []
+
+
+def test_reference_names_every_command_and_flag():
+    reference = (REPOSITORY / "docs" / "reference.md").read_text()
+    for name, command in get_command(app).commands.items():
+        flags = [each.opts[-1] for each in command.params if each.opts[-1].startswith("-")]
+        assert [word for word in [f"marklearn {name}", *flags] if word not in reference] == []

@@ -1,0 +1,56 @@
+"""What an earlier release stored still opens. These fixtures are never regenerated."""
+
+import shutil
+
+import pytest
+from support import REPOSITORY, json_lines, marked, run
+
+from marklearn.corpus.readers import read_documents
+from marklearn.errors import InputError
+from marklearn.study.results import Results
+from marklearn.study.scaffold import link_library
+
+FIXTURES = REPOSITORY / "tests" / "fixtures"
+
+
+def test_records_of_version_1_open_whole():
+    first, second, third = read_documents([FIXTURES / "records-1.jsonl"])
+    assert (first.id, first.annotator, first.split) == ("t1", "model-a", "train")
+    assert (first.label, marked(first)) == ("billing", ["charged twice"])
+    assert first.sentence_texts() == ["😀 I was charged twice.", "Thanks."]
+    assert first.extra == {"channel": "email"}
+    assert (second.id, second.label, marked(second)) == (2, ("a", "b"), ["Two"])
+    assert second.rationales[0].label == "b"
+    assert (third.id, third.text, third.label) == ("row-3", "Only text.", None)
+
+
+@pytest.mark.parametrize("name", ["model-1-tfidf", "model-1-bundled"])
+def test_model_of_version_1_predicts_what_it_did(cli, name):
+    stored = FIXTURES / f"{name}.jsonl"
+    rows = json_lines(cli("predict", FIXTURES / name, stored, "--explain").out)
+    for row, expected in zip(rows, json_lines(stored.read_text()), strict=True):
+        assert row["label"] == expected["label"]
+        assert row["probabilities"] == pytest.approx(expected["probabilities"], abs=1e-4)
+        assert row["evidence"] == [pytest.approx(each, abs=1e-4) for each in expected["evidence"]]
+
+
+def test_results_of_version_1_open_whole(tmp_path):
+    results = Results.read(FIXTURES / "results-1")
+    assert [(cell.method, cell.budget) for cell in results.cells[:2]] == [
+        ("lwr-rc", 4),
+        ("labels-only", 4),
+    ]
+    results.write(tmp_path)
+    assert Results.read(tmp_path) == results
+    (tmp_path / "results.json").write_text('{"results_version": 99}')
+    with pytest.raises(InputError, match="Upgrade marklearn"):
+        Results.read(tmp_path)
+
+
+@pytest.mark.slow
+def test_study_folder_of_the_first_release_runs(tmp_path):
+    folder = shutil.copytree(FIXTURES / "study-1", tmp_path / "study")
+    run("git", "init", cwd=folder)
+    run("dvc", "init", cwd=folder)
+    link_library(folder)
+    assert run("marklearn", "study", folder).stdout.startswith("On sample, at 4 documents")
