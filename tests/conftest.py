@@ -69,7 +69,7 @@ def cli(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def model(cli):
     """A tfidf model of the made-up corpus, at `model` in the working folder."""
-    cli("train", write_records("train.jsonl", records(30)), "-o", "model", "--encoder", "tfidf")
+    cli("train", write_records("train.jsonl", records(120)), "-o", "model", "--encoder", "tfidf")
     return Path("model")
 
 

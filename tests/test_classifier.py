@@ -93,7 +93,7 @@ def test_clone_keeps_the_parameters_and_forgets_the_fit():
 
 
 def test_python_and_the_command_line_train_and_read_the_same_models(cli, model):
-    frame = pd.DataFrame(records(30))
+    frame = pd.DataFrame(records(120))
     fitted(frame.text, frame.label, frame.rationales).save("saved")
     rows = json_lines(cli("predict", "saved", "train.jsonl", "--explain").out)
     loaded = RationaleClassifier.load(model)

@@ -131,7 +131,7 @@ def log(
     from marklearn.model.folder import load_model
     from marklearn.model.serving import log_model
 
-    uri = log_model(load_model(model), register)
+    loaded = load_model(model)
     if not chosen_uri():
-        note(f"Logged to {tracking_uri(Path())}.")
-    print(uri)
+        note(f"Logging to {tracking_uri(Path())}.")
+    print(log_model(loaded, register))

@@ -14,7 +14,9 @@ _BREAKS = [
     regex.compile(pattern, regex.REVERSE)
     for pattern in (r"[.!?…][\"'”’)\]]*\s|[。！？\n]", r"[;:,]\s|[；，、]", r"\s")
 ]
-_LAST_CHARACTER = regex.compile(r"\X", regex.REVERSE)
+_CHARACTER = regex.compile(r"\X")
+# sentencex takes these everyday words for abbreviations (Maine, number, Oklahoma, article...).
+_MISSED_ENDS = regex.compile(r"(?<=\s(?:me|no|ok|OK|art|ill|may|miss|min))\.\s+(?=\p{Lu})")
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,9 @@ class Splitter:
     def split(self, text: str) -> tuple[Span, ...]:
         """Sentences in order, which together hold every character that is not white space."""
         boundaries = sentencex.get_sentence_boundaries(self.language, text)
-        cuts = sorted({0, len(text), *(min(each["end_index"], len(text)) for each in boundaries)})
-        return tuple(span for pair in pairwise(cuts) for span in self._pieces(text, *pair))
+        cuts = {0, len(text), *(min(each["end_index"], len(text)) for each in boundaries)}
+        cuts |= {match.end() for match in _MISSED_ENDS.finditer(text)}
+        return tuple(span for pair in pairwise(sorted(cuts)) for span in self._pieces(text, *pair))
 
     def with_sentences(self, document: Document) -> Document:
         """Split the document, unless its corpus ships boundaries of its own."""
@@ -51,5 +54,5 @@ class Splitter:
         if match := next(filter(None, matches), None):
             return match.end()
         # No gap at all: cut before the character that straddles the limit, with its accents.
-        straddling = _LAST_CHARACTER.search(text, earliest, latest + 1)
-        return straddling.start() if straddling and straddling.start() > start else latest
+        last = max(character.start() for character in _CHARACTER.finditer(text, start, latest + 1))
+        return last if last > start else latest

@@ -40,7 +40,7 @@ class Highlighter:
         scaler = Scaler.fit(train.vectors)
         outcomes = np.where(train.is_rationale, task.targets(train)[train.owners], _NO_RATIONALE)
         features = np.hstack([scaler(train.vectors), _layout(train)])
-        fitted = LogisticRegression(max_iter=1000).fit(features, outcomes)
+        fitted = LogisticRegression(C=0.3, max_iter=1000).fit(features, outcomes)
         coefficients, intercepts = fitted.coef_, fitted.intercept_
         if len(coefficients) == 1:
             coefficients, intercepts = np.pad(coefficients, ((1, 0), (0, 0))), np.r_[0, intercepts]

@@ -37,8 +37,9 @@ def _log(model: Model, registered_name: str | None) -> str:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
 
-    mlflow.set_tracking_uri(mlflow_store.tracking_uri(Path()))
     experiment = mlflow_store.experiment_id(client, "marklearn-models", Path("mlartifacts"))
+    # Only now, since it also sets MLFLOW_TRACKING_URI, which would pass for the user's choice.
+    mlflow.set_tracking_uri(mlflow_store.tracking_uri(Path()))
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         # Copies, so that neither the user's other files nor compiled ones go along.
         folder, library = Path(scratch) / "model", Path(scratch) / "marklearn"

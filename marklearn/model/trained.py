@@ -18,7 +18,7 @@ from marklearn.learners.base import Predictor
 from marklearn.learners.highlighter import Highlighter
 
 # A sentence is listed as evidence if it weighs at least this share of the strongest.
-_LEAST_EVIDENCE = 0.2
+_LEAST_EVIDENCE = 0.1
 _BATCH_CHARACTERS, _BATCH_DOCUMENTS = 100_000, 1000
 
 

@@ -38,7 +38,7 @@ def test_numbered_labels_stay_numbers(cli):
     ids=["none", "everything", "one class"],
 )
 def test_evidence_is_found_whatever_was_highlighted(cli, highlights):
-    train(cli, [each | {"rationales": highlights(each)} for each in records(40)])
+    train(cli, [each | {"rationales": highlights(each)} for each in records(200)])
     for row in json_lines(cli("predict", "model", "data.jsonl", "--explain").out):
         assert row["text"][row["evidence"][0]["start"] :].startswith("It ")
 
@@ -66,7 +66,7 @@ def test_unwritable_output_gets_one_line(cli):
 
 
 def test_check_shows_counts_conflicts_duplicates_and_the_wrong_label(cli):
-    data = records(40)
+    data = records(140)
     data[6]["label"] = "technical"
     data += [
         data[1] | {"id": "twin"},
@@ -74,7 +74,7 @@ def test_check_shows_counts_conflicts_duplicates_and_the_wrong_label(cli):
         {"id": "x", "text": "Bana \x1b[2J.", "label": "technical", "annotator": "bo\x1b[2J"},
     ]
     shown = cli("check", write_records("data.jsonl", data), "--encoder", "tfidf").out
-    assert "41 documents, 41 with highlights, from 43 records" in shown
+    assert "141 documents, 141 with highlights, from 143 records" in shown
     assert "It [[charged]]" in shown
     assert "left out: no majority" in shown
     assert "d0-1 (technical), twin (technical)" in shown

@@ -42,6 +42,13 @@ def test_emoji_and_crlf_before_a_sentence_keep_its_offsets():
     assert sentences(text) == ["Hi 👩‍👩‍👧 there.", "Dr. Lee paid $3.50 twice.", "Why?"]
 
 
+def test_everyday_word_before_a_full_stop_is_no_abbreviation():
+    assert sentences("Call me. It is no. 5 on the list.") == [
+        "Call me.",
+        "It is no. 5 on the list.",
+    ]
+
+
 def test_long_quotation_is_cut_again_at_its_own_full_stops():
     pieces = sentences('"' + "This goes on and on. " * 9 + 'End."', max_characters=50)
     assert len(pieces) == 5

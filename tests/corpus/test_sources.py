@@ -76,7 +76,9 @@ def test_asrs_training_statistics_match_the_papers(public_data, monkeypatch):
 def test_imdb_is_split_in_thirds_that_share_no_text(public_data, monkeypatch):
     monkeypatch.setenv("MARKLEARN_MIRROR", str(public_data("imdb").parent))
     documents = fetch(DATASETS / "imdb.toml")[1]
-    assert sorted(Counter(each.split for each in documents).values()) == [599, 600, 600]
+    # One review stands in the corpus twice, and its copies stay together.
+    sizes = Counter(each.split for each in documents)
+    assert sizes == {"train": 600, "validation": 601, "test": 598}
     assert separate_leaks(documents)[1] == []
 
 

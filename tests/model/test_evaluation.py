@@ -64,7 +64,7 @@ def test_evidence_in_the_wrong_place_scores_at_chance(cli, model):
 
 
 def test_scoring_on_training_documents_is_called_out(cli, model):
-    assert "has learnt from 30 of these" in cli("evaluate", model, "train.jsonl").err
+    assert "has learnt from 120 of these" in cli("evaluate", model, "train.jsonl").err
 
 
 def test_unknown_label_is_named_with_its_line(cli, model):

@@ -19,7 +19,7 @@ def train(cli, *arguments, count=10, code=0):
 
 def test_model_is_json_safetensors_and_a_card(model):
     assert sorted(path.suffix for path in model.iterdir()) == [".json", ".md", ".safetensors"]
-    assert "| billing | 15 |" in (model / "README.md").read_text()
+    assert "| billing | 60 |" in (model / "README.md").read_text()
 
 
 def test_training_again_replaces_the_model_and_keeps_the_users_files(cli, model):

@@ -41,7 +41,7 @@ def report_of(folder, run_steps):
 
 def test_answer_is_the_labels_needed_to_match_divided_by_the_budget(report_of):
     assert (
-        "at 4 documents, one highlighted document was worth 3.8 plain" in report_of(0.7).summary()
+        "at 4 documents, one highlighted document was worth 4.0 plain" in report_of(0.72).summary()
     )
     assert "worth more than 5.0 plain" in report_of(0.9).summary()
     lost = report_of(0.45).summary()
