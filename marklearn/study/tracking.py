@@ -17,12 +17,27 @@ if TYPE_CHECKING:
 _KEY_TAG = "marklearn.key"
 
 
+def curves_page(study: Study) -> str:
+    """Where MLflow's pages draw the first dataset's learning curves, if it has logged any."""
+    try:
+        client = mlflow_store.connect(study.root)
+        experiment = client.get_experiment_by_name(_experiment_name(study.datasets[0]))
+    except Exception:
+        return ""
+    view = "compareRunsMode=CHART&workflowType=machine_learning"
+    return f"/#/experiments/{experiment.experiment_id}/runs?{view}" if experiment else ""
+
+
+def _experiment_name(dataset: str) -> str:
+    return f"marklearn-{dataset}"
+
+
 def log_results(study: Study, all_results: Sequence[Results]) -> None:
     """Log what MLflow lacks. The results files are the truth, so a failure only warns."""
     try:
         client = mlflow_store.connect(study.root)
         for results in all_results:
-            name = f"marklearn-{results.dataset}"
+            name = _experiment_name(results.dataset)
             experiment = mlflow_store.experiment_id(client, name, study.state / "artifacts")
             curves = defaultdict(list)
             for cell in results.cells:

@@ -15,6 +15,7 @@ from marklearn.mlflow_store import tracking_uri
 from marklearn.progress import note
 from marklearn.study.folder import Study
 from marklearn.study.pipeline import track
+from marklearn.study.tracking import curves_page
 
 _HOST = "127.0.0.1"
 
@@ -22,14 +23,16 @@ _HOST = "127.0.0.1"
 def serve_ui(folder: Path, port: int, open_browser: bool) -> None:
     """Serve on loopback until interrupted. A tracking server of the user's is only opened."""
     study = Study.open(folder)
+    is_remote = tracking_uri(study.root).startswith(("http://", "https://"))
+    if not is_remote:
+        _check_free(port)
     if all(study.output("train", dataset).exists() for dataset in study.datasets):
         track(str(folder))
-    store = tracking_uri(study.root)
-    if store.startswith(("http://", "https://")):
-        _show(store, open_browser)
+    store, page = tracking_uri(study.root), curves_page(study)
+    if is_remote:
+        _show(store.rstrip("/") + page, open_browser)
         return
 
-    _check_free(port)
     study.state.mkdir(exist_ok=True)
     log, address = study.state / "mlflow-ui.log", f"http://{_HOST}:{port}"
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store]
@@ -45,7 +48,7 @@ def serve_ui(folder: Path, port: int, open_browser: bool) -> None:
         while server.poll() is None and not _answers(address):
             time.sleep(0.5)
         if server.poll() is None:
-            _show(address, open_browser)
+            _show(address + page, open_browser)
         if server.wait():
             raise MarklearnError(f"MLflow stopped. Its log is {log}.")
     finally:

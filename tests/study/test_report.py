@@ -86,7 +86,7 @@ def test_page_opens_with_the_answer_and_needs_nothing_else(folder, report_of, pa
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(address)
     assert requests == [address]
-    assert page.inner_text("body").startswith("On toy, at 4 documents, one highlighted document")
+    assert page.inner_text("body").startswith("On ASRS, at 4 documents, one highlighted document")
     assert page.locator("figure svg").bounding_box()["height"] > 200
     at_ten = page.locator("table").first.locator("tr").nth(2).inner_text().split("\t")
     assert at_ten == ["10", "70.0 ± 0.6", "60.0 ± 0.0", "1.5", "63.57", "58.88", "58.98"]

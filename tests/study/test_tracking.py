@@ -5,7 +5,9 @@ from support import free_port, is_listening, run, set_params, start, wait_until
 
 from marklearn import mlflow_store
 from marklearn.study import steps
+from marklearn.study.folder import Study
 from marklearn.study.results import Results
+from marklearn.study.tracking import curves_page
 
 
 def runs_of(folder):
@@ -59,15 +61,15 @@ def test_port_in_use_is_named(folder, cli, file_server):
 
 
 @pytest.mark.slow
-def test_ui_rebuilds_the_runs_and_shows_them_in_a_browser(folder, run_steps, page):
+def test_ui_rebuilds_the_runs_and_draws_their_curves_in_a_browser(folder, run_steps, page):
     run_steps(folder)
     port = free_port()
     server = start("marklearn", "ui", folder, "--port", port, "--no-browser")
     try:
         wait_until(lambda: is_listening(port), server)
-        experiment = runs_of(folder)[1]["lwr-rc seed 0"].info.experiment_id
-        page.goto(f"http://127.0.0.1:{port}/#/experiments/{experiment}/runs", timeout=120_000)
+        page.goto(f"http://127.0.0.1:{port}{curves_page(Study.open(folder))}", timeout=120_000)
         page.get_by_text("labels-only seed 2").first.wait_for(timeout=120_000)
+        page.locator(".scatterlayer .js-line").first.wait_for(state="attached", timeout=120_000)
     finally:
         server.send_signal(signal.SIGINT)
         server.wait(60)

@@ -47,13 +47,13 @@ def answer_index(findings: Findings) -> int:
 def headline(findings: Findings) -> str:
     if not worths(findings):
         return (
-            f"On {findings.name}, what a highlight was worth is unmeasured: train.methods needs "
+            f"On {findings.short_title}, what a highlight was worth is unmeasured: train.methods needs "
             "both labels-only and a method that uses highlights."
         )
     worth = worths(findings)[answer_index(findings)]
     bound = {"=": "", "≤": "at most ", ">": "more than "}[worth.plain.relation]
     return (
-        f"On {findings.name}, at {worth.budget} documents, one highlighted document was worth "
+        f"On {findings.short_title}, at {worth.budget} documents, one highlighted document was worth "
         f"{bound}{worth.ratio:.1f} plain labels."
     )
 

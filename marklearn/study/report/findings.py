@@ -34,6 +34,10 @@ class Findings:
     def published(self) -> Published | None:
         return PUBLISHED.get(self.card.published_as or "")
 
+    @property
+    def short_title(self) -> str:
+        return self.card.published_as or self.name
+
     def size(self, split: str) -> int:
         return next(row["documents"] for row in self.statistics if row["split"] == split)
 
