@@ -8,6 +8,7 @@ stages:
       deps:
         - stages/fetch.py
         - marklearn/corpus
+        - marklearn/study/steps.py
         - marklearn/datasets
         - ${item}
       params:
@@ -24,6 +25,7 @@ stages:
       deps:
         - stages/merge.py
         - marklearn/corpus
+        - marklearn/study/steps.py
         - outputs/fetch/${key}
       params:
         - merge
@@ -37,6 +39,7 @@ stages:
       deps:
         - stages/split.py
         - marklearn/corpus
+        - marklearn/study
         - outputs/merge/${key}
       params:
         - split
@@ -50,6 +53,7 @@ stages:
       deps:
         - stages/encode.py
         - marklearn/encoders
+        - marklearn/study/steps.py
         - outputs/split/${key}
       params:
         - encode
@@ -79,6 +83,7 @@ stages:
     cmd: python stages/report.py
     deps:
       - stages/report.py
+      - marklearn/pages
       - marklearn/study
       - outputs/fetch
       - outputs/merge

@@ -66,6 +66,8 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
+        if seed < 0:
+            raise InputError(f"random_state is {seed}. Use 0 or more.")
         encoder = open_encoder(EncoderSpec(str(self.encoder)), self.device)
         model = train_model(documents, encoder, self.method, Splitter(self.language), int(seed))
         return self._adopt(replace(model, classes=classes), encoder)

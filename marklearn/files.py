@@ -39,6 +39,8 @@ def atomic_file(path: Path) -> Iterator[Path]:
     try:
         yield draft
         _flush_to_disk(draft)
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -97,6 +99,12 @@ def spreadsheet_text(value: Any) -> Any:
         except ValueError:
             return f"'{value}"
     return value
+
+
+def plain_text(value: Any) -> Any:
+    """Undo `spreadsheet_text`, so that offsets into the text hold again."""
+    is_guarded = isinstance(value, str) and value[1:] != value == spreadsheet_text(value[1:])
+    return value[1:] if is_guarded else value
 
 
 def write_csv(

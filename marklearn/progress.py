@@ -1,9 +1,10 @@
 """Notes and progress, on stderr."""
 
+import io
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stderr
 from datetime import timedelta
 
 _SECONDS_BETWEEN_LINES = 10
@@ -12,6 +13,10 @@ _SECONDS_BEFORE_BAR = 0.5
 
 def note(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def muted() -> AbstractContextManager[object]:
+    return redirect_stderr(io.StringIO())
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,8 +1,9 @@
 """What `check` prints."""
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from marklearn.corpus.agreement import AGREEMENT_COLUMNS, agreement
 from marklearn.corpus.merge import Merged
@@ -20,11 +21,19 @@ _MOST_DOCUMENTS_JUDGED = 2000
 
 def overview(records: Sequence[Document], merged: Merged) -> str:
     documents = merged.documents
+    astray = sum(len(each.rationales) - len(each.supporting_rationales()) for each in documents)
+    documents = [
+        replace(each, rationales=tuple(each.supporting_rationales())) for each in documents
+    ]
     marked = sum(bool(document.rationales) for document in documents)
     empty = sum(not document.text.strip() for document in documents)
     opening = f"{counted(len(documents), 'document')}, {marked:,} with highlights"
     opening += f", {empty:,} with no text" if empty else ""
     opening += f", from {len(records):,} records." if len(records) != len(documents) else "."
+    if astray:
+        opening += f" Training ignores {counted(astray, 'highlight')} marked for another class."
+    if merged.emptied:
+        opening += f" {merged.describe_emptied()}"
     sections = [opening, *_classes(documents), _annotators(records), _conflicts(merged)]
     return "\n\n".join(filter(None, [*sections, _duplicates(documents)]))
 
@@ -35,8 +44,8 @@ def doubts(documents: Sequence[Document], encoder: str, device: str) -> str:
 
     judged = [each for each in documents if len(each.labels) == 1 and each.text.strip()]
     judged = [each.with_single_label() for each in judged if each.split != "test"]
-    if len({each.label for each in judged}) < 2:
-        return "\nTraining needs documents of two or more classes, with one label each."
+    if sum(count > 1 for count in Counter(each.label for each in judged).values()) < 2:
+        return "\nJudging the labels needs two classes of two or more single-label documents."
     if len(judged) > _MOST_DOCUMENTS_JUDGED:
         judged = random.Random(0).sample(judged, _MOST_DOCUMENTS_JUDGED)
     try:

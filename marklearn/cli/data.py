@@ -59,13 +59,13 @@ def convert(
     from marklearn.corpus.schema import write_jsonl
     from marklearn.errors import InputError
 
-    check_output(output, [*data, reading.labels])
+    check_output(output, data, reading)
     kind = to or {".jsonl": "jsonl", ".json": "label-studio"}.get(output.suffix.lower())
     if kind is None:
         raise InputError(
             f"{output}: end the name with .jsonl or .json, or say the format with --to."
         )
-    records = unify_spellings(list(read_documents(data, reading)))
+    records = unify_spellings(list(read_documents(data, reading)), keep_unknown=True)
     if merge:
         records = merge_aloud(records, merge)
     (write_jsonl if kind == "jsonl" else write_tasks)(output, records)

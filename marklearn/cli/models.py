@@ -1,6 +1,7 @@
 """train, predict, evaluate and log."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,12 +44,14 @@ def train(
     from marklearn.encoders.base import EncoderSpec
     from marklearn.model.folder import check_destination, save_model
     from marklearn.model.training import learnable, train_model
+    from marklearn.terminal import table
 
     check_method(method)
     check_destination(output)
+    splitter = Splitter(language)
     documents = learnable(read_labelled(data, reading, merge), named(data))
     opened = open_encoder(EncoderSpec(encoder), device)
-    model = train_model(documents, opened, method, Splitter(language), seed, "Encoding")
+    model = train_model(documents, opened, method, splitter, seed, "Encoding")
     save_model(model, output, bundle)
     total, marked = (
         sum(model.training["documents_by_class"]),
@@ -60,6 +63,8 @@ def train(
         f"Trained {method} on {counted(total, 'document')} in {len(model.classes)} classes, "
         f"{marked:,} with highlights. The model is in {output}."
     )
+    counts = zip(model.classes, model.training["documents_by_class"], strict=True)
+    print(table(["Class", "Documents"], counts))
 
 
 @reads_data
@@ -85,13 +90,14 @@ def predict(
     from marklearn.outputs.job import Job, predict_to_file, predict_to_stdout
     from marklearn.outputs.rows import RowOptions
 
+    reading = replace(reading, only_text=True)
     is_page = output is not None and output.suffix.lower() == ".html"
     options = RowOptions(explain or is_page, min_confidence)
     job = Job(model, lambda: read_documents(data, reading), options, sort_by, device)
     if output is None:
         predict_to_stdout(job)
     else:
-        check_output(output, [*data, reading.labels])
+        check_output(output, data, reading)
         note(predict_to_file(job, output))
 
 

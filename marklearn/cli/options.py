@@ -4,11 +4,15 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from marklearn.errors import InputError
+from marklearn.progress import muted
+
+if TYPE_CHECKING:
+    from marklearn.corpus.readers import ReadOptions
 
 Data = Annotated[
     list[Path], Argument(metavar="DATA...", help="Files or folders. The format is detected.")
@@ -67,9 +71,15 @@ def named(paths: Sequence[Path]) -> str:
     return ", ".join(map(str, paths))
 
 
-def check_output(output: Path, inputs: Sequence[Path | None]) -> None:
+def check_output(output: Path, data: Sequence[Path], reading: "ReadOptions") -> None:
+    from marklearn.corpus.readers import files_read
+
     if output.is_dir():
         raise InputError(f"{output}: it is a folder. Name a file to write.")
-    for path in inputs:
-        if path and path.exists() and output.exists() and output.samefile(path):
+    if not output.exists():
+        return
+    with muted():
+        if any(map(output.samefile, files_read(data, reading))):
             raise InputError(f"{output}: the output would replace its own input. Choose another.")
+    if output.name == "model.json" and any(output.parent.glob("weights-*.safetensors")):
+        raise InputError(f"{output}: it is part of a model. Choose another name.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from marklearn.cli.options import EncoderName, named, reads_data
+from marklearn.cli.options import EncoderName, Merge, named, reads_data
 from marklearn.encoders import DEFAULT_ENCODER
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ def init(
         Option(metavar="FILE", help="Study your own documents. Repeat it for several files."),
     ] = None,
     encoder: EncoderName = DEFAULT_ENCODER,
+    merge: Merge = "intersection",
 ) -> None:
     """Make a study folder."""
     from marklearn.corpus.labels import labelled_records
@@ -34,7 +35,7 @@ def init(
     own = None
     if data:
         own = data[0].resolve().stem, labelled_records(read_documents(data, reading), named(data))
-    create_study(folder, preset, encoder, own)
+    create_study(folder, preset, encoder, own, merge)
     print(f"Made the study. Run it with: marklearn study {shlex.quote(str(folder))}")
 
 

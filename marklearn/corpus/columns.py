@@ -29,7 +29,7 @@ def as_list(column: Any, name: str, length: int | None = None) -> list[Any]:
 
 def plain(value: Any) -> Any:
     """The value in Python's own types, with None for the several ways to say missing."""
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "mM":
         value = value.tolist()
     if isinstance(value, list):
         return [plain(item) for item in value]

@@ -29,4 +29,6 @@ def merge_aloud(records: Sequence[Document], strategy: Strategy) -> list[Documen
             f'{merged.describe_conflicts()} The first is "{first.id}" ({first.origin}); '
             "`marklearn check` lists them."
         )
+    if merged.emptied:
+        note(merged.describe_emptied())
     return merged.documents

@@ -13,17 +13,28 @@ from marklearn.progress import counted, note
 
 def label_key(label: object) -> str:
     """Equal for spellings of one class: "Billing" and "billing ", or 1 and "1"."""
+    if isinstance(label, float) and label.is_integer():
+        label = int(label)
     return " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
 
 
-def unify_spellings(records: Sequence[Document]) -> list[Document]:
-    """Give each class its most frequent spelling."""
+def unify_spellings(records: Sequence[Document], keep_unknown: bool = False) -> list[Document]:
+    """Give each class its most frequent spelling.
+
+    Tools name their highlighter "Rationale" or "Evidence", so a rationale's label that is no
+    class is dropped, unless `keep_unknown`.
+    """
     # Keyed by type as well, since True == 1.
     spellings: dict[str, Counter[tuple[Label, type]]] = defaultdict(Counter)
     for record in records:
         for label in record.labels:
             spellings[label_key(label)][label, type(label)] += 1
     usual = {key: counts.most_common(1)[0][0][0] for key, counts in spellings.items()}
+    if len(set(usual.values())) < len(usual):
+        raise InputError(
+            f"{records[0].origin}: from here on the labels mix true and false with 1 and 0. "
+            "Write them one way."
+        )
     for key, counts in spellings.items():
         if len(counts) > 1:
             variants = ", ".join(repr(label) for label, _ in counts)
@@ -35,9 +46,12 @@ def unify_spellings(records: Sequence[Document]) -> list[Document]:
             label = tuple(sorted({usual[label_key(each)] for each in label}, key=str))
         elif label is not None:
             label = usual[label_key(label)]
-        # Tools name their highlighter "Rationale" or "Evidence". Only a class is a label.
         spans = (
-            span if span.label is None else replace(span, label=usual.get(label_key(span.label)))
+            replace(
+                span, label=usual.get(label_key(span.label), span.label if keep_unknown else None)
+            )
+            if span.label is not None
+            else span
             for span in record.rationales
         )
         return replace(record, label=label, rationales=tuple(spans))

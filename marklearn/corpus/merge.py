@@ -34,6 +34,14 @@ class Conflict:
 class Merged:
     documents: list[Document]
     conflicts: list[Conflict]
+    # Documents that had highlights until they were merged.
+    emptied: int
+
+    def describe_emptied(self) -> str:
+        return (
+            f"Merging left {counted(self.emptied, 'document')} without highlights, since the "
+            "annotators marked different words. Merging by union would keep them."
+        )
 
     def describe_conflicts(self) -> str:
         tied = sum(conflict.kept is None for conflict in self.conflicts)
@@ -70,7 +78,7 @@ def _check_same_document(earlier: Document, record: Document) -> None:
 
 def merge(records: Iterable[Document], strategy: Strategy = "intersection") -> Merged:
     """Keep the label that most annotators gave, and merge the rationales of those who gave it."""
-    documents, conflicts = [], []
+    documents, conflicts, emptied = [], [], 0
     for versions in group_versions(records):
         voters = [version for version in versions if version.label is not None] or versions
         label, votes = Counter(voter.label for voter in voters).most_common(1)[0]
@@ -85,9 +93,10 @@ def merge(records: Iterable[Document], strategy: Strategy = "intersection") -> M
                 sentences=next((each.sentences for each in versions if each.sentences), None),
             )
             documents.append(kept)
+            emptied += not kept.rationales and any(each.rationales for each in agreeing)
         if votes < len(voters):
             conflicts.append(Conflict(voters, kept))
-    return Merged(documents, conflicts)
+    return Merged(documents, conflicts, emptied)
 
 
 def merge_rationales(versions: Sequence[Document], strategy: Strategy) -> tuple[Span, ...]:

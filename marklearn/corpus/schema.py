@@ -62,7 +62,7 @@ def write_jsonl(path: Path, documents: Iterable[Document]) -> None:
 
 def has_id(record: Mapping[Any, Any]) -> bool:
     """Whether a valid record gives an id of its own."""
-    return _scalar(_separate(record)[0].get("id"), "id") is not None
+    return _scalar(separate(record)[0].get("id"), "id") is not None
 
 
 def text_id(text: str) -> str:
@@ -83,7 +83,7 @@ def _span_record(span: Span) -> dict[str, Any]:
 def _parse(record: Any, origin: str, number: int) -> Document:
     if not isinstance(record, Mapping):
         raise InputError(f'expected an object such as {{"text": "..."}}, not {show(record)}.')
-    fields, extra = _separate(record)
+    fields, extra = separate(record)
     if fields.get("record_version") not in (None, RECORD_VERSION):
         raise InputError(
             f"record_version is {show(fields['record_version'])}, and this marklearn reads "
@@ -109,11 +109,11 @@ def _parse(record: Any, origin: str, number: int) -> Document:
         extra=extra,
         origin=origin,
     )
-    _check_encodable(document)
+    check_encodable(document)
     return document
 
 
-def _separate(record: Mapping[Any, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def separate(record: Mapping[Any, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Our fields, whatever their case, and the keys that pass through."""
     fields, extra = {}, {}
     for key, value in record.items():
@@ -142,7 +142,7 @@ def _text(value: Any) -> str:
     return value
 
 
-def _check_encodable(document: Document) -> None:
+def check_encodable(document: Document) -> None:
     try:
         json_line(to_record(document)).encode()
     except UnicodeEncodeError as error:

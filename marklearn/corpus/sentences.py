@@ -8,7 +8,9 @@ import regex
 import sentencex
 
 from marklearn.corpus.record import Document, Span
+from marklearn.errors import InputError
 
+LANGUAGE_CODE = r"^[a-z]{2,3}(-[A-Za-z]+)?$"
 # Where an overlong sentence is cut again, best place first.
 _BREAKS = [
     regex.compile(pattern, regex.REVERSE)
@@ -24,6 +26,10 @@ class Splitter:
     language: str = "en"
     # sentencex never cuts inside quotes or brackets, so its sentences can run for pages.
     max_characters: int = 400
+
+    def __post_init__(self) -> None:
+        if not regex.fullmatch(LANGUAGE_CODE, str(self.language)):
+            raise InputError(f"{self.language!r} is not a language code, such as en, de or zh.")
 
     def split(self, text: str) -> tuple[Span, ...]:
         """Sentences in order, which together hold every character that is not white space."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from marklearn.learners import METHODS, learner
 from marklearn.learners.highlighter import Highlighter
 from marklearn.model.card import model_card
 from marklearn.model.trained import Model
+from marklearn.progress import note
 
 MODEL_VERSION = 1
 MANIFEST = "model.json"
@@ -53,7 +55,10 @@ def save_model(model: Model, folder: Path, bundle: bool = False) -> None:
             raise InputError(
                 f"the label {label!r} cannot be stored as JSON. Train with strings or numbers."
             )
+    if len(set(map(str, model.classes))) < len(model.classes):
+        raise InputError(f"two of the labels {model.classes} are written alike. Rename one.")
     if previous := _stored_manifest(folder):
+        _keep_edited_card(folder)
         manifest = _write(model, folder, bundle)
         for stale in folder.iterdir():
             is_replaced = stale.name in (previous.get("weights"), previous.get("bundle"))
@@ -85,6 +90,16 @@ def load_model(folder: Path) -> Model:
         seen=tensors["seen"],
         bundle=folder.resolve() / manifest.bundle if manifest.bundle else None,
     )
+
+
+def _keep_edited_card(folder: Path) -> None:
+    card = folder / "README.md"
+    with suppress(InputError, FileNotFoundError):
+        text, previous = card.read_bytes(), load_model(folder)
+        if text != model_card(previous, bool(previous.bundle)).encode():
+            kept = folder / f"README-{hashlib.sha256(text).hexdigest()[:8]}.md"
+            kept.write_bytes(text)
+            note(f"The previous model's card had been edited. It is kept as {kept}.")
 
 
 def _write(model: Model, folder: Path, bundle: bool) -> _Manifest:

@@ -20,7 +20,7 @@ from marklearn.outputs.rows import Row, RowOptions, predicted_rows
 from marklearn.outputs.sheet import Sheet
 from marklearn.outputs.spool import Spool, spool_for
 from marklearn.outputs.writers import writer_for
-from marklearn.progress import counted, note, progress
+from marklearn.progress import counted, muted, note, progress
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,11 @@ class _Run:
         self.classes = [str(label) for label in self.model.classes]
         self.sort_by = None if job.sort_by is None else self._class_named(job.sort_by)
         self.total, digest = 0, hashlib.sha256()
-        for document in job.documents():
-            digest.update(json_line(to_record(document)).encode())
-            self.total += 1
+        # The second pass gives the readers' notes.
+        with muted():
+            for document in job.documents():
+                digest.update(json_line(to_record(document)).encode())
+                self.total += 1
         manifest = file_digest(job.model / MANIFEST)
         self.key = json_digest([__version__, manifest, digest.hexdigest(), asdict(job.options)])
 

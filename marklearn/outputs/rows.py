@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from marklearn.corpus.record import Document
-from marklearn.corpus.schema import to_record
 from marklearn.encoders.base import Encoder
 from marklearn.model.trained import Model, Prediction, in_batches
 
@@ -54,8 +53,8 @@ def _row(
             row["reason"] = DOUBTFUL
         else:
             row["label"] = model.classes[int(chances.argmax())]
-    given = to_record(document)
-    del given["id"]
+    label = {} if document.label is None else {"label": document.label}
+    given = {"text": document.text, **label, **document.extra}
     for key, value in given.items():
         row[unclaimed(key, [*OWN_KEYS, *given]) if key in OWN_KEYS else key] = value
     return row

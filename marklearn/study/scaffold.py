@@ -11,8 +11,9 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 
+from marklearn.corpus.labelled import merge_aloud
 from marklearn.corpus.labels import classes_of
-from marklearn.corpus.merge import merge
+from marklearn.corpus.merge import Strategy
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl
 from marklearn.errors import InputError, MarklearnError, suggest
@@ -44,20 +45,23 @@ def create_study(
     preset: str = "sample",
     encoder: str | None = None,
     own: tuple[str, Sequence[Document]] | None = None,
+    strategy: Strategy = "intersection",
 ) -> None:
     """`own` is a name and the user's labelled records, to study in place of the preset's data."""
     if preset not in PRESETS:
         raise InputError(f'there is no preset "{preset}". {suggest(preset, PRESETS)}')
+    if own and PRESETS[preset]:
+        raise InputError(f'the preset "{preset}" has its own data. Give --preset or --data.')
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: it exists and is not an empty folder. Choose a new name.")
-    changes = dict(PRESETS[preset])
+    changes = PRESETS[preset] | {"merge.strategy": strategy}
     if encoder:
         is_folder = Path(encoder).is_dir()
         changes["encode.encoder"] = str(Path(encoder).resolve()) if is_folder else encoder
 
     with atomic_folder(folder) as draft:
         if own:
-            changes |= _add_own_data(draft, *own)
+            changes |= _add_own_data(draft, *own, strategy)
         template = _template()
         shutil.copyfile(template / "dvc.yaml", draft / "dvc.yaml")
         for name in ("stages", "flows"):
@@ -97,14 +101,16 @@ def _template() -> Path:
     return packaged if packaged.is_dir() else LIBRARY.parent
 
 
-def _add_own_data(folder: Path, title: str, records: Sequence[Document]) -> dict[str, Any]:
+def _add_own_data(
+    folder: Path, title: str, records: Sequence[Document], strategy: Strategy
+) -> dict[str, Any]:
     name = re.sub(r"[^a-z0-9]+", "-", title.lower()).lstrip("-0123456789")[:40].strip("-") or "own"
-    documents, _ = hold_out(merge(records).documents, SplitSettings(), name)
+    documents, _ = hold_out(merge_aloud(records, strategy), SplitSettings(), name)
     pool = [document for document in documents if document.split == "train"]
     if not any(document.rationales for document in pool):
         raise InputError(
             f"{title}: no training document has a highlight, so there is nothing to compare. "
-            "`marklearn check` shows what was read."
+            "`marklearn check` shows what was read, and --merge union keeps every annotator's."
         )
     write_jsonl(folder / "data" / f"{name}.jsonl", records)
     return {

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, CommentedMap, YAMLError
 
 from marklearn.corpus.merge import Strategy
+from marklearn.corpus.sentences import LANGUAGE_CODE
 from marklearn.encoders import DEFAULT_ENCODER
 from marklearn.errors import InputError, suggest
 from marklearn.learners import check_method
@@ -50,7 +51,7 @@ class MergeSettings(Group):
 
 
 class SplitSettings(Group):
-    language: str = Field("en", pattern=r"^[a-z]{2,3}(-[A-Za-z]+)?$")
+    language: str = Field("en", pattern=LANGUAGE_CODE)
     max_characters: int = Field(400, ge=20)
     validation: Share = 0.25
     test: Share = 0.25

@@ -82,6 +82,8 @@ def merge(study: Study, dataset: str) -> None:
     if conflicts:
         listing = study.output("merge", dataset) / "conflicts.csv"
         note(f"{dataset}: {merged.describe_conflicts()} See {listing}.")
+    if merged.emptied:
+        note(f"{dataset}: {merged.describe_emptied()}")
 
 
 def split(study: Study, dataset: str) -> None:

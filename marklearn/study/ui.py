@@ -1,6 +1,7 @@
 """Opening MLflow's pages for a study."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -44,6 +45,8 @@ def serve_ui(folder: Path, port: int, open_browser: bool) -> None:
         server = subprocess.Popen(
             command, cwd=study.state, env=environment, stdout=output, stderr=output
         )
+    # So that the server is stopped with this process, however that is asked to end.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         while server.poll() is None and not _answers(address):
             time.sleep(0.5)

@@ -49,6 +49,8 @@ def test_evidence_is_found_whatever_was_highlighted(cli, highlights):
         (records(4, ["billing"]), [], 'data.jsonl: every document has the label "billing"'),
         ([{"text": "Hi."}], [], "--label-column"),
         ([{"text": "Hi.", "label": "a", "rationales": [[0, 4]]}], [], "line 1: the rationale from"),
+        (records(4), ["--language", "klingon"], "not a language code"),
+        ([{"text": "A", "label": True}, {"text": "B", "label": 1}], [], "Write them one way"),
         (records(4), ["--method", "lwrrc"], 'Did you mean "lwr-rc"?'),
         ([{"text": "...", "label": "a"}, {"text": "?", "label": "b"}], [], "no words"),
     ],
@@ -80,6 +82,29 @@ def test_check_shows_counts_conflicts_duplicates_and_the_wrong_label(cli):
     assert "d0-1 (technical), twin (technical)" in shown
     assert shown.split("disagrees")[1].splitlines()[2].startswith("d0-6 ")
     assert "\x1b" not in shown
+
+
+def test_highlights_lost_in_merging_are_called_out(cli):
+    data = [
+        each | {"annotator": name, "rationales": [phrase]}
+        for each in records(12)
+        for name, phrase in [("a", "It"), ("b", each["rationales"][0])]
+    ]
+    assert "Merging left 12 documents without highlights" in train(cli, data).err
+    assert "--merge union" in cli("init", "study", "--data", "data.jsonl", code=2).err
+    cli("init", "study", "--data", "data.jsonl", "--merge", "union")
+    assert "strategy: union" in Path("study/params.yaml").read_text()
+
+
+def test_convert_keeps_a_highlights_own_label(cli):
+    span = {"start": 0, "end": 2, "label": "Person"}
+    cli(
+        "convert",
+        write_records("in.jsonl", [{"text": "Bo", "rationales": [span]}]),
+        "-o",
+        "o.jsonl",
+    )
+    assert json.loads(Path("o.jsonl").read_text())["rationales"] == [span]
 
 
 def test_check_reads_unlabelled_text(cli):

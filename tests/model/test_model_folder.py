@@ -24,7 +24,10 @@ def test_model_is_json_safetensors_and_a_card(model):
 
 def test_training_again_replaces_the_model_and_keeps_the_users_files(cli, model):
     (model / "notes.txt").write_text("mine")
+    train(cli, "tfidf", count=8)
+    (model / "README.md").write_text("edited")
     train(cli, "tfidf")
+    assert [path.read_text() for path in model.glob("README-*")] == ["edited"]
     assert len(list(model.glob("*.safetensors"))) == 1
     assert json.loads((model / "model.json").read_text())["training"]["documents_by_class"] == [
         5,

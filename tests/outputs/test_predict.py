@@ -1,5 +1,6 @@
 import csv
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -88,6 +89,55 @@ def test_bad_last_line_stops_the_run_before_anything_is_written(predict):
 @pytest.mark.parametrize(("name", "message"), [("inbox.jsonl", "own input"), ("x.pdf", ".xlsx")])
 def test_unfit_output_is_refused(predict, name, message):
     assert message in predict("-o", name, code=2).err
+
+
+def test_columns_that_training_would_interpret_pass_through(cli, model):
+    header = ["doc_id", "Category", "highlights", "Split", "sentences", "Annotator"]
+    cells = ["007", "", "Great quarter", "50/50", "3", "bo"]
+    Path("in.csv").write_text(f"body,{','.join(header)}\nIt charged.,{','.join(cells)}\n")
+    cli("predict", model, "in.csv", "-o", "out.csv")
+    with Path("out.csv").open(newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert (row["id"], row["label"], row["text"]) == ("007", "billing", "It charged.")
+    assert list(row.items())[-6:] == list(zip(header, cells, strict=True))
+
+
+def test_record_without_a_text_or_with_an_odd_label_stops_nothing(cli, model):
+    odd = [{"text": "It charged.", "label": 0.5, "rationales": ["absent"]}, {"id": "x"}]
+    first, second = json_lines(cli("predict", model, write_records("odd.jsonl", odd)).out)
+    assert (first["label"], first["given_label"], first["rationales"]) == (
+        "billing",
+        0.5,
+        ["absent"],
+    )
+    assert (second["id"], second["reason"]) == ("x", "empty text")
+
+
+def test_several_files_are_no_annotators_and_keep_their_ids(cli, model):
+    files = [
+        write_records(f"{day}.jsonl", [{"id": 1, "text": day}, {"text": "Thanks"}]) for day in "ab"
+    ]
+    rows = json_lines(cli("predict", model, *files).out)
+    assert [row["id"] for row in rows] == [1, "row-2", 1, "row-4"]
+    assert not any("annotator" in row for row in rows)
+
+
+def test_offsets_hold_when_a_guarded_table_is_read_back(cli, model):
+    data = write_records("at.jsonl", [{"text": "@bob It charged.", "rationales": [[8, 15]]}])
+    cli("predict", model, data, "-o", "out.csv")
+    assert "@bob It [[charged]]" in cli("check", "out.csv", "--quick").out
+
+
+def test_output_replaces_neither_a_document_in_a_folder_nor_a_model(cli, model, examples):
+    shutil.copytree(examples / "html", "pages")
+    assert "own input" in cli("predict", model, "pages", "-o", "pages/billing/t1.html", code=2).err
+    assert "part of a model" in cli("convert", "pages", "-o", model / "model.json", code=2).err
+
+
+def test_replaced_output_stays_private(predict):
+    Path("out.csv").touch(mode=0o600)
+    predict("-o", "out.csv")
+    assert Path("out.csv").stat().st_mode & 0o777 == 0o600
 
 
 def test_killed_run_resumes_to_the_same_output(cli, model):

@@ -71,6 +71,6 @@ def test_ui_rebuilds_the_runs_and_draws_their_curves_in_a_browser(folder, run_st
         page.get_by_text("labels-only seed 2").first.wait_for(timeout=120_000)
         page.locator(".scatterlayer .js-line").first.wait_for(state="attached", timeout=120_000)
     finally:
-        server.send_signal(signal.SIGINT)
+        server.send_signal(signal.SIGTERM)
         server.wait(60)
     assert not is_listening(port)

@@ -13,9 +13,10 @@ from marklearn.corpus.readers.label_table import LabelTable
 from marklearn.corpus.readers.options import ReadOptions
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import has_id, parse_record
+from marklearn.corpus.unlabelled import parse_unlabelled
 from marklearn.errors import InputError
 
-__all__ = ["FORMATS", "ReadOptions", "detect_format", "read_documents"]
+__all__ = ["FORMATS", "ReadOptions", "detect_format", "files_read", "read_documents"]
 
 
 def read_documents(paths: Sequence[Path], options: ReadOptions | None = None) -> Iterator[Document]:
@@ -24,11 +25,17 @@ def read_documents(paths: Sequence[Path], options: ReadOptions | None = None) ->
     with _unreadable_explained():
         inputs = find_inputs(paths, options)
         labels = LabelTable(Path(options.labels), options.encoding) if options.labels else None
-        entries = partial(_entries, inputs, labels)
-        if len(inputs) > 1:
+        entries = partial(_entries, inputs, labels, options.only_text)
+        if len(inputs) > 1 and not options.only_text:
             yield from told_apart(inputs, entries)
         else:
             yield from (document for document, _, _ in entries())
+
+
+def files_read(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
+    with _unreadable_explained():
+        files = [file.source.path for each in find_inputs(paths, options) for file in each.files]
+    return [*files, Path(options.labels)] if options.labels else files
 
 
 def detect_format(path: Path, options: ReadOptions | None = None) -> str:
@@ -40,12 +47,14 @@ def detect_format(path: Path, options: ReadOptions | None = None) -> str:
     return max(counts, key=lambda name: (name != "text", counts[name]))
 
 
-def _entries(inputs: Sequence[Input], labels: LabelTable | None) -> Iterator[Entry]:
-    number = 0
+def _entries(
+    inputs: Sequence[Input], labels: LabelTable | None, only_text: bool
+) -> Iterator[Entry]:
+    number, parse = 0, parse_unlabelled if only_text else parse_record
     for position, each in enumerate(inputs):
         for origin, record in each.records():
             number += 1
-            document = parse_record(record, origin, number)
+            document = parse(record, origin, number)
             yield labels.label(document) if labels else document, position, has_id(record)
     if labels:
         labels.check_used()

@@ -21,17 +21,23 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Located]:
     keys = _flagged_keys(source)
+    # Among records that have a text, one without is an empty document to `predict`.
+    may_lack_text = source.options.only_text and any(map(_has_text, source.sample))
 
     def renamed(record: Record) -> list[Record]:
         if not record:
             return []
         fields = {role: record.get(key) for role, key in keys.items()}
         result = with_extras(fields, without(record, *keys.values())) if keys else record
-        if not any(key.strip().lower() == "text" for key in result):
+        if not _has_text(result) and not may_lack_text:
             raise columns.no_text(record)
         return [result]
 
     return source.each(renamed)
+
+
+def _has_text(record: Record) -> bool:
+    return any(key.strip().lower() == "text" for key in record)
 
 
 def _flagged_keys(source: Source) -> dict[str, str]:

@@ -17,3 +17,5 @@ class ReadOptions:
     annotator_column: str | None = None
     # A table of ids or file names and their labels.
     labels: Path | None = None
+    # For predicting: only the id and the text need make sense, and all else passes through.
+    only_text: bool = False

@@ -76,7 +76,9 @@ def _comparison(findings: Findings) -> list[str]:
     index = answer_index(findings)
     p, plain = gains(ours, theirs)[index].p, worths(findings)[index].plain
     if p is None:
-        verdict = "no t-test is possible, since the difference does not vary over seeds"
+        has_one_seed = len(findings.settings.train.seeds) == 1
+        cause = "there is one seed" if has_one_seed else "every seed gives the same difference"
+        verdict = f"no t-test is possible, since {cause}"
     elif p < findings.settings.report.alpha:
         verdict = f"a significant gain, {'p < 0.001' if p < 0.001 else f'p = {p:.3f}'}"
     else:
@@ -102,7 +104,12 @@ def _outlook(findings: Findings) -> str:
     if not beyond:
         return f"{last}, and every target had been met."
     target = f"{100 * beyond[0]:g}%"
+    if len(curve.budgets) < 3:
+        return f"{last}; estimating what {target} would take needs three budgets or more."
     if (estimate := curve.extrapolate(beyond[0])) is None:
         return f"{last}; its curve gives no sign that more documents would soon bring {target}."
-    more = max(1, round(float(f"{estimate - curve.budgets[-1]:.1g}")))
-    return f"{last}; by a rough extrapolation, {target} would take about {more:,} more."
+    outlook = f"{last}; by a rough extrapolation, {target} would take"
+    if (more := estimate - findings.size("train")) < 1:
+        return f"{outlook} no more than the {findings.size('train'):,} in the training pool."
+    rounded = round(float(f"{more:.1g}"))
+    return f"{outlook} about {rounded:,} more than the {findings.size('train'):,} in the pool."

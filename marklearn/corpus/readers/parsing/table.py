@@ -12,6 +12,7 @@ from marklearn.corpus.readers.parsing.marks import bracketed
 from marklearn.corpus.readers.parsing.shapes import Located, Record, at, with_extras, without
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.errors import InputError
+from marklearn.files import plain_text
 
 # A row's number, as a spreadsheet shows it, and its cells.
 Row = tuple[int, Sequence[Any]]
@@ -92,17 +93,35 @@ def open_table(rows: Iterator[Row], place: str, options: ReadOptions) -> Table:
 def records(table: Table, source: Source, ragged: bool = False) -> Iterator[Located]:
     with at(f"{table.place}, row {table.header[0]}"):
         roles = _roles(list(filter(None, table.names)), source)
+    is_our_output = {"confidence", "reason"} < set(table.names) and not ragged
+    is_our_output &= any(name.startswith("probability_") for name in table.names)
     for origin, row in table.rows(ragged):
-        fields = {role: cells.scalar(row[name], role) for role, name in roles.items()}
-        yield origin, with_extras(_highlighted(fields), without(row, *roles.values()))
+        if is_our_output:
+            row = {name: plain_text(cell) for name, cell in row.items()}
+        if source.options.only_text:
+            yield origin, _to_classify(row, roles)
+        else:
+            fields = {role: cells.scalar(row[name], role) for role, name in roles.items()}
+            yield origin, with_extras(_highlighted(fields), without(row, *roles.values()))
+
+
+def _to_classify(row: Record, roles: dict[str, str]) -> Record:
+    """All columns pass through as they are, but the text and those named "id" or "label"."""
+    fields = {role: cells.scalar(row[name], role) for role, name in roles.items()}
+    if (marked := bracketed(fields["text"]))["rationales"]:
+        fields |= marked
+    ours = [name for role, name in roles.items() if role == "text" or columns.plain(name) == role]
+    return with_extras(fields, without(row, *ours))
 
 
 def _roles(names: list[str], source: Source) -> dict[str, str]:
     roles = {}
-    for role in columns.SYNONYMS:
+    for role in ("id", "text", "label") if source.options.only_text else columns.SYNONYMS:
         found = columns.candidates(role, names, source.options)
+        if role != "text" and len(found) > 1 and source.options.only_text:
+            continue
         if role == "label" and len(found) > 1:
-            # Not a fault, as `predict` needs no label.
+            # Not a fault, as `check` and `convert` need no label.
             source.note("label", f"no label is read: {columns.ambiguity(role, found)}")
         elif name := columns.only(role, found):
             roles[role] = name
