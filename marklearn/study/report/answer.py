@@ -47,14 +47,14 @@ def answer_index(findings: Findings) -> int:
 def headline(findings: Findings) -> str:
     if not worths(findings):
         return (
-            f"On {findings.short_title}, what a highlight was worth is unmeasured: train.methods needs "
-            "both labels-only and a method that uses highlights."
+            f"On {findings.short_title}, what a highlight was worth is unmeasured: "
+            "train.methods needs both labels-only and a method that uses highlights."
         )
     worth = worths(findings)[answer_index(findings)]
     bound = {"=": "", "≤": "at most ", ">": "more than "}[worth.plain.relation]
     return (
-        f"On {findings.short_title}, at {worth.budget} documents, one highlighted document was worth "
-        f"{bound}{worth.ratio:.1f} plain labels."
+        f"On {findings.short_title}, at {worth.budget} documents, one highlighted document was "
+        f"worth {bound}{worth.ratio:.1f} plain labels."
     )
 
 
