@@ -15,7 +15,7 @@ def test_spellings_of_a_class_become_the_most_frequent(capsys):
 
 
 def test_records_without_a_label_are_counted_aloud(capsys):
-    assert labels("a", None, ["b"], [], 0, False) == ["a", "b", 0, False]
+    assert labels("a", None, ["b"], [], 0) == ["a", "b", 0]
     assert "Left out 2 records with no label" in capsys.readouterr().err
 
 
