@@ -31,6 +31,20 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 @contextmanager
+def at(origin: object) -> Iterator[None]:
+    """Say where a fault that the block finds lies."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
+
+
+def describe_system_error(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}."
+
+
+@contextmanager
 def system_errors_explained() -> Iterator[None]:
     """Turn a full disk, a denied permission and the like into a MarklearnError."""
     try:
@@ -38,9 +52,8 @@ def system_errors_explained() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
         raise MarklearnError(
-            f"{place}{error.strerror or error}. Put that right and run the command again."
+            f"{describe_system_error(error)} Put that right and run the command again."
         ) from error
 
 

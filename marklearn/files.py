@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -44,6 +44,18 @@ def atomic_file(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_text(path: Path) -> Iterator[TextIO]:
+    """The same, as an open UTF-8 file whose line ends are written as given."""
+    with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        yield file
+
+
+def is_vacant(folder: Path) -> bool:
+    """Whether writing a folder there would replace nothing."""
+    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
 
 
 @contextmanager
@@ -83,8 +95,8 @@ def read_json(path: Path) -> Any:
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomic_file(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="\n")
+    with atomic_text(path) as file:
+        file.write(text)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -110,7 +122,7 @@ def plain_text(value: Any) -> Any:
 def write_csv(
     path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]], delimiter: str = ","
 ) -> None:
-    with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with atomic_text(path) as file:
         writer = csv.writer(file, delimiter=delimiter)
         writer.writerow(map(spreadsheet_text, columns))
         writer.writerows([spreadsheet_text(row.get(name)) for name in columns] for row in rows)

@@ -1,11 +1,11 @@
 """Making a set of labelled records fit to learn from."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import cast
 
+from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
 from marklearn.errors import InputError
 from marklearn.progress import counted, note
@@ -15,7 +15,16 @@ def label_key(label: object) -> str:
     """Equal for spellings of one class: "Billing" and "billing ", or 1 and "1"."""
     if isinstance(label, float) and label.is_integer():
         label = int(label)
-    return " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    return text_key(str(label))
+
+
+def class_position(label: object, classes: Sequence[object]) -> int | None:
+    """Of the class that is the label exactly, or else of one that is a spelling of it."""
+    for spelling in (repr, label_key):
+        known = [spelling(each) for each in classes]
+        if spelling(label) in known:
+            return known.index(spelling(label))
+    return None
 
 
 def unify_spellings(records: Sequence[Document], keep_unknown: bool = False) -> list[Document]:

@@ -11,8 +11,8 @@ from typing import Any
 from marklearn.corpus import limits
 from marklearn.corpus.phrases import find_phrase
 from marklearn.corpus.record import SPLITS, Document, Label, Span
-from marklearn.errors import InputError, suggest
-from marklearn.files import atomic_file, json_digest
+from marklearn.errors import InputError, at, suggest
+from marklearn.files import atomic_text, json_digest
 
 # A record without a `record_version` is of version 1.
 RECORD_VERSION = 1
@@ -22,10 +22,8 @@ _SPLIT_ALIASES = {"dev": "validation", "val": "validation", "valid": "validation
 
 def parse_record(record: Any, origin: str, number: int) -> Document:
     """Check the `number`th record of a source. A fault is reported as being at `origin`."""
-    try:
+    with at(origin):
         return _parse(record, origin, number)
-    except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
 
 
 def to_record(document: Document) -> dict[str, Any]:
@@ -53,7 +51,7 @@ def json_line(value: Any) -> str:
 
 
 def write_jsonl(path: Path, documents: Iterable[Document]) -> None:
-    with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+    with atomic_text(path) as file:
         for document in documents:
             # Keys that pass through could make the line look like another tool's export.
             version = {"record_version": RECORD_VERSION} if document.extra else {}

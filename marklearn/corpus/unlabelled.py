@@ -7,7 +7,7 @@ from typing import Any
 
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import FIELDS, check_encodable, parse_record, separate
-from marklearn.errors import InputError
+from marklearn.errors import InputError, at
 
 
 def parse_unlabelled(record: Mapping[str, Any], origin: str, number: int) -> Document:
@@ -28,10 +28,8 @@ def parse_unlabelled(record: Mapping[str, Any], origin: str, number: int) -> Doc
         and not (key in FIELDS and value in (None, []))
     }
     document = replace(document, extra=rest)
-    try:
+    with at(origin):
         check_encodable(document)
-    except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
     return document
 
 

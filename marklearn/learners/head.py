@@ -21,7 +21,7 @@ class Head:
 
     @classmethod
     def restore(cls, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]) -> "Head":
-        scaler = Scaler(tensors["columns"], tensors["centre"], tensors["weights"])
+        scaler = Scaler.restore(tensors)
         return cls(scaler, {name: tensors[name] for name in LAYERS}, chosen)
 
     def tensors(self) -> dict[str, np.ndarray]:

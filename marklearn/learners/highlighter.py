@@ -48,7 +48,7 @@ class Highlighter:
 
     @classmethod
     def restore(cls, tensors: Mapping[str, np.ndarray]) -> "Highlighter":
-        scaler = Scaler(tensors["columns"], tensors["centre"], tensors["weights"])
+        scaler = Scaler.restore(tensors)
         return cls(scaler, tensors["outcomes"], tensors["coefficients"], tensors["intercepts"])
 
     def tensors(self) -> dict[str, np.ndarray]:

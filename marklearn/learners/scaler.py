@@ -1,5 +1,6 @@
 """Bringing any encoder's vectors to one scale, from the training documents alone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,10 @@ class Scaler:
         spread = np.sqrt((((chosen - centre) * weights) ** 2).sum(axis=1).mean())
         weights = weights / spread if spread > 1e-6 else weights
         return cls(columns.astype(np.int64), centre, weights.astype(np.float32))
+
+    @classmethod
+    def restore(cls, tensors: Mapping[str, np.ndarray]) -> "Scaler":
+        return cls(tensors["columns"], tensors["centre"], tensors["weights"])
 
     def __call__(self, vectors: Matrix) -> np.ndarray:
         return (_dense(vectors[:, self.columns]) - self.centre) * self.weights

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from marklearn.corpus.labels import label_key
+from marklearn.corpus.labels import class_position
 from marklearn.corpus.record import Document
 from marklearn.encoders.base import Encoder
 from marklearn.encoders.encoded import EncodedCorpus
@@ -93,10 +93,8 @@ def _mean(values: np.ndarray) -> float | None:
 
 
 def _class_index(model: Model, document: Document) -> int:
-    for spelling in (repr, label_key):
-        known = [spelling(label) for label in model.classes]
-        if spelling(document.label) in known:
-            return known.index(spelling(document.label))
+    if (position := class_position(document.label, model.classes)) is not None:
+        return position
     raise InputError(
         f'{document.origin}: the model has no class "{document.label}". '
         f"{suggest(str(document.label), map(str, model.classes))}"

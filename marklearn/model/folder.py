@@ -15,7 +15,7 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import TFIDF
 from marklearn.encoders.base import EncoderSpec
 from marklearn.errors import InputError
-from marklearn.files import atomic_file, atomic_folder, read_json, write_json, write_text
+from marklearn.files import atomic_file, atomic_folder, is_vacant, read_json, write_json, write_text
 from marklearn.learners import METHODS, learner
 from marklearn.learners.highlighter import Highlighter
 from marklearn.model.card import model_card
@@ -42,8 +42,7 @@ class _Manifest(BaseModel):
 
 
 def check_destination(folder: Path) -> None:
-    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-    if not is_free and _stored_manifest(folder) is None:
+    if not is_vacant(folder) and _stored_manifest(folder) is None:
         raise InputError(f"{folder}: it exists and is not a model. Choose another name.")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from marklearn import __version__
-from marklearn.corpus.labels import label_key
+from marklearn.corpus.labels import class_position
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import json_line, to_record
 from marklearn.errors import InputError, suggest
@@ -62,9 +62,8 @@ class _Run:
             spool.append(row)
 
     def _class_named(self, name: str) -> str:
-        for candidate in (name, *self.classes):
-            if candidate in self.classes and label_key(candidate) == label_key(name):
-                return candidate
+        if (position := class_position(name, self.classes)) is not None:
+            return self.classes[position]
         raise InputError(
             f'--sort-by: the model has no class "{name}". {suggest(name, self.classes)}'
         )

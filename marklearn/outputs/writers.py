@@ -8,7 +8,7 @@ from typing import Any
 
 from marklearn.corpus.schema import json_line
 from marklearn.errors import InputError
-from marklearn.files import atomic_file, write_csv
+from marklearn.files import atomic_file, atomic_text, write_csv
 from marklearn.outputs.rows import Row
 from marklearn.outputs.sheet import Sheet
 from marklearn.progress import counted, note
@@ -18,7 +18,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def _jsonl(path: Path, sheet: Sheet) -> None:
-    with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+    with atomic_text(path) as file:
         file.writelines(map(json_line, sheet.rows()))
 
 
@@ -70,7 +70,7 @@ def _html(path: Path, sheet: Sheet) -> None:
     from marklearn.pages import template
 
     page = template("predictions.html").generate(sheet=sheet, pieces=_pieces)
-    with atomic_file(path) as draft, draft.open("w", encoding="utf-8") as file:
+    with atomic_text(path) as file:
         file.writelines(page)
 
 

@@ -17,7 +17,7 @@ from marklearn.corpus.merge import Strategy
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl
 from marklearn.errors import InputError, MarklearnError, suggest
-from marklearn.files import atomic_folder, write_text
+from marklearn.files import atomic_folder, is_vacant, write_text
 from marklearn.study.budgets import fitted_budgets
 from marklearn.study.holdout import hold_out
 from marklearn.study.provenance import LIBRARY
@@ -52,7 +52,7 @@ def create_study(
         raise InputError(f'there is no preset "{preset}". {suggest(preset, PRESETS)}')
     if own and PRESETS[preset]:
         raise InputError(f'the preset "{preset}" has its own data. Give --preset or --data.')
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if not is_vacant(folder):
         raise InputError(f"{folder}: it exists and is not an empty folder. Choose a new name.")
     changes = PRESETS[preset] | {"merge.strategy": strategy}
     if encoder:

@@ -14,7 +14,7 @@ from marklearn.corpus.readers.options import ReadOptions
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import has_id, parse_record
 from marklearn.corpus.unlabelled import parse_unlabelled
-from marklearn.errors import InputError
+from marklearn.errors import InputError, describe_system_error
 
 __all__ = ["FORMATS", "ReadOptions", "detect_format", "files_read", "read_documents"]
 
@@ -65,7 +65,6 @@ def _unreadable_explained() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
         raise InputError(
-            f"{place}{error.strerror or error}. Check the path, and that you may read it."
+            f"{describe_system_error(error)} Check the path, and that you may read it."
         ) from None

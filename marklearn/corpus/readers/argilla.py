@@ -10,7 +10,6 @@ from marklearn.corpus.readers.parsing.offsets import UTF16, Claim, in_code_point
 from marklearn.corpus.readers.parsing.shapes import (
     Located,
     Record,
-    at,
     expect,
     holds_spans,
     member,
@@ -20,6 +19,7 @@ from marklearn.corpus.readers.parsing.shapes import (
     without,
 )
 from marklearn.corpus.readers.parsing.source import Source
+from marklearn.errors import at
 
 
 class _Response(NamedTuple):

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from marklearn.corpus.readers.parsing.offsets import CODE_POINTS, Claim, in_code_points
-from marklearn.corpus.readers.parsing.shapes import Located, at
+from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
-from marklearn.errors import InputError
+from marklearn.errors import InputError, at
 
 _OFFSETS = r"\d{1,9} \d{1,9}"
 _TEXT_BOUND = re.compile(rf"T\S*\s+(\S+) ({_OFFSETS}(?:;{_OFFSETS})*)(?:\s(.*))?", re.DOTALL)

@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element, ParseError
 
 from marklearn.corpus import limits
 from marklearn.corpus.readers.parsing.marks import Piece, is_highlighter, joined
-from marklearn.corpus.readers.parsing.shapes import Located, at
+from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
-from marklearn.errors import InputError
+from marklearn.errors import InputError, at
 
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # Tracked deletions, and the second copy of a text box that is kept for old programs.

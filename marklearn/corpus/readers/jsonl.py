@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from marklearn.corpus.readers.parsing import columns
-from marklearn.corpus.readers.parsing.shapes import Located, Record, at, with_extras, without
+from marklearn.corpus.readers.parsing.shapes import Located, Record, with_extras, without
 from marklearn.corpus.readers.parsing.source import Source
+from marklearn.errors import at
 
 
 def is_ours(source: Source) -> bool:

@@ -14,7 +14,6 @@ from marklearn.corpus.readers.parsing import columns
 from marklearn.corpus.readers.parsing.shapes import (
     Located,
     Record,
-    at,
     expect,
     member,
     objects,
@@ -25,8 +24,8 @@ from marklearn.corpus.readers.parsing.shapes import (
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import json_line, parse_record, to_record
-from marklearn.errors import InputError
-from marklearn.files import atomic_file
+from marklearn.errors import InputError, at
+from marklearn.files import atomic_text
 
 
 def recognises(source: Source) -> bool:
@@ -116,7 +115,7 @@ def _records(task: Record, question: str | None, options: ReadOptions) -> list[R
 
 def write_tasks(path: Path, documents: Iterable[Document]) -> None:
     """Write pre-annotations: one task for each id, one prediction for each annotator."""
-    with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+    with atomic_text(path) as file:
         file.write("[\n")
         for number, versions in enumerate(group_versions(documents)):
             file.write(("," if number else "") + json_line(_task(versions)))
@@ -142,9 +141,8 @@ def _reads_back(task: Record, versions: list[Document]) -> bool:
 
 
 def _prediction(document: Document) -> Record:
-    labels = document.label if isinstance(document.label, tuple) else (document.label,)
     results = []
-    if choices := [str(label) for label in labels if label is not None]:
+    if choices := [str(label) for label in document.labels]:
         results.append(_result("label", "choices", {"choices": choices}))
     for span in document.rationales:
         value = {

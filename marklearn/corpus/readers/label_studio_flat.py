@@ -11,7 +11,6 @@ from marklearn.corpus.readers.parsing.offsets import CODE_POINTS, Claim, in_code
 from marklearn.corpus.readers.parsing.shapes import (
     Located,
     Record,
-    at,
     holds_spans,
     member,
     objects,
@@ -20,6 +19,7 @@ from marklearn.corpus.readers.parsing.shapes import (
     without,
 )
 from marklearn.corpus.readers.parsing.source import Source
+from marklearn.errors import at
 
 # Every region needs a label in Label Studio. This one stands for none.
 HIGHLIGHTER = "Rationale"

@@ -11,11 +11,11 @@ from marklearn.corpus.readers.folders import DOCUMENT_SUFFIXES
 from marklearn.corpus.readers.inputs import existing_file
 from marklearn.corpus.readers.options import ReadOptions
 from marklearn.corpus.readers.parsing import cells, columns, table
-from marklearn.corpus.readers.parsing.shapes import Located, at, one_or_many
+from marklearn.corpus.readers.parsing.shapes import Located, one_or_many
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import parse_record
-from marklearn.errors import InputError
+from marklearn.errors import InputError, at
 
 _KEYS = {"id", "file", "filename", "name", "path", "text", "document", *columns.SYNONYMS["id"]}
 

@@ -10,7 +10,6 @@ from marklearn.corpus.readers.parsing.offsets import CODE_POINTS, Claim, in_code
 from marklearn.corpus.readers.parsing.shapes import (
     Located,
     Record,
-    at,
     member,
     objects,
     one_or_many,
@@ -18,6 +17,7 @@ from marklearn.corpus.readers.parsing.shapes import (
     without,
 )
 from marklearn.corpus.readers.parsing.source import Source
+from marklearn.errors import at
 
 _OWN_KEYS = ("text", "label", "answer", "accept", "spans")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")

@@ -44,13 +44,17 @@ def answer_index(findings: Findings) -> int:
     return budgets.index(findings.settings.report.answer_budget or budgets[0])
 
 
+def answer_worth(findings: Findings) -> Worth | None:
+    every = worths(findings)
+    return every[answer_index(findings)] if every else None
+
+
 def headline(findings: Findings) -> str:
-    if not worths(findings):
+    if (worth := answer_worth(findings)) is None:
         return (
             f"On {findings.short_title}, what a highlight was worth is unmeasured: "
             "train.methods needs both labels-only and a method that uses highlights."
         )
-    worth = worths(findings)[answer_index(findings)]
     bound = {"=": "", "≤": "at most ", ">": "more than "}[worth.plain.relation]
     return (
         f"On {findings.short_title}, at {worth.budget} documents, one highlighted document was "

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from marklearn.files import write_csv, write_json
-from marklearn.study.report.answer import answer_index, worths
+from marklearn.study.report.answer import answer_worth
 from marklearn.study.report.findings import Findings
 from marklearn.study.statistics import Gain
 
@@ -76,8 +76,7 @@ def _metrics(findings: Findings) -> dict[str, Any]:
         | {"mean_accuracy": round(float(curve.accuracies.mean()), 5)}
         for method, curve in findings.curves.items()
     }
-    if worths(findings):
-        worth = worths(findings)[answer_index(findings)]
+    if worth := answer_worth(findings):
         suffix = {"=": "", "≤": "_at_most", ">": "_more_than"}[worth.plain.relation]
         metrics[f"worth_in_labels{suffix}"] = round(worth.ratio, 3)
     return metrics

@@ -26,8 +26,8 @@ def accuracy_table(findings: Findings, with_paper: bool = True) -> Table:
             f"{100 * mean:.1f}" + ("" if error is None else f" ± {100 * error:.1f}")
             for mean, error in zip(curve.means, curve.standard_errors, strict=True)
         ]
-    if worths(findings):
-        columns["Worth in labels"] = worths(findings)
+    if by_budget := worths(findings):
+        columns["Worth in labels"] = by_budget
     if with_paper and findings.published:
         for title, values in findings.published.accuracy.items():
             known = dict(zip(paper.BUDGETS, values, strict=True))

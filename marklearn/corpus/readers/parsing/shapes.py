@@ -1,7 +1,6 @@
 """Taking values out of a tool's export, with a message where one has another shape."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from marklearn.corpus.schema import show
@@ -13,15 +12,6 @@ Located = tuple[str, Record]
 
 T = TypeVar("T")
 _KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
-
-
-@contextmanager
-def at(origin: object) -> Iterator[None]:
-    """Say where a fault that the block finds lies."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
 
 
 def expect(value: Any, kind: type[T], what: str) -> T:
@@ -42,8 +32,8 @@ def objects(record: Mapping[str, Any], key: str) -> list[Record]:
     return [expect(item, dict, f'an item of "{key}"') for item in member(record, key, list)]
 
 
-def holds_spans(value: Any, start: str = "start") -> bool:
-    return isinstance(value, list) and any(isinstance(it, dict) and start in it for it in value)
+def holds_spans(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(it, dict) and "start" in it for it in value)
 
 
 def one_or_many(labels: list[Any]) -> Any:

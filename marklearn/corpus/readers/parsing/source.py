@@ -14,8 +14,8 @@ from marklearn.corpus import limits
 from marklearn.corpus.readers.options import ReadOptions
 from marklearn.corpus.readers.parsing.decoding import detect_encoding
 from marklearn.corpus.readers.parsing.json_stream import json_values
-from marklearn.corpus.readers.parsing.shapes import Record, at, expect
-from marklearn.errors import InputError
+from marklearn.corpus.readers.parsing.shapes import Record, expect
+from marklearn.errors import InputError, at
 from marklearn.progress import note
 
 T = TypeVar("T")

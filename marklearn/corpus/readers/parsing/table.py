@@ -9,9 +9,9 @@ from typing import Any
 from marklearn.corpus.readers.options import ReadOptions
 from marklearn.corpus.readers.parsing import cells, columns
 from marklearn.corpus.readers.parsing.marks import bracketed
-from marklearn.corpus.readers.parsing.shapes import Located, Record, at, with_extras, without
+from marklearn.corpus.readers.parsing.shapes import Located, Record, with_extras, without
 from marklearn.corpus.readers.parsing.source import Source
-from marklearn.errors import InputError
+from marklearn.errors import InputError, at
 from marklearn.files import plain_text
 
 # A row's number, as a spreadsheet shows it, and its cells.
