@@ -50,7 +50,11 @@ class Document:
         """The rationales, less those marked as evidence for a label the document lacks."""
         return [span for span in self.rationales if span.label in (None, *self.labels)]
 
-    def rationale_flags(self) -> list[bool]:
-        """For each sentence, whether a rationale overlaps it."""
-        rationales = self.supporting_rationales()
+    def rationales_for(self, label: Label) -> list[Span]:
+        """A rationale that names no label speaks for every label of its document."""
+        return [s for s in self.rationales if s.label in (None, label) and label in self.labels]
+
+    def rationale_flags(self, label: Label | None = None) -> list[bool]:
+        """For each sentence, whether a rationale overlaps it: any, or one for this label."""
+        rationales = self.supporting_rationales() if label is None else self.rationales_for(label)
         return [any(map(sentence.overlaps, rationales)) for sentence in self.sentences or ()]

@@ -18,7 +18,8 @@ class EncoderSpec:
 
     name: str
     revision: str | None = None
-    pooling: Literal["mean", "cls"] = "mean"
+    # Of the token vectors: their mean, the first, or the mean of static word vectors.
+    pooling: Literal["mean", "cls", "static"] = "mean"
     max_tokens: int = 128
     # Put before each sentence. None means the one that the model was trained with.
     prefix: str | None = None

@@ -20,6 +20,8 @@ class EncodedCorpus:
     documents: Sequence[Document]
     # The sentences of all documents, in order.
     vectors: Matrix
+    # What made the vectors, for the methods that need more of it than they hold.
+    encoder: Encoder
 
     def __len__(self) -> int:
         return len(self.documents)
@@ -56,7 +58,7 @@ class EncodedCorpus:
     def take(self, indices: Sequence[int]) -> "EncodedCorpus":
         rows = [row for i in indices for row in range(self.bounds[i], self.bounds[i + 1])]
         documents = [self.documents[index] for index in indices]
-        return EncodedCorpus(documents, self.vectors[np.array(rows, dtype=int)])
+        return EncodedCorpus(documents, self.vectors[np.array(rows, dtype=int)], self.encoder)
 
     def keep_sentences(self, chosen: np.ndarray) -> "EncodedCorpus":
         """The same documents, read as if they had only the chosen sentences."""
@@ -64,7 +66,7 @@ class EncodedCorpus:
             replace(document, sentences=tuple(compress(document.sentences or (), kept)))
             for document, kept in zip(self.documents, self.by_document(chosen), strict=True)
         ]
-        return EncodedCorpus(documents, self.vectors[np.flatnonzero(chosen)])
+        return EncodedCorpus(documents, self.vectors[np.flatnonzero(chosen)], self.encoder)
 
     def by_document(self, values: np.ndarray) -> list[np.ndarray]:
         """Cut one value a sentence into one array a document."""
@@ -80,9 +82,15 @@ def encode_documents(
     """Encode documents that are cut into sentences, showing progress if there is a title."""
     sentences = [text for document in documents for text in document.sentence_texts()]
     if title is None:
-        return EncodedCorpus(documents, encoder.encode(sentences, lambda _: None))
+        return EncodedCorpus(documents, encoder.encode(sentences, lambda _: None), encoder)
     with progress(title, len(sentences)) as advance:
-        return EncodedCorpus(documents, encoder.encode(sentences, advance))
+        return EncodedCorpus(documents, encoder.encode(sentences, advance), encoder)
+
+
+def unencoded(encoder: Encoder, documents: Sequence[Document]) -> EncodedCorpus:
+    """With vectors of no width, for fine-tuning, which reads the text itself."""
+    count = sum(len(document.sentences or ()) for document in documents)
+    return EncodedCorpus(documents, np.zeros((count, 0), dtype=np.float32), encoder)
 
 
 def save_vectors(path: Path, vectors: Matrix) -> None:

@@ -1,13 +1,18 @@
 """The methods: from encoded documents to a predictor."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+from marklearn.encoders import TFIDF
 from marklearn.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from marklearn.learners.base import Learner
+    import numpy as np
+
+    from marklearn.encoders.base import EncoderSpec
+    from marklearn.learners.base import Learner, Predictor, Task
 
 
 @dataclass(frozen=True)
@@ -15,15 +20,38 @@ class Method:
     title: str
     # Named and not imported, so that listing the methods costs nothing.
     learner: str
-    uses_rationales: bool = True
+    # The same learner without highlights. None for a method that uses none itself.
+    twin: str | None = None
+    # The encoder's sentence vectors, the text's own terms, or static word vectors.
+    reads: Literal["sentences", "terms", "words"] = "sentences"
+    # Whether `finetune` applies to it.
+    tunes: bool = False
+
+    @property
+    def uses_rationales(self) -> bool:
+        return self.twin is not None
+
+    def encoder_spec(self, wanted: "EncoderSpec") -> "EncoderSpec":
+        """The cheapest encoder that gives this method what it reads."""
+        if self.reads == "terms":
+            return replace(wanted, name=TFIDF)
+        return replace(wanted, pooling="static") if self.reads == "words" else wanted
 
 
 DEFAULT_METHOD = "lwr-rc"
 METHODS = {
-    "lwr-rc": Method("LwR-RC", "lwr_rc:LWR_RC"),
-    "lwr-rc-dvm": Method("LwR-RC, DvM only", "lwr_rc:DVM_ONLY"),
-    "lwr-rc-rvm": Method("LwR-RC, RvM only", "lwr_rc:RVM_ONLY"),
-    "labels-only": Method("Labels only", "lwr_rc:LABELS_ONLY", uses_rationales=False),
+    "lwr-rc": Method("LwR-RC", "lwr_rc:LWR_RC", "labels-only", tunes=True),
+    "lwr-rc-dvm": Method("LwR-RC, DvM only", "lwr_rc:DVM_ONLY", "labels-only", tunes=True),
+    "lwr-rc-rvm": Method("LwR-RC, RvM only", "lwr_rc:RVM_ONLY", "labels-only", tunes=True),
+    "labels-only": Method("Labels only", "lwr_rc:LABELS_ONLY", tunes=True),
+    "rb-wavg": Method("RB-WAVG", "rb_wavg:RB_WAVG", "labels-only", tunes=True),
+    "ra-svm": Method("RA-SVM", "ra_svm:RA_SVM", "svm", reads="terms"),
+    "svm": Method("SVM", "ra_svm:SVM", reads="terms"),
+    "ra-lr": Method("RA-LR", "ra_lr:RA_LR", "lr", reads="terms"),
+    "lr": Method("LR", "ra_lr:LR", reads="terms"),
+    "rb-bow-proto": Method("RB-BOW-PROTO", "bow_proto:RB_BOW_PROTO", "bow-proto", reads="words"),
+    "bow-proto": Method("BOW-PROTO", "bow_proto:BOW_PROTO", reads="words"),
+    "auto": Method("Auto", "auto:AUTO", "labels-only"),
 }
 
 
@@ -33,5 +61,18 @@ def check_method(name: str) -> str:
     return name
 
 
-def learner(name: str) -> "Learner":
-    return resolve_name(f"{__name__}.{METHODS[check_method(name)].learner}")
+def fit(method: str, task: "Task") -> "Predictor":
+    return _learner(method, task.multi_label).fit(task)
+
+
+def restore(
+    method: str, tensors: "Mapping[str, np.ndarray]", chosen: Mapping[str, float], multi_label: bool
+) -> "Predictor":
+    return _learner(method, multi_label).restore(tensors, chosen)
+
+
+def _learner(method: str, multi_label: bool) -> "Learner":
+    from marklearn.learners.one_vs_rest import OneVsRest
+
+    learner: Learner = resolve_name(f"{__name__}.{METHODS[check_method(method)].learner}")
+    return OneVsRest(learner) if multi_label and not learner.learns_multi_label else learner

@@ -1,14 +1,24 @@
 """The one interface of all methods."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from marklearn.corpus.record import Label
+from marklearn.encoders.base import Encoder
 from marklearn.encoders.encoded import EncodedCorpus
 from marklearn.learners.settings import LearnerSettings
+
+
+class Checkpoint(Protocol):
+    """Where a long fit keeps its progress: named torch tensors, and a state that is JSON."""
+
+    def load(self) -> tuple[dict[str, Any], dict[str, Any]] | None: ...
+
+    def save(self, tensors: Mapping[str, Any], state: Mapping[str, Any]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -20,33 +30,68 @@ class Task:
     validation: EncodedCorpus | None = None
     seed: int = 0
     settings: LearnerSettings = field(default_factory=LearnerSettings)
+    # Only fine-tuning uses these two.
+    device: str = "auto"
+    checkpoint: Checkpoint | None = None
+
+    @property
+    def multi_label(self) -> bool:
+        """Then every document's label is a tuple, which may be empty."""
+        return isinstance(self.train.documents[0].label, tuple)
 
     def targets(self, corpus: EncodedCorpus) -> np.ndarray:
-        """Each document's position in `classes`."""
+        """Each document's position in `classes`. Multi-label: [documents, classes] of flags."""
+        if self.multi_label:
+            flags = [[name in each.labels for name in self.classes] for each in corpus.documents]
+            return np.array(flags, dtype=bool).reshape(len(corpus), len(self.classes))
         positions: dict[object, int] = {label: i for i, label in enumerate(self.classes)}
         return np.array([positions[document.label] for document in corpus.documents])
 
 
-class Predictor(Protocol):
+@dataclass(frozen=True)
+class Trace:
+    """How a fine-tuning run went."""
+
+    device: str
+    peak_memory_mb: float
+    # Of the λs that were kept: one row an epoch, with its losses and any validation scores.
+    epochs: Sequence[Mapping[str, float]]
+
+
+class Predictor(ABC):
     """What a method has learnt."""
 
-    @property
-    def chosen(self) -> Mapping[str, float]:
-        """The settings that the fit arrived at."""
+    # The settings that the fit arrived at.
+    chosen: Mapping[str, float]
 
+    @abstractmethod
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
-        """[documents, classes]"""
+        """[documents, classes]. A row sums to 1, unless the task was multi-label."""
 
+    @abstractmethod
     def support(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
         """[sentences]: how strongly each speaks for its document's target class, or against."""
 
+    @abstractmethod
     def tensors(self) -> dict[str, np.ndarray]:
         """With `chosen`, all that is needed to restore it."""
 
+    def reader(self, encoder: Encoder, device: str = "auto") -> Encoder:
+        """What must encode the corpora that it scores: the given one, unless it tuned its own."""
+        return encoder
 
-class Learner(Protocol):
+    def trace(self) -> Trace | None:
+        return None
+
+
+class Learner(ABC):
+    # If not, it is given one two-class task for each label.
+    learns_multi_label: ClassVar[bool] = False
+
+    @abstractmethod
     def fit(self, task: Task) -> Predictor: ...
 
+    @abstractmethod
     def restore(
         self, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]
     ) -> Predictor: ...

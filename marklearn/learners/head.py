@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.learners.base import Predictor
 from marklearn.learners.scaler import Scaler
 
 LAYERS = ("hidden_weight", "hidden_bias", "output_weight", "output_bias")
@@ -14,7 +15,7 @@ _SENTENCES_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
-class Head:
+class Head(Predictor):
     scaler: Scaler
     layers: Mapping[str, np.ndarray]
     chosen: Mapping[str, float]

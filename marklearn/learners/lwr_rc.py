@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from marklearn.learners.base import Task
+from marklearn.learners.base import Learner, Task
 from marklearn.learners.head import Head
 from marklearn.learners.scaler import Scaler
 
@@ -15,7 +15,7 @@ UNTUNED_LAMBDAS = (0.25, 0.25)
 
 
 @dataclass(frozen=True)
-class RankingConstrained:
+class RankingConstrained(Learner):
     # (λ1, λ2), or None to choose them on validation.
     lambdas: tuple[float, float] | None
 

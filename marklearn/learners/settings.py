@@ -1,8 +1,18 @@
 """What can be set about training."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator
+
+Finetune = Literal["none", "all"] | int
+
+
+def check_finetune(value: Any) -> Finetune:
+    if isinstance(value, str) and value.isdecimal():
+        value = int(value)
+    if value in ("none", "all") or (type(value) is int and value >= 0):
+        return value or "none"
+    raise ValueError(f"it cannot be {value!r}. Use none, all, or a number of top layers.")
 
 
 class LearnerSettings(BaseModel):
@@ -12,6 +22,15 @@ class LearnerSettings(BaseModel):
     lambdas: list[Annotated[float, Field(ge=0, le=0.5)]] = Field(
         [0.0, 0.125, 0.25, 0.5], min_length=1
     )
+    # Of a head over frozen vectors.
     learning_rate: float = Field(0.01, gt=0, le=1)
     l2: float = Field(0.5, gt=0)
     max_steps: int = Field(1000, ge=1)
+
+    # How much of the encoder is trained. The rest apply only if some of it is.
+    finetune: Annotated[Any, PlainValidator(check_finetune)] = "none"
+    epochs: int = Field(10, ge=1)
+    encoder_learning_rate: float = Field(2e-5, gt=0, le=1)
+    batch_documents: int = Field(1, ge=1)
+    max_sentences: int | None = Field(None, ge=1)
+    gradient_checkpointing: bool = False

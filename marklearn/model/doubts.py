@@ -13,7 +13,7 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import Encoder
 from marklearn.encoders.encoded import encode_documents
 from marklearn.files import json_digest
-from marklearn.learners import DEFAULT_METHOD, learner
+from marklearn.learners import DEFAULT_METHOD, fit
 from marklearn.learners.base import Task
 
 _FOLDS = 5
@@ -40,7 +40,7 @@ def find_doubts(documents: Sequence[Document], encoder: Encoder) -> list[Doubt]:
         if len(trained_on) < 2:
             continue
         task = Task(classes, train)
-        probabilities = learner(DEFAULT_METHOD).fit(task).probabilities(held_out)
+        probabilities = fit(DEFAULT_METHOD, task).probabilities(held_out)
         rows = zip(held_out.documents, probabilities, task.targets(held_out), strict=True)
         doubts += [
             Doubt(document, classes[chances.argmax()], float(chances[given]))

@@ -12,7 +12,7 @@ from marklearn.corpus.record import Document
 from marklearn.encoders.base import Encoder
 from marklearn.encoders.encoded import EncodedCorpus
 from marklearn.errors import InputError, suggest
-from marklearn.learners.scores import accuracy, macro_f1
+from marklearn.learners.scores import macro_f1, micro_f1
 from marklearn.model.trained import Model, text_hashes
 
 _CALIBRATION_BINS = 10
@@ -30,7 +30,7 @@ def evaluate(model: Model, documents: Sequence[Document], encoder: Encoder) -> d
     return {
         "documents": len(documents),
         "seen_in_training": int(np.isin(text_hashes(documents), model.seen).sum()),
-        "accuracy": accuracy(truth, predicted),
+        "accuracy": micro_f1(truth, predicted),
         "accuracy_interval": [float(interval.low), float(interval.high)],
         "macro_f1": macro_f1(truth, predicted),
         "classes": list(model.classes),

@@ -16,7 +16,7 @@ from marklearn.encoders import TFIDF
 from marklearn.encoders.base import EncoderSpec
 from marklearn.errors import InputError
 from marklearn.files import atomic_file, atomic_folder, is_vacant, read_json, write_json, write_text
-from marklearn.learners import METHODS, learner
+from marklearn.learners import METHODS, restore
 from marklearn.learners.highlighter import Highlighter
 from marklearn.model.card import model_card
 from marklearn.model.trained import Model
@@ -83,7 +83,7 @@ def load_model(folder: Path) -> Model:
         classes=manifest.classes,
         splitter=manifest.splitter,
         encoder_spec=manifest.encoder,
-        predictor=learner(manifest.method).restore(_under("predictor.", tensors), manifest.chosen),
+        predictor=restore(manifest.method, _under("predictor.", tensors), manifest.chosen, False),
         highlighter=Highlighter.restore(highlighter) if highlighter else None,
         training=manifest.training,
         seen=tensors["seen"],

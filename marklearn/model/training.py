@@ -13,7 +13,7 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import Encoder
 from marklearn.encoders.encoded import encode_documents
 from marklearn.errors import InputError
-from marklearn.learners import METHODS, learner
+from marklearn.learners import METHODS, fit
 from marklearn.learners.base import Task
 from marklearn.learners.highlighter import Highlighter
 from marklearn.model.trained import Model, text_hashes
@@ -49,7 +49,6 @@ def train_model(
     progress_title: str | None = None,
 ) -> Model:
     """`documents` are those that `learnable` returns."""
-    fit = learner(method).fit
     corpus = encode_documents(encoder, [*map(splitter.with_sentences, documents)], progress_title)
     train, validation = corpus.of_split("train"), corpus.of_split("validation")
     task = Task(classes_of(train.documents, "the documents"), train, validation or None, seed)
@@ -58,7 +57,7 @@ def train_model(
         classes=task.classes,
         splitter=splitter,
         encoder_spec=encoder.spec,
-        predictor=fit(task),
+        predictor=fit(method, task),
         highlighter=Highlighter.fit(task) if METHODS[method].uses_rationales else None,
         training={
             "documents_by_class": np.bincount(task.targets(train)).tolist(),

@@ -11,6 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from marklearn import __version__
 from marklearn.corpus.readers import read_documents
+from marklearn.encoders import open_encoder
+from marklearn.encoders.base import EncoderSpec
 from marklearn.encoders.encoded import EncodedCorpus, load_vectors
 from marklearn.files import file_digest, json_digest, read_json
 from marklearn.progress import counted, note, progress
@@ -44,7 +46,8 @@ def run_grid(study: Study, dataset: str) -> Results:
     missing = [cell for cell in cells if cell not in finished]
     note(f"{dataset}: training {counted(len(missing), 'cell')}, reusing {len(finished)}.")
     if missing:
-        splits = Splits.of(EncodedCorpus(documents, load_vectors(vectors_path)))
+        encoder = open_encoder(EncoderSpec(**read_json(vectors_path.with_name("encoder.json"))))
+        splits = Splits.of(EncodedCorpus(documents, load_vectors(vectors_path), encoder))
         run = partial(run_cell, splits=splits, settings=learner_settings)
         with _all_cores() as executor, progress(f"Training on {dataset}", len(missing)) as advance:
             futures = {executor.submit(run, cell): cell for cell in missing}

@@ -11,7 +11,7 @@ from marklearn.encoders.encoded import EncodedCorpus, load_vectors, save_vectors
 def corpus(request):
     documents = [document("One. Two. Six.", rationales=["Two", "Six"]), document("Ten.")]
     vectors = request.param(np.array([[1, 0], [2, 0], [6, 3], [10, 1]], dtype=np.float32))
-    return EncodedCorpus(list(map(Splitter().with_sentences, documents)), vectors)
+    return EncodedCorpus(list(map(Splitter().with_sentences, documents)), vectors, None)
 
 
 def values(matrix):

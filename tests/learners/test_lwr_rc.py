@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support import CUES, encoded, records
 
-from marklearn.learners import METHODS, learner
+from marklearn.learners import fit as fit_method
 from marklearn.learners.base import Task
 from marklearn.learners.scaler import Scaler
 from marklearn.learners.settings import LearnerSettings
@@ -12,7 +12,7 @@ FRESH = encoded(records(200, seed=99))
 
 
 def fit(method, train, classes=CLASSES, **rest):
-    return learner(method).fit(Task(classes, encoded(train), **rest))
+    return fit_method(method, Task(classes, encoded(train), **rest))
 
 
 def accuracy(predictor, corpus=FRESH, classes=CLASSES):
@@ -25,7 +25,7 @@ def test_highlights_beat_labels_alone_on_few_documents(method):
     assert accuracy(fit(method, records(6))) > accuracy(fit("labels-only", records(6))) + 0.05
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["lwr-rc", "lwr-rc-dvm", "lwr-rc-rvm", "labels-only"])
 def test_every_method_learns_three_classes(method):
     classes = sorted(CUES)
     predictor = fit(method, records(60, classes), classes)

@@ -1,0 +1,87 @@
+"""Multi-label for any method: one two-class model for each label."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from marklearn.corpus.record import Label
+from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.learners.base import Learner, Predictor, Task
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class PerLabel(Predictor):
+    # None for a label that every training document had, or none had.
+    parts: Sequence[Predictor | None]
+    shares: np.ndarray  # [classes]: of the training documents
+    chosen: Mapping[str, float]
+
+    def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
+        columns = [
+            part.probabilities(corpus)[:, 1] if part else np.full(len(corpus), share)
+            for part, share in zip(self.parts, self.shares, strict=True)
+        ]
+        return np.column_stack(columns)
+
+    def support(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
+        support = np.zeros(len(corpus.owners))
+        for index in np.unique(targets):
+            if part := self.parts[index]:
+                rows = targets[corpus.owners] == index
+                support[rows] = part.support(corpus, np.ones(len(corpus), dtype=int))[rows]
+        return support
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        own = _numbered([part.tensors() if part else {} for part in self.parts])
+        return own | {"shares": self.shares}
+
+
+@dataclass(frozen=True)
+class OneVsRest(Learner):
+    learner: Learner
+
+    def fit(self, task: Task) -> PerLabel:
+        shares = task.targets(task.train).mean(axis=0)
+        parts = [
+            self.learner.fit(two_class_task(task, label)) if 0 < share < 1 else None
+            for label, share in zip(task.classes, shares, strict=True)
+        ]
+        return PerLabel(parts, shares, _numbered([part.chosen if part else {} for part in parts]))
+
+    def restore(self, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]) -> PerLabel:
+        parts = [
+            self.learner.restore(_of(index, tensors), _of(index, chosen)) if 0 < share < 1 else None
+            for index, share in enumerate(tensors["shares"])
+        ]
+        return PerLabel(parts, tensors["shares"], chosen)
+
+
+def two_class_task(task: Task, label: Label) -> Task:
+    """Class 1 has the label, with the rationales given for it. Class 0 lacks it, and has none."""
+
+    def relabelled(corpus: EncodedCorpus) -> EncodedCorpus:
+        documents = [
+            replace(
+                document,
+                label=int(label in document.labels),
+                rationales=tuple(replace(s, label=None) for s in document.rationales_for(label)),
+            )
+            for document in corpus.documents
+        ]
+        return replace(corpus, documents=documents)
+
+    validation = relabelled(task.validation) if task.validation else None
+    return replace(task, classes=[0, 1], train=relabelled(task.train), validation=validation)
+
+
+def _numbered(parts: Sequence[Mapping[str, _Value]]) -> dict[str, _Value]:
+    return {f"{i}.{name}": value for i, part in enumerate(parts) for name, value in part.items()}
+
+
+def _of(index: int, named: Mapping[str, _Value]) -> dict[str, _Value]:
+    prefix = f"{index}."
+    return {name.removeprefix(prefix): v for name, v in named.items() if name.startswith(prefix)}
