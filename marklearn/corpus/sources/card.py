@@ -2,8 +2,9 @@
 
 import tomllib
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from marklearn.errors import InputError
 
@@ -15,6 +16,9 @@ class PinnedFile(BaseModel):
     path: str
     url: str | None = None
     sha256: str
+    # For a tar archive: patterns, such as "text/*.txt", for the ends of the paths that are used.
+    # `sha256` is then a digest of those files alone.
+    members: tuple[Annotated[str, Field(pattern=r"^[\w*]")], ...] = ()
 
 
 class Card(BaseModel):

@@ -1,8 +1,10 @@
 """Getting a pinned file from the mirror or from its address."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
+from marklearn.corpus.sources.archive import content_digest
 from marklearn.corpus.sources.card import PinnedFile
 from marklearn.errors import InputError, NetworkError
 from marklearn.files import atomic_file, cache_folder, file_digest
@@ -10,18 +12,24 @@ from marklearn.files import atomic_file, cache_folder, file_digest
 _TIMEOUT_SECONDS = 30
 
 
+def mirror_folder() -> Path | None:
+    chosen = os.environ.get("MARKLEARN_MIRROR")
+    return Path(chosen).expanduser() if chosen else None
+
+
 def obtain(file: PinnedFile, card_folder: Path) -> Path:
     """A local copy of the file whose SHA-256 is the pinned one."""
     if file.url is None:
         return _local(card_folder / file.path, file, "Restore the file that the card describes.")
-    if mirror := os.environ.get("MARKLEARN_MIRROR"):
+    if mirror := mirror_folder():
         remedy = "Put the original there, or unset MARKLEARN_MIRROR to download it."
-        return _local(Path(mirror).expanduser() / file.path, file, remedy)
+        return _local(mirror / file.path, file, remedy)
     kept = cache_folder() / "downloads" / f"{file.sha256[:16]}-{Path(file.path).name}"
-    if not (kept.is_file() and file_digest(kept) == file.sha256):
-        with atomic_file(kept) as draft:
-            _download(file.url, draft, file)
-            _verify(draft, file, file.url, _mirror_remedy(file))
+    with suppress(InputError):
+        return _local(kept, file, remedy="")
+    with atomic_file(kept) as draft:
+        _download(file.url, draft, file)
+        _verify(draft, file, file.url, _mirror_remedy(file))
     return kept
 
 
@@ -37,7 +45,11 @@ def _local(path: Path, file: PinnedFile, remedy: str) -> Path:
 
 
 def _verify(path: Path, file: PinnedFile, name: str, remedy: str) -> None:
-    if (found := file_digest(path)) != file.sha256:
+    try:
+        found = content_digest(path, file.members) if file.members else file_digest(path)
+    except InputError as error:
+        raise InputError(f"{name}: {error} {remedy}") from None
+    if found != file.sha256:
         raise InputError(
             f"{name}: wrong checksum (its SHA-256 is {found}, not {file.sha256}). {remedy}"
         )
