@@ -53,10 +53,15 @@ stages:
       deps:
         - stages/encode.py
         - marklearn/encoders
+        - marklearn/learners/__init__.py
+        - marklearn/study/settings.py
         - marklearn/study/steps.py
         - outputs/split/${key}
       params:
         - encode
+        # The encoder is run only if some method reads its frozen vectors.
+        - train.methods
+        - train.finetune
       outs:
         - outputs/encode/${key}
       meta:

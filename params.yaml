@@ -23,20 +23,31 @@ encode:
   # A Hugging Face model or folder, or tfidf, which needs no download.
   encoder: intfloat/e5-small-v2
   revision: null  # A Hub commit. null takes the downloaded copy, or else the newest.
-  pooling: mean  # mean or cls
+  pooling: mean  # mean, cls, or static for the mean of the model's word vectors.
   max_tokens: 128  # A longer sentence is read in several windows.
   prefix: null  # Put before each sentence. null gives E5 models their "query: ".
-  device: auto  # auto, cpu, cuda or mps
+  device: auto  # auto, cpu, cuda or mps. Fine-tuning runs there too.
 
 train:
   methods: [lwr-rc, lwr-rc-dvm, lwr-rc-rvm, labels-only]
   budgets: [10, 30, 50, 70, 90, 110]  # Numbers of training documents.
   seeds: [0, 1, 2, 3, 4]
+  # Methods choose on this many validation documents, drawn once by class. null is all.
+  validation_documents: null
   # lwr-rc tries every pair of these as its two loss weights, and chooses on validation.
   lambdas: [0, 0.125, 0.25, 0.5]
+  # For a head over frozen vectors.
   learning_rate: 0.01
   l2: 0.5
   max_steps: 1000  # Training stops before this once it has converged.
+  # Train the encoder too, in lwr-rc and its ablations, labels-only and rb-wavg: none, all, or a
+  # number of top layers. The keys below apply only then.
+  finetune: none
+  epochs: 10  # The best one is chosen on validation.
+  encoder_learning_rate: 2.0e-5
+  batch_documents: 1  # Documents a step.
+  max_sentences: null  # Read only a document's first sentences. null is all.
+  gradient_checkpointing: false  # Slower, in less memory.
 
 report:
   # Every other method is tested against each of these.

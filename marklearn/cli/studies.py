@@ -2,11 +2,11 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from marklearn.cli.options import EncoderName, Merge, named, reads_data
+from marklearn.cli.options import named, reads_data
 from marklearn.encoders import DEFAULT_ENCODER
 
 if TYPE_CHECKING:
@@ -19,13 +19,26 @@ StudyFolder = Annotated[Path, Argument(metavar="[DIR]", help="A study folder.")]
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
     reading: "ReadOptions",
-    preset: Annotated[str, Option(metavar="NAME", help="sample or paper.")] = "sample",
+    preset: Annotated[str, Option(metavar="NAME", help="sample, paper or bert.")] = "sample",
     data: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Study your own documents. Repeat it for several files."),
     ] = None,
-    encoder: EncoderName = DEFAULT_ENCODER,
-    merge: Merge = "intersection",
+    encoder: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="A Hugging Face model or folder, or tfidf to work offline.",
+            show_default=f"the preset's, or {DEFAULT_ENCODER}",
+        ),
+    ] = None,
+    merge: Annotated[
+        Literal["intersection", "union", "majority"] | None,
+        Option(
+            help="Keep the words that all, any or most annotators marked.",
+            show_default="the preset's, or intersection",
+        ),
+    ] = None,
 ) -> None:
     """Make a study folder."""
     from marklearn.corpus.labels import labelled_records

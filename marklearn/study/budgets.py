@@ -16,13 +16,32 @@ def document_sequence(pool: Sequence[Document], seed: int) -> list[int]:
 
     A budget is a prefix of this sequence. It depends on no method and on no other budget.
     """
-    order = sorted(range(len(pool)), key=lambda index: json_digest([seed, str(pool[index].id)]))
+    order = shuffled(pool, seed)
     seen: Counter[object] = Counter()
     turns = {}
     for index in order:
-        turns[index] = min(seen[pool[index].label], FIRST_PER_CLASS)
-        seen[pool[index].label] += 1
+        # With several labels, a document comes at the turn of the one that has been seen least.
+        turns[index] = min([FIRST_PER_CLASS, *(seen[label] for label in pool[index].labels)])
+        seen.update(pool[index].labels)
     return sorted(order, key=turns.__getitem__)
+
+
+def shuffled(documents: Sequence[Document], seed: int | str) -> list[int]:
+    """Ordered by a hash, so the draw depends on neither file order nor a library's generator."""
+    return sorted(range(len(documents)), key=lambda i: json_digest([seed, str(documents[i].id)]))
+
+
+def stratified_subset(documents: Sequence[Document], size: int) -> list[int]:
+    """The same for every seed, in proportion to the classes. A larger one contains a smaller."""
+    order = shuffled(documents, "subset")
+    totals = Counter(document.labels[:1] for document in documents)
+    seen: Counter[object] = Counter()
+    depths = {}
+    for index in order:
+        stratum = documents[index].labels[:1]
+        depths[index] = seen[stratum] / totals[stratum]
+        seen[stratum] += 1
+    return sorted(sorted(order, key=depths.__getitem__)[:size])
 
 
 def check_budgets(documents: Sequence[Document], budgets: Sequence[int], dataset: str) -> None:

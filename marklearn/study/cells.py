@@ -1,43 +1,63 @@
 """Running one cell: a pure function of the data and the settings."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
+import numpy as np
+
 from marklearn.corpus.labels import classes_of
-from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.corpus.record import Label
+from marklearn.encoders.encoded import EncodedCorpus, encode_documents
 from marklearn.files import json_digest
 from marklearn.learners import fit
-from marklearn.learners.base import Task
-from marklearn.learners.scores import macro_f1, micro_f1
+from marklearn.learners.base import Checkpoint, Task
+from marklearn.learners.scores import decide, macro_f1, micro_f1
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study.budgets import document_sequence
+from marklearn.study.budgets import stratified_subset
 from marklearn.study.results import Cell, CellResult
 
 
 @dataclass(frozen=True)
 class Splits:
+    classes: Sequence[Label]
     pool: EncodedCorpus
     validation: EncodedCorpus
     test: EncodedCorpus
 
     @classmethod
-    def of(cls, corpus: EncodedCorpus) -> "Splits":
-        return cls(corpus.of_split("train"), corpus.of_split("validation"), corpus.of_split("test"))
+    def of(cls, corpus: EncodedCorpus, validation_documents: int | None = None) -> "Splits":
+        pool, validation, test = map(corpus.of_split, ("train", "validation", "test"))
+        if validation_documents is not None:
+            subset = stratified_subset(validation.documents, validation_documents)
+            validation = validation.take(subset)
+        return cls(classes_of(pool.documents, "the pool"), pool, validation, test)
 
 
-def run_cell(cell: Cell, splits: Splits, settings: LearnerSettings) -> CellResult:
-    train = splits.pool.take(document_sequence(splits.pool.documents, cell.seed)[: cell.budget])
-    classes = classes_of(splits.pool.documents, "the pool")
-    task = Task(classes, train, splits.validation, cell.seed, settings)
+def run_cell(
+    cell: Cell,
+    train: EncodedCorpus,
+    splits: Splits,
+    settings: LearnerSettings,
+    device: str = "auto",
+    checkpoint: Checkpoint | None = None,
+) -> CellResult:
+    task = Task(splits.classes, train, splits.validation, cell.seed, settings, device, checkpoint)
     predictor = fit(cell.method, task)
-    on_test, on_validation = (
-        (task.targets(corpus), predictor.probabilities(corpus).argmax(axis=1))
-        for corpus in (splits.test, splits.validation)
-    )
+    reader = predictor.reader(train.encoder, device)
+
+    def truth_and_prediction(corpus: EncodedCorpus) -> tuple[np.ndarray, np.ndarray]:
+        if reader is not corpus.encoder:
+            corpus = encode_documents(reader, corpus.documents)
+        return task.targets(corpus), decide(predictor.probabilities(corpus), task.multi_label)
+
+    on_test, trace = truth_and_prediction(splits.test), predictor.trace()
     return CellResult(
         **asdict(cell),
         documents_hash=json_digest([document.id for document in train.documents])[:16],
         accuracy=micro_f1(*on_test),
         macro_f1=macro_f1(*on_test),
-        validation_accuracy=micro_f1(*on_validation),
+        validation_accuracy=micro_f1(*truth_and_prediction(splits.validation)),
         chosen=dict(predictor.chosen),
+        rationales=sum(len(document.supporting_rationales()) for document in train.documents),
+        trace=asdict(trace) if trace else None,
     )

@@ -1,7 +1,7 @@
 """A dataset's results file. The report and MLflow are both made from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +19,48 @@ class Cell:
     method: str
     budget: int
     seed: int
+    _: KW_ONLY
+    # An experiment's cell sets one of these three. Only so many documents keep their rationales:
+    highlighted: int | None = None
+    # The share of the rationales that a lazy annotator marks.
+    lazy_share: float | None = None
+    # "random" or "active", in place of the protocol's order.
+    order: str | None = None
+
+    @property
+    def experiment(self) -> str:
+        if self.highlighted is not None:
+            return "partial"
+        if self.lazy_share is not None:
+            return "lazy"
+        return "selection" if self.order else "curves"
+
+    @property
+    def variant(self) -> str:
+        """What sets it apart from the learning curves' cell, if anything does."""
+        if self.highlighted is not None:
+            return f"highlighted-{self.highlighted}"
+        return (self.order or "") if self.lazy_share is None else f"lazy-{self.lazy_share}"
+
+    @property
+    def family(self) -> str:
+        """Shared by the cells that run the same code with the same settings."""
+        return f"{self.experiment}/{self.method}"
 
 
 @dataclass(frozen=True)
 class CellResult(Cell):
     # Of the training documents' ids: cells that a t-test pairs have the same one.
     documents_hash: str
-    # On the test split.
+    # On the test split. With several labels a document, both accuracies are micro-F1.
     accuracy: float
     macro_f1: float
     validation_accuracy: float
     chosen: Mapping[str, float]
+    # In the training documents.
+    rationales: int | None = None
+    # The fields of a `Trace`, if the encoder was fine-tuned.
+    trace: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +73,14 @@ class Results:
     device: str
     encoder: Mapping[str, Any]
     learner: Mapping[str, Any]
+    # Of the learning curves.
     cells: Sequence[CellResult]
+    experiments: Sequence[CellResult] = field(default_factory=list)
+    multi_label: bool = False
+    # How many the methods could choose on. None is all.
+    validation_documents: int | None = None
+    # By `Cell.family`: the data, settings and code that its cells depend on.
+    keys: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:
         write_json(folder / _FILE, {"results_version": RESULTS_VERSION} | asdict(self))
@@ -53,7 +91,9 @@ class Results:
         try:
             stored = read_json(path)
             if (version := stored.pop("results_version")) == RESULTS_VERSION:
-                return cls(**stored | {"cells": [CellResult(**cell) for cell in stored["cells"]]})
+                for name in stored.keys() & {"cells", "experiments"}:
+                    stored[name] = [CellResult(**cell) for cell in stored[name]]
+                return cls(**stored)
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             raise InputError(f"{path}: missing or damaged. Run the study again.") from None
         raise InputError(

@@ -21,7 +21,7 @@ from marklearn.files import atomic_folder, is_vacant, write_text
 from marklearn.study.budgets import fitted_budgets
 from marklearn.study.holdout import hold_out
 from marklearn.study.provenance import LIBRARY
-from marklearn.study.settings import SplitSettings
+from marklearn.study.settings import MergeSettings, SplitSettings
 
 # Each is what it changes in params.yaml, by "group.key".
 PRESETS: dict[str, dict[str, Any]] = {
@@ -29,6 +29,21 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "fetch.datasets": {name: f"marklearn/datasets/{name}.toml" for name in ("asrs", "imdb")},
         "train.budgets": list(range(10, 311, 20)),
+    },
+    "bert": {
+        "fetch.datasets": {"asrs": "marklearn/datasets/asrs.toml"},
+        "encode.encoder": "google-bert/bert-base-uncased",
+        "encode.pooling": "cls",
+        "encode.max_tokens": 48,
+        "train.methods": ["lwr-rc", "labels-only"],
+        "train.budgets": [30],
+        "train.seeds": [0],
+        "train.validation_documents": 40,
+        "train.lambdas": [0.25],
+        "train.finetune": "all",
+        "train.epochs": 10,
+        "train.encoder_learning_rate": 5e-6,
+        "train.max_sentences": 64,
     },
 }
 _SMALL_FILES = {
@@ -45,7 +60,7 @@ def create_study(
     preset: str = "sample",
     encoder: str | None = None,
     own: tuple[str, Sequence[Document]] | None = None,
-    strategy: Strategy = "intersection",
+    strategy: Strategy | None = None,
 ) -> None:
     """`own` is a name and the user's labelled records, to study in place of the preset's data."""
     if preset not in PRESETS:
@@ -54,14 +69,14 @@ def create_study(
         raise InputError(f'the preset "{preset}" has its own data. Give --preset or --data.')
     if not is_vacant(folder):
         raise InputError(f"{folder}: it exists and is not an empty folder. Choose a new name.")
-    changes = PRESETS[preset] | {"merge.strategy": strategy}
+    changes = PRESETS[preset] | ({"merge.strategy": strategy} if strategy else {})
     if encoder:
         is_folder = Path(encoder).is_dir()
         changes["encode.encoder"] = str(Path(encoder).resolve()) if is_folder else encoder
 
     with atomic_folder(folder) as draft:
         if own:
-            changes |= _add_own_data(draft, *own, strategy)
+            changes |= _add_own_data(draft, *own, strategy or MergeSettings().strategy)
         template = _template()
         shutil.copyfile(template / "dvc.yaml", draft / "dvc.yaml")
         for name in ("stages", "flows"):

@@ -11,9 +11,9 @@ from ruamel.yaml import YAML, CommentedMap, YAMLError
 
 from marklearn.corpus.merge import Strategy
 from marklearn.corpus.sentences import LANGUAGE_CODE
-from marklearn.encoders import DEFAULT_ENCODER
+from marklearn.encoders import DEFAULT_ENCODER, TFIDF
 from marklearn.errors import InputError, suggest
-from marklearn.learners import check_method
+from marklearn.learners import METHODS, check_method
 from marklearn.learners.settings import LearnerSettings
 
 
@@ -67,7 +67,7 @@ class SplitSettings(Group):
 class EncodeSettings(Group):
     encoder: str = Field(DEFAULT_ENCODER, min_length=1)
     revision: str | None = None
-    pooling: Literal["mean", "cls"] = "mean"
+    pooling: Literal["mean", "cls", "static"] = "mean"
     max_tokens: int = Field(128, ge=8)
     prefix: str | None = None
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
@@ -77,6 +77,14 @@ class TrainSettings(LearnerSettings):
     methods: Methods = Field(min_length=1)
     budgets: Annotated[list[Annotated[int, Field(ge=2)]], Field(min_length=1), Distinct, Sorted]
     seeds: Annotated[list[Seed], Field(min_length=1), Distinct, Sorted]
+    validation_documents: int | None = Field(None, ge=2)
+
+    def fine_tunes(self, method: str) -> bool:
+        return self.finetune != "none" and METHODS[method].tunes
+
+    def reads_vectors(self, method: str) -> bool:
+        """Whether the method reads the frozen encoder's sentence vectors."""
+        return METHODS[method].reads == "sentences" and not self.fine_tunes(method)
 
     def for_learners(self) -> LearnerSettings:
         return LearnerSettings(**self.model_dump(include=set(LearnerSettings.model_fields)))
@@ -109,6 +117,16 @@ class Settings(Group):
                 )
         if self.report.answer_budget not in (None, *self.train.budgets):
             raise ValueError("report.answer_budget must be one of train.budgets, or null.")
+        return self
+
+    @model_validator(mode="after")
+    def _fine_tunes_only_a_transformer(self) -> Self:
+        has_no_layers = self.encode.encoder == TFIDF or self.encode.pooling == "static"
+        if has_no_layers and any(map(self.train.fine_tunes, self.train.methods)):
+            raise ValueError(
+                "train.finetune needs a transformer's layers, and tfidf and static word vectors "
+                "have none. Set it to none, or change encode.encoder and encode.pooling."
+            )
         return self
 
 

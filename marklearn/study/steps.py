@@ -104,12 +104,16 @@ def split(study: Study, dataset: str) -> None:
 def encode(study: Study, dataset: str) -> None:
     from marklearn.encoders import open_encoder
     from marklearn.encoders.base import EncoderSpec
-    from marklearn.encoders.encoded import encode_documents, save_vectors
+    from marklearn.encoders.encoded import encode_documents, save_vectors, unencoded
 
     settings = study.settings.encode
     spec = EncoderSpec(settings.encoder, **settings.model_dump(exclude={"encoder", "device"}))
     encoder = open_encoder(spec, settings.device)
-    corpus = encode_documents(encoder, _documents(study, "split", dataset), f"Encoding {dataset}")
+    documents = _documents(study, "split", dataset)
+    if any(map(study.settings.train.reads_vectors, study.settings.train.methods)):
+        corpus = encode_documents(encoder, documents, f"Encoding {dataset}")
+    else:
+        corpus = unencoded(encoder, documents)
     with atomic_folder(study.output("encode", dataset)) as output:
         save_vectors(output / "vectors.safetensors", corpus.vectors)
         write_json(output / "encoder.json", asdict(encoder.spec))

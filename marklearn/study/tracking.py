@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from marklearn import mlflow_store
@@ -58,13 +58,10 @@ def _log_curve(
     from mlflow.entities import Metric, Param
 
     method, seed = cells[0].method, cells[0].seed
-    identity = {
-        "dataset": results.dataset,
-        "method": method,
-        "seed": seed,
+    identity = {"dataset": results.dataset, "method": method, "seed": seed}
+    identity |= results.keys.get(cells[0].family) or {
         "data_hash": results.data_hash,
         "code_hash": results.code_hash,
-        "device": results.device,
         **{f"encoder.{name}": value for name, value in results.encoder.items()},
         **results.learner,
     }
@@ -76,21 +73,30 @@ def _log_curve(
 
     logged = {metric.step for metric in client.get_metric_history(run.info.run_id, "accuracy")}
     params = identity | {"commit": results.commit, "marklearn": results.library_version}
+    params["device"] = cells[0].trace["device"] if cells[0].trace else "cpu"
     new_params = [Param(k, str(v)) for k, v in params.items() if k not in run.data.params]
     now = int(time.time() * 1000)
     metrics = [
-        Metric(name, value, now, cell.budget)
+        Metric(name, value, now, step)
         for cell in cells
         if cell.budget not in logged
-        for name, value in {
-            **cell.chosen,
-            "validation_accuracy": cell.validation_accuracy,
-            "macro_f1": cell.macro_f1,
-            # Last, since it marks the budget as logged.
-            "accuracy": cell.accuracy,
-        }.items()
+        for name, value, step in _metrics(cell)
     ]
     if metrics or new_params:
         client.log_batch(run.info.run_id, metrics, new_params)
     if run.info.status != "FINISHED":
         client.set_terminated(run.info.run_id)
+
+
+def _metrics(cell: CellResult) -> Iterator[tuple[str, float, int]]:
+    """Each with its step: the budget, or the epoch for what fine-tuning traced."""
+    values = dict(cell.chosen)
+    if cell.trace:
+        values["peak_memory_mb"] = cell.trace["peak_memory_mb"]
+        for epoch, row in enumerate(cell.trace["epochs"], 1):
+            for name in sorted(row.keys() - {"epoch"}):
+                yield f"epochs_at_{cell.budget}/{name}", row[name], int(row.get("epoch", epoch))
+    values |= {"validation_accuracy": cell.validation_accuracy, "macro_f1": cell.macro_f1}
+    yield from ((name, value, cell.budget) for name, value in values.items())
+    # Last, since it marks the budget as logged.
+    yield "accuracy", cell.accuracy, cell.budget

@@ -49,6 +49,6 @@ def test_wrong_checksum_is_one_message_and_is_not_retried(folder, served, file_s
 
 
 def test_bad_settings_are_refused_before_anything_starts(folder, cli):
-    set_params(folder, train__epochs=3)
+    set_params(folder, train__epoch=3)
     assert cli("study", folder, code=2).err.count("\n") == 1
     assert "marklearn init" in cli("study", code=2).err

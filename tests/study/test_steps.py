@@ -8,7 +8,7 @@ from support import records, set_params, write_records
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.schema import to_record
 from marklearn.errors import InputError
-from marklearn.study import grid
+from marklearn.study import fingerprint, grid
 from marklearn.study.results import Results
 
 
@@ -63,7 +63,10 @@ def test_only_damaged_cells_are_trained_again_until_settings_or_code_change(
     set_params(folder, train__l2=0.4)
     run_steps(folder)
     assert "training 18 cells" in capsys.readouterr().err
-    monkeypatch.setattr(grid, "training_fingerprint", lambda: "other code")
+    set_params(folder, train__epochs=3)
+    run_steps(folder)
+    assert "training 0 cells" in capsys.readouterr().err
+    monkeypatch.setattr(fingerprint, "_version", lambda _: "another")
     run_steps(folder)
     assert "training 18 cells" in capsys.readouterr().err
 

@@ -61,8 +61,8 @@ def _gains(findings: Findings) -> Rows:
 def _cells(findings: Findings) -> Rows:
     for cell in findings.results.cells:
         row = asdict(cell)
-        chosen = row.pop("chosen")
-        yield row | chosen
+        chosen, trace = row.pop("chosen"), row.pop("trace") or {}
+        yield row | chosen | {name: value for name, value in trace.items() if name != "epochs"}
 
 
 def _corpus(findings: Findings) -> Rows:
