@@ -1,0 +1,61 @@
+"""What the three ways of reading a document have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from marklearn.encoders.encoded import EncodedCorpus
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """The training documents, for several models that each learn from some of them."""
+
+    corpus: EncodedCorpus
+    belongs: np.ndarray  # [documents, classes] of flags
+    learns: np.ndarray  # [documents, models] of flags
+
+    @cached_property
+    def highlighted(self) -> np.ndarray:  # [documents] of flags
+        return self.corpus.counts(self.corpus.is_rationale) > 0
+
+    @cached_property
+    def informs(self) -> np.ndarray:
+        """[documents, models, classes]: whether it shows what is highlighted for the class.
+
+        One without highlights may hold unmarked evidence for its own class, but for no other.
+        """
+        return self.learns[:, :, None] & (self.highlighted[:, None] | ~self.belongs)[:, None, :]
+
+
+class View(ABC):
+    """A dataclass of arrays that gives each document a score for each class."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, lessons: Lessons) -> Sequence[Self]:
+        """One for each model."""
+
+    @abstractmethod
+    def shares(self, corpus: EncodedCorpus) -> np.ndarray:
+        """[sentences, classes]: a document's scores are the sums over its sentences."""
+
+    def scores(self, corpus: EncodedCorpus) -> np.ndarray:  # [documents, classes]
+        return totals(corpus, self.shares(corpus))
+
+
+def totals(corpus: EncodedCorpus, values: np.ndarray) -> np.ndarray:
+    """From [sentences, classes] to [documents, classes]."""
+    count = len(values)
+    layout = (np.ones(count), np.arange(count), corpus.bounds)
+    return sparse.csr_array(layout, shape=(len(corpus), count)) @ values
+
+
+def root_shares(corpus: EncodedCorpus, squares: np.ndarray) -> np.ndarray:
+    """Shares that sum to the root of a document's sum of squares, so strong evidence leads."""
+    return squares / np.sqrt(totals(corpus, squares)).clip(min=1e-12)[corpus.owners]
