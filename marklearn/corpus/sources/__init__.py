@@ -8,9 +8,13 @@ from marklearn.corpus.readers import read_documents
 from marklearn.corpus.record import Document
 from marklearn.corpus.sources import hallmarks, low_shot, tweets, yelp_hat, zaidan
 from marklearn.corpus.sources.archive import unpack
-from marklearn.corpus.sources.card import Card, read_card
+from marklearn.corpus.sources.arxiv.categories import search_categories
+from marklearn.corpus.sources.arxiv.client import ArxivClient
+from marklearn.corpus.sources.arxiv.standoff import join_standoff
+from marklearn.corpus.sources.card import Card, PinnedFile, read_card
 from marklearn.corpus.sources.download import obtain
 from marklearn.errors import InputError, suggest
+from marklearn.progress import note
 
 # How a card's files become documents. An archive is handed over as a folder.
 ADAPTERS: dict[str, Callable[[Sequence[Path]], list[Document]]] = {
@@ -22,20 +26,36 @@ ADAPTERS: dict[str, Callable[[Sequence[Path]], list[Document]]] = {
     "tweets": tweets.tweets,
     "yelp-hat": yelp_hat.yelp_hat,
 }
+# The adapter whose files hold no text, which comes from arXiv.
+_STANDOFF = "arxiv-standoff"
 
 
-def fetch(source: Path) -> tuple[Card, list[Document]]:
+def fetch(source: Path, arxiv: ArxivClient | None = None) -> tuple[Card, list[Document]]:
+    """The card's caveat gains a remark on whatever the card asks for and could not be had."""
     if source.suffix != ".toml":
         return Card(title=source.name), list(read_documents([source]))
     card = read_card(source)
-    if card.adapter not in ADAPTERS:
+    if card.adapter not in (known := [*ADAPTERS, _STANDOFF]):
         raise InputError(
-            f'{source}: there is no adapter "{card.adapter}". {suggest(card.adapter, ADAPTERS)}'
+            f'{source}: there is no adapter "{card.adapter}". {suggest(card.adapter, known)}'
         )
     with TemporaryDirectory() as scratch:
-        paths = []
-        for number, file in enumerate(card.files):
-            path = obtain(file, source.parent)
-            folder = Path(scratch, str(number))
-            paths.append(unpack(path, file.members, folder) if file.members else path)
-        return card, ADAPTERS[card.adapter](paths)
+        paths = [
+            _readable(file, source.parent, Path(scratch, str(number)))
+            for number, file in enumerate(card.files)
+        ]
+        if card.arxiv:
+            documents, remarks = search_categories(card.arxiv, arxiv or ArxivClient())
+        elif card.adapter == _STANDOFF:
+            documents, remarks = join_standoff(paths, arxiv or ArxivClient())
+        else:
+            documents, remarks = ADAPTERS[card.adapter](paths), []
+    for remark in remarks:
+        note(f"{source}: {remark}")
+    caveat = " ".join([card.caveat, *remarks]).strip()
+    return card.model_copy(update={"caveat": caveat}), documents
+
+
+def _readable(file: PinnedFile, card_folder: Path, scratch: Path) -> Path:
+    path = obtain(file, card_folder)
+    return unpack(path, file.members, scratch) if file.members else path

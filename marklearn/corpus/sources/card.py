@@ -1,12 +1,17 @@
 """A corpus card: where its files are, their checksums, and who labelled them."""
 
 import tomllib
+from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
 
 from marklearn.errors import InputError
+
+# A fetched card is stored as JSON.
+_Day = Annotated[date, PlainSerializer(date.isoformat)]
+_Category = Annotated[str, Field(pattern=r"^[a-z-]+(\.[A-Za-z-]+)?$")]
 
 
 class PinnedFile(BaseModel):
@@ -21,6 +26,25 @@ class PinnedFile(BaseModel):
     members: tuple[Annotated[str, Field(pattern=r"^[\w*]")], ...] = ()
 
 
+class ArxivQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    categories: tuple[_Category, ...]
+    # Days of submission in UTC, both included.
+    since: _Day
+    until: _Day
+    per_class: int = Field(default=500, gt=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not 2 <= len(self.categories) == len(set(self.categories)):
+            raise ValueError("name two or more categories, each once")
+        # Replies are cached for good, so they must not be of days that are still to come.
+        if not self.since <= self.until < date.today():
+            raise ValueError("`until` must lie before today, and not before `since`")
+        return self
+
+
 class Card(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -32,6 +56,13 @@ class Card(BaseModel):
     published_as: str | None = None
     adapter: str = "records"
     files: tuple[PinnedFile, ...] = ()
+    arxiv: ArxivQuery | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.arxiv and (self.files or self.adapter != "records"):
+            raise ValueError("a card with [arxiv] takes neither files nor an adapter")
+        return self
 
 
 def read_card(path: Path) -> Card:
@@ -39,7 +70,8 @@ def read_card(path: Path) -> Card:
         return Card.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
         first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        place, fault = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        cause = f"{place}: {fault}" if place else fault
     except (ValueError, OSError) as error:
         cause = str(error)
     raise InputError(f"{path}: not a corpus card ({cause}). See marklearn/datasets for examples.")

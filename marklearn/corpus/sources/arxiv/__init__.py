@@ -1,0 +1,1 @@
+"""Corpora of arXiv abstracts, and the client that fetches them."""
