@@ -3,8 +3,10 @@
 It only marks each sentence's terms. The IDF is fitted with the model, on its training documents.
 """
 
+import hashlib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,10 +16,24 @@ from marklearn.corpus.words import words
 from marklearn.encoders import TFIDF
 from marklearn.encoders.base import Advance, EncoderSpec
 
+# A number that names a word, and the word's start and end in its text.
+Token: TypeAlias = tuple[int, int, int]
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+
+
+def hashed_terms(text: str) -> Iterator[Token]:
+    """Each word by a 64-bit hash: wide enough not to collide, and no model holds it in clear."""
+    for word in words(text):
+        digest = hashlib.blake2b(folded(text[word.start : word.end]).encode(), digest_size=8)
+        yield int.from_bytes(digest.digest(), signed=True), word.start, word.end
+
 
 def _terms(sentence: str) -> list[str]:
-    folded = unicodedata.normalize("NFKC", sentence).casefold().replace("’", "'")
-    return [folded[word.start : word.end] for word in words(folded)]
+    text = folded(sentence)
+    return [text[word.start : word.end] for word in words(text)]
 
 
 class TermEncoder:
