@@ -43,7 +43,7 @@ class ArxivClient:
     def by_id(self, identifiers: Iterable[str]) -> dict[str, Paper]:
         """The latest version of each of these papers that arXiv has."""
         wanted = list(dict.fromkeys(map(without_version, identifiers)))
-        found = {}
+        found: dict[str, Paper] = {}
         for first in range(0, len(wanted), _IDS_A_REQUEST):
             batch = wanted[first : first + _IDS_A_REQUEST]
             page = self._page({"id_list": ",".join(batch)}, 0, len(batch), hoped=len(batch))
