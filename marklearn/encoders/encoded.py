@@ -42,15 +42,27 @@ class EncodedCorpus:
         return np.array(flags, dtype=bool)
 
     @cached_property
+    def positions(self) -> np.ndarray:
+        """For each row, its place within its document."""
+        return np.arange(len(self.owners)) - self.bounds[self.owners]
+
+    @cached_property
     def document_means(self) -> Matrix:
         return self.means(np.ones(len(self.owners), dtype=bool))
 
+    def sentence_texts(self) -> list[str]:
+        return [text for document in self.documents for text in document.sentence_texts()]
+
     def means(self, chosen: np.ndarray) -> Matrix:
         """Each document's mean over its chosen sentences, or zeros where it has none."""
-        rows = np.flatnonzero(chosen)
-        weights = (1 / self.counts(chosen)[self.owners[rows]]).astype(np.float32)
-        shape = (len(self), len(self.owners))
-        return sparse.csr_array((weights, (self.owners[rows], rows)), shape=shape) @ self.vectors
+        return self.averaging(chosen) @ self.vectors
+
+    def averaging(self, weights: np.ndarray) -> sparse.csr_array:
+        """[documents, sentences]: the weights, scaled to sum to 1 in each document that has any."""
+        rows = np.flatnonzero(weights)
+        owners, weights = self.owners[rows], weights[rows].astype(np.float64)
+        shares = (weights / np.bincount(owners, weights)[owners]).astype(np.float32)
+        return sparse.csr_array((shares, (owners, rows)), shape=(len(self), len(self.owners)))
 
     def counts(self, chosen: np.ndarray) -> np.ndarray:
         return np.bincount(self.owners[chosen], minlength=len(self))

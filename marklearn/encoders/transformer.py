@@ -32,11 +32,10 @@ class TransformerEncoder:
     def encode(self, sentences: Sequence[str], advance: Advance) -> np.ndarray:
         """A sentence longer than the window is read in several, and their vectors are averaged."""
         tokenizer, model = self._parts
-        positions = getattr(model.config, "max_position_embeddings", self.spec.max_tokens)
         windows = tokenizer(
             [f"{self.spec.prefix}{sentence}" for sentence in sentences],
             truncation=True,
-            max_length=min(self.spec.max_tokens, tokenizer.model_max_length, positions),
+            max_length=window_of(self.spec, tokenizer, model),
             return_overflowing_tokens=True,
         )
         ids = windows["input_ids"]
@@ -73,41 +72,52 @@ class TransformerEncoder:
 
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
-        import transformers
+        return load_transformer(self.spec, self._device)
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        device = pick_device(self._device)
+
+def load_transformer(spec: EncoderSpec, device: str) -> tuple[Any, Any]:
+    """A tokenizer and a model of the caller's own, on the device and without dropout."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    device = pick_device(device)
+    try:
         try:
-            try:
-                tokenizer, model = self._load(local_files_only=True)
-            except (OSError, ValueError):
-                tokenizer, model = self._load(local_files_only=False)
-        except Exception as error:
-            cause = " ".join(str(error).split())[:200].rstrip(".")
-            raise InputError(
-                f'the encoder "{self.spec.name}" cannot be loaded ({cause}). It must be a text '
-                f"encoder with safetensors weights, downloaded whole. {hub.WAY_OUT}"
-            ) from error
-        return tokenizer, model.to(device).eval()
+            tokenizer, model = _load(spec, local_files_only=True)
+        except (OSError, ValueError):
+            tokenizer, model = _load(spec, local_files_only=False)
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200].rstrip(".")
+        raise InputError(
+            f'the encoder "{spec.name}" cannot be loaded ({cause}). It must be a text '
+            f"encoder with safetensors weights, downloaded whole. {hub.WAY_OUT}"
+        ) from error
+    return tokenizer, model.to(device).eval()
 
-    def _load(self, local_files_only: bool) -> tuple[Any, Any]:
-        from transformers import AutoModel, AutoTokenizer
 
-        source: dict[str, Any] = {"trust_remote_code": False, "local_files_only": local_files_only}
-        if not Path(self.spec.name).is_dir():
-            source["revision"] = self.spec.revision
-        # Safetensors only: the other weight format is a pickle.
-        model = AutoModel.from_pretrained(
-            self.spec.name, use_safetensors=True, dtype=self.spec.precision, **source
-        )
-        tokenizer = AutoTokenizer.from_pretrained(self.spec.name, **source)
-        # Without its files a tokenizer still loads, and reads every word as unknown.
-        if len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise ValueError("its tokenizer files are missing")
-        if model.config.is_encoder_decoder:
-            raise ValueError("it is an encoder-decoder model")
-        return tokenizer, model
+def window_of(spec: EncoderSpec, tokenizer: Any, model: Any) -> int:
+    positions = getattr(model.config, "max_position_embeddings", spec.max_tokens)
+    return min(spec.max_tokens, tokenizer.model_max_length, positions)
+
+
+def _load(spec: EncoderSpec, local_files_only: bool) -> tuple[Any, Any]:
+    from transformers import AutoModel, AutoTokenizer
+
+    source: dict[str, Any] = {"trust_remote_code": False, "local_files_only": local_files_only}
+    if not Path(spec.name).is_dir():
+        source["revision"] = spec.revision
+    # Safetensors only: the other weight format is a pickle.
+    model = AutoModel.from_pretrained(
+        spec.name, use_safetensors=True, dtype=spec.precision, **source
+    )
+    tokenizer = AutoTokenizer.from_pretrained(spec.name, **source)
+    # Without its files a tokenizer still loads, and reads every word as unknown.
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ValueError("its tokenizer files are missing")
+    if model.config.is_encoder_decoder:
+        raise ValueError("it is an encoder-decoder model")
+    return tokenizer, model
 
 
 def _batches(lengths: np.ndarray) -> Iterator[np.ndarray]:

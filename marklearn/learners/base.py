@@ -39,6 +39,11 @@ class Task:
         """Then every document's label is a tuple, which may be empty."""
         return isinstance(self.train.documents[0].label, tuple)
 
+    @property
+    def logits(self) -> int:
+        """Two classes share one."""
+        return 1 if len(self.classes) == 2 and not self.multi_label else len(self.classes)
+
     def targets(self, corpus: EncodedCorpus) -> np.ndarray:
         """Each document's position in `classes`. Multi-label: [documents, classes] of flags."""
         if self.multi_label:

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from marklearn.encoders.encoded import EncodedCorpus
 from marklearn.learners.base import Predictor
+from marklearn.learners.logits import chances, leads
 from marklearn.learners.scaler import Scaler
 
 LAYERS = ("hidden_weight", "hidden_bias", "output_weight", "output_bias")
-_SENTENCES_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -19,33 +18,29 @@ class Head(Predictor):
     scaler: Scaler
     layers: Mapping[str, np.ndarray]
     chosen: Mapping[str, float]
+    multi_label: bool
 
     @classmethod
     def restore(cls, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]) -> "Head":
-        scaler = Scaler.restore(tensors)
-        return cls(scaler, {name: tensors[name] for name in LAYERS}, chosen)
+        layers = {name: tensors[name] for name in LAYERS}
+        return cls(Scaler.restore(tensors), layers, chosen, bool(tensors.get("multi_label")))
 
     def tensors(self) -> dict[str, np.ndarray]:
-        return asdict(self.scaler) | dict(self.layers)
+        return (
+            asdict(self.scaler) | dict(self.layers) | {"multi_label": np.array([self.multi_label])}
+        )
 
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
-        return softmax(self._logits(self.scaler(corpus.document_means)), axis=1)
+        return chances(self.scaler.through(self._logits, corpus.document_means), self.multi_label)
 
     def support(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
-        """The target's lead over the strongest other class, were the sentence read alone."""
-        leads = []
-        for start in range(0, len(corpus.owners), _SENTENCES_AT_ONCE):
-            part = slice(start, start + _SENTENCES_AT_ONCE)
-            logits = self._logits(self.scaler(corpus.vectors[part]))
-            is_target = np.arange(logits.shape[1]) == targets[corpus.owners[part], None]
-            leads.append(logits[is_target] - np.where(is_target, -np.inf, logits).max(axis=1))
-        return np.concatenate(leads)
+        """The target's lead, were the sentence read alone."""
+        logits = self.scaler.through(self._logits, corpus.vectors)
+        return leads(logits, targets[corpus.owners], self.multi_label)
 
-    def _logits(self, features: np.ndarray) -> np.ndarray:  # [rows, classes]
+    def _logits(self, features: np.ndarray) -> np.ndarray:  # [rows, logits]
         hidden_weight, hidden_bias, output_weight, output_bias = (
             self.layers[name] for name in LAYERS
         )
         hidden = np.tanh(features.astype(np.float64) @ hidden_weight + hidden_bias)
-        logits = hidden @ output_weight + output_bias
-        # Two classes share one logit, that of the second.
-        return np.pad(logits, ((0, 0), (1, 0))) if logits.shape[1] == 1 else logits
+        return hidden @ output_weight + output_bias

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from marklearn.learners.head import LAYERS
-from marklearn.learners.losses import cross_entropy, lwr_rc_loss
+from marklearn.learners.base import Task
+from marklearn.learners.head import LAYERS, Head
+from marklearn.learners.losses import cross_entropy, lwr_rc_losses
+from marklearn.learners.pools import Pools
+from marklearn.learners.scaler import Scaler
 from marklearn.learners.settings import LearnerSettings
 
 HIDDEN_UNITS = 100
@@ -20,24 +22,12 @@ _STEPS_BETWEEN_CHECKS = 5
 _TOLERANCE, _PATIENCE = 1e-3, 20
 
 
-@dataclass(frozen=True)
-class Pools:
-    """Each document's mean over all its sentences, its rationale sentences, and the rest."""
-
-    d: np.ndarray  # [documents, features]
-    r: np.ndarray
-    m: np.ndarray
-    y: np.ndarray  # [documents]
-    ranked: np.ndarray
-
-
 class Heads(torch.nn.Module):
     """Independent heads that start from the same weights and share each matrix product."""
 
-    def __init__(self, count: int, features: int, classes: int, seed: int) -> None:
+    def __init__(self, count: int, features: int, logits: int, seed: int) -> None:
         super().__init__()
         generator = torch.Generator().manual_seed(seed)
-        logits = 1 if classes == 2 else classes
 
         def parameter(rows: int, columns: int, deviation: float) -> torch.nn.Parameter:
             start = torch.randn(rows, columns, generator=generator) * deviation
@@ -58,42 +48,41 @@ class Heads(torch.nn.Module):
         return self.hidden_weight.square().sum((1, 2)) + self.output_weight.square().sum((1, 2))
 
     def layers(self, index: int) -> dict[str, np.ndarray]:
-        return {name: getattr(self, name)[index].detach().numpy().copy() for name in LAYERS}
+        return {name: getattr(self, name)[index].detach().cpu().numpy().copy() for name in LAYERS}
 
 
-def train_heads(
-    pools: Pools,
-    validation: tuple[np.ndarray, np.ndarray] | None,
-    grid: Sequence[tuple[float, float]],
-    classes: int,
-    settings: LearnerSettings,
-    seed: int,
-) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+def train_heads(task: Task, grid: Sequence[tuple[float, float]]) -> Head:
     """The head and step with the lowest validation loss; without validation, training loss."""
-    heads = Heads(len(grid), pools.d.shape[1], classes, seed)
+    scaler, pools = Scaler.fit(task.train.document_means), Pools.of(task, task.train)
+    x = torch.from_numpy(scaler(pools.averaging @ task.train.vectors))
+    if validation := task.validation:
+        features = torch.from_numpy(scaler(validation.document_means))
+        targets = torch.from_numpy(task.targets(validation))
+    heads = Heads(len(grid), x.shape[1], task.logits, task.seed)
     best_loss, layers, chosen, step = math.inf, {}, {}, 0
-    with _on_one_thread(), torch.enable_grad():
-        for step, losses, is_running in _descend(heads, pools, grid, settings):
-            if validation is not None:
-                features, targets = map(torch.from_numpy, validation)
+    with on_one_thread(), torch.enable_grad():
+        for step, losses, is_running in _descend(heads, x, pools, grid, task.settings):
+            if validation:
                 with torch.no_grad():
-                    losses = cross_entropy(heads(features), targets).mean(-1)
+                    losses = cross_entropy(heads(features), targets)
             index = int(losses.masked_fill(~is_running, math.inf).argmin())
             if losses[index] < best_loss:
                 best_loss, layers = float(losses[index]), heads.layers(index)
                 chosen = {"lambda_1": grid[index][0], "lambda_2": grid[index][1], "step": step}
-    return layers, chosen | {"steps_run": step}
+    return Head(scaler, layers, chosen | {"steps_run": step}, task.multi_label)
 
 
 def _descend(
-    heads: Heads, pools: Pools, grid: Sequence[tuple[float, float]], settings: LearnerSettings
+    heads: Heads,
+    x: Tensor,  # [pools, features]
+    pools: Pools,
+    grid: Sequence[tuple[float, float]],
+    settings: LearnerSettings,
 ) -> Iterator[tuple[int, Tensor, Tensor]]:
     """Full-batch Adam until every head converges. Yields the step, the losses, and who runs."""
-    x = torch.from_numpy(np.concatenate([pools.d, pools.r, pools.m]))
-    y, ranked = torch.from_numpy(pools.y), torch.from_numpy(pools.ranked)
     lambda_1, lambda_2 = torch.tensor(grid, dtype=torch.float32).T
     # A fixed prior on the weights, so its pull weakens as documents are added.
-    decay = settings.l2 / len(y)
+    decay = settings.l2 / len(pools.y)
     groups: list[dict[str, Any]] = [
         {"params": [heads.hidden_weight, heads.output_weight], "weight_decay": decay},
         {"params": [heads.hidden_bias, heads.output_bias]},
@@ -103,8 +92,8 @@ def _descend(
     lowest = torch.full((len(grid),), math.inf)
     last_gain = torch.zeros(len(grid), dtype=torch.long)
     for step in range(settings.max_steps + 1):
-        mu_d, mu_r, mu_m = heads(x).chunk(3, dim=1)
-        losses = lwr_rc_loss(mu_d, mu_r, mu_m, y, ranked, lambda_1, lambda_2)
+        mu_d, mu_r, mu_m = pools.scores(heads(x))
+        losses = lwr_rc_losses(mu_d, mu_r, mu_m, pools.y, pools.ranked, lambda_1, lambda_2)["loss"]
         if step == settings.max_steps or (step and step % _STEPS_BETWEEN_CHECKS == 0):
             penalised = losses.detach() + decay / 2 * heads.squared_norms()
             is_running = step - last_gain <= _PATIENCE
@@ -119,7 +108,7 @@ def _descend(
 
 
 @contextmanager
-def _on_one_thread() -> Iterator[None]:
+def on_one_thread() -> Iterator[None]:
     """Products this small gain little from threads, and lose much on a busy machine.
 
     The penalty also drives unused weights to denormal values, on which a CPU is far slower.

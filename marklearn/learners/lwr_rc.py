@@ -1,4 +1,4 @@
-"""Ranking-constrained learning on a frozen encoder, its two ablations, and labels-only."""
+"""Ranking-constrained learning, its two ablations, and labels-only."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from marklearn.learners.base import Learner, Task
+from marklearn.learners.base import Learner, Predictor, Task
 from marklearn.learners.head import Head
-from marklearn.learners.scaler import Scaler
+from marklearn.learners.tuned import restore_with_encoder
 
 # For when there are no validation documents to choose on.
 UNTUNED_LAMBDAS = (0.25, 0.25)
@@ -16,34 +16,28 @@ UNTUNED_LAMBDAS = (0.25, 0.25)
 
 @dataclass(frozen=True)
 class RankingConstrained(Learner):
+    learns_multi_label = True
     # (λ1, λ2), or None to choose them on validation.
     lambdas: tuple[float, float] | None
 
-    def fit(self, task: Task) -> Head:
-        from marklearn.learners.head_training import Pools, train_heads
+    def fit(self, task: Task) -> Predictor:
+        # Imported here, since predicting with a frozen encoder's head needs no torch.
+        if task.settings.finetune == "none":
+            from marklearn.learners.head_training import train_heads
 
-        train, marked = task.train, task.train.is_rationale
-        scaler = Scaler.fit(train.document_means)
-        pools = Pools(
-            d=scaler(train.document_means),
-            r=scaler(train.means(marked)),
-            m=scaler(train.means(~marked)),
-            y=task.targets(train),
-            ranked=(train.counts(marked) > 0) & (train.counts(~marked) > 0),
-        )
-        held_out = None
-        if task.validation:
-            held_out = scaler(task.validation.document_means), task.targets(task.validation)
-        grid = self._grid(task) if pools.ranked.any() else [(0.0, 0.0)]
-        layers, chosen = train_heads(
-            pools, held_out, grid, len(task.classes), task.settings, task.seed
-        )
-        return Head(scaler, layers, chosen)
+            return train_heads(task, self._grid(task))
+        from marklearn.learners.head_tuning import tune_heads
 
-    def restore(self, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]) -> Head:
-        return Head.restore(tensors, chosen)
+        return tune_heads(task, self._grid(task))
+
+    def restore(self, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]) -> Predictor:
+        return restore_with_encoder(Head.restore, tensors, chosen)
 
     def _grid(self, task: Task) -> list[tuple[float, float]]:
+        from marklearn.learners.pools import Pools
+
+        if not Pools.of(task, task.train).ranked.any():
+            return [(0.0, 0.0)]
         if self.lambdas is not None:
             return [self.lambdas]
         if not task.validation:

@@ -1,6 +1,6 @@
 """Bringing any encoder's vectors to one scale, from the training documents alone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from marklearn.errors import InputError
 
 # The head's cost grows with its inputs, and rarer terms seldom recur in new documents.
 MAX_TERMS = 2048
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,20 @@ class Scaler:
         return cls(columns.astype(np.int64), centre, weights.astype(np.float32))
 
     @classmethod
+    def identity(cls, width: int) -> "Scaler":
+        return cls(np.arange(width), np.zeros(width, np.float32), np.ones(width, np.float32))
+
+    @classmethod
     def restore(cls, tensors: Mapping[str, np.ndarray]) -> "Scaler":
         return cls(tensors["columns"], tensors["centre"], tensors["weights"])
 
     def __call__(self, vectors: Matrix) -> np.ndarray:
         return (_dense(vectors[:, self.columns]) - self.centre) * self.weights
+
+    def through(self, layer: Callable[[np.ndarray], np.ndarray], vectors: Matrix) -> np.ndarray:
+        """The layer's outputs, without ever holding all the scaled vectors."""
+        starts = range(0, max(vectors.shape[0], 1), _ROWS_AT_ONCE)
+        return np.concatenate([layer(self(vectors[i : i + _ROWS_AT_ONCE])) for i in starts])
 
 
 def _dense(matrix: Matrix) -> np.ndarray:

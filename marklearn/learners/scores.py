@@ -24,3 +24,11 @@ def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     occurring = np.flatnonzero((truth | predicted).any(axis=0))
     scores = [micro_f1(truth[:, [column]], predicted[:, [column]]) for column in occurring]
     return float(np.mean(scores)) if scores else 1.0
+
+
+def log_loss(truth: np.ndarray, probabilities: np.ndarray) -> float:
+    if truth.ndim == 1:
+        given = probabilities[np.arange(len(truth)), truth]
+    else:
+        given = np.where(truth, probabilities, 1 - probabilities)
+    return float(-np.log(given.clip(min=1e-12)).sum() / len(truth))

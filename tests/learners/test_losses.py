@@ -5,14 +5,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from marklearn.learners.losses import lwr_rc_loss
+from marklearn.learners.losses import lwr_rc_losses
 
 
 def loss(d, r, m, y, lambdas, ranked=None):
     logits = (torch.tensor(each, dtype=torch.float64).reshape(len(y), -1) for each in (d, r, m))
-    return float(
-        lwr_rc_loss(*logits, torch.tensor(y), torch.tensor(ranked or [True] * len(y)), *lambdas)
-    )
+    flags = torch.tensor(ranked or [True] * len(y))
+    return float(lwr_rc_losses(*logits, torch.tensor(y), flags, *lambdas)["loss"])
 
 
 # With μ_D = ln 3, μ_R = ln 8 and μ_M = ln 2, the three sigmoids are 3/4, 3/5 and 4/5.

@@ -1,0 +1,56 @@
+"""The progress of a long fit, in one safetensors file."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from marklearn.errors import MarklearnError
+from marklearn.files import atomic_file
+from marklearn.progress import note
+
+
+@dataclass(frozen=True)
+class FileCheckpoint:
+    """Its path must name the data, the settings and the code, as nothing inside it does."""
+
+    path: Path
+
+    def load(self) -> tuple[dict[str, Any], dict[str, Any]] | None:
+        from safetensors import SafetensorError, safe_open
+
+        if not self.path.exists():
+            return None
+        try:
+            with safe_open(self.path, "pt") as file:
+                tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
+                return tensors, json.loads(file.metadata()["state"])
+        except (SafetensorError, ValueError, KeyError, TypeError):
+            note(f"{self.path}: the checkpoint is damaged, so training starts again.")
+            return None
+
+    def save(self, tensors: Mapping[str, Any], state: Mapping[str, Any]) -> None:
+        from safetensors import SafetensorError
+        from safetensors.torch import save_file
+
+        self._drop_drafts()
+        try:
+            with atomic_file(self.path) as draft:
+                save_file(dict(tensors), draft, {"state": json.dumps(state)})
+        except SafetensorError as error:
+            raise MarklearnError(
+                f"{self.path}: the checkpoint cannot be written ({error}). Free some disk space "
+                "and run the command again."
+            ) from error
+
+    def discard(self) -> None:
+        self._drop_drafts()
+        self.path.unlink(missing_ok=True)
+
+    def _drop_drafts(self) -> None:
+        """A killed run leaves one behind, and it can be gigabytes."""
+        for draft in self.path.parent.glob(f".{self.path.name}.*.partial"):
+            with suppress(OSError):
+                draft.unlink()
