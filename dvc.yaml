@@ -81,6 +81,7 @@ stages:
         - outputs/encode/${key}
       params:
         - train
+        - experiments
       outs:
         - outputs/train/${key}
 
@@ -105,7 +106,7 @@ metrics:
 
 plots:
   - outputs/report/accuracy.csv:
-      title: Test accuracy by training documents
+      title: Test accuracy or micro-F1 by training documents
       template: stages/curves.vl.json
       x: budget
       y: accuracy

@@ -2,7 +2,7 @@
 
 fetch:
   # Each name has a file: your own documents, or the card of a corpus that marklearn knows
-  # (marklearn/datasets/sample.toml, asrs.toml or imdb.toml).
+  # (the .toml files in marklearn/datasets).
   datasets:
     sample: marklearn/datasets/sample.toml
 
@@ -31,6 +31,7 @@ encode:
 train:
   methods: [lwr-rc, lwr-rc-dvm, lwr-rc-rvm, labels-only]
   budgets: [10, 30, 50, 70, 90, 110]  # Numbers of training documents.
+  drop_large_budgets: false  # Skip those beyond a dataset's pool. false makes them an error.
   seeds: [0, 1, 2, 3, 4]
   # Methods choose on this many validation documents, drawn once by class. null is all.
   validation_documents: null
@@ -49,10 +50,23 @@ train:
   max_sentences: null  # Read only a document's first sentences. null is all.
   gradient_checkpointing: false  # Slower, in less memory.
 
+experiments:
+  # Each is off while its list is empty. The first two are run for every method that uses
+  # highlights, at some of train.budgets. null is the last.
+  # Only this many of the documents keep their rationales, such as [10, 30].
+  highlighted: []
+  highlighted_at: null
+  # A lazy annotator marks only this share of the rationales, such as [0.25].
+  lazy_shares: []
+  lazy_at: null
+  # Methods that choose their own documents as the annotation page does, such as [auto].
+  selection: []
+
 report:
-  # Every other method is tested against each of these.
+  # Each method is tested against its labels-only twin, and against each of these.
   baselines: [labels-only]
   # The report counts the documents needed to reach each of these accuracies.
   targets: [0.65, 0.70, 0.75, 0.80, 0.85, 0.90]
   alpha: 0.05  # The significance level.
   answer_budget: null  # The budget that the opening sentence is about. null is the smallest.
+  highlight_cost: 2  # A highlighted document takes the time of this many plain ones.

@@ -19,7 +19,13 @@ StudyFolder = Annotated[Path, Argument(metavar="[DIR]", help="A study folder.")]
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
     reading: "ReadOptions",
-    preset: Annotated[str, Option(metavar="NAME", help="sample, paper or bert.")] = "sample",
+    preset: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="sample, paper, paper-gpu, bert, zaidan, classes, yelp-hat or selection.",
+        ),
+    ] = "sample",
     data: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Study your own documents. Repeat it for several files."),

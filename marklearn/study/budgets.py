@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from marklearn.corpus.record import Document
-from marklearn.errors import InputError
 from marklearn.files import json_digest
 
 FIRST_PER_CLASS = 5
@@ -42,20 +41,6 @@ def stratified_subset(documents: Sequence[Document], size: int) -> list[int]:
         depths[index] = seen[stratum] / totals[stratum]
         seen[stratum] += 1
     return sorted(sorted(order, key=depths.__getitem__)[:size])
-
-
-def check_budgets(documents: Sequence[Document], budgets: Sequence[int], dataset: str) -> None:
-    pool = [document.label for document in documents if document.split == "train"]
-    if max(budgets) > len(pool):
-        raise InputError(
-            f'params.yaml: train.budgets asks for {max(budgets)} documents, and "{dataset}" has '
-            f"{len(pool)} to train on. Keep the budgets at {len(pool)} or below."
-        )
-    if min(budgets) < len(set(pool)):
-        raise InputError(
-            f'params.yaml: train.budgets starts at {min(budgets)}, and "{dataset}" has '
-            f"{len(set(pool))} classes. Start at one document a class or more."
-        )
 
 
 def fitted_budgets(pool: int, classes: int) -> list[int]:

@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-import numpy as np
-
 from marklearn.corpus.labels import classes_of
 from marklearn.corpus.record import Label
-from marklearn.encoders.encoded import EncodedCorpus, encode_documents
+from marklearn.encoders.encoded import EncodedCorpus
 from marklearn.files import json_digest
-from marklearn.learners import fit
 from marklearn.learners.base import Checkpoint, Task
-from marklearn.learners.scores import decide, macro_f1, micro_f1
+from marklearn.learners.scores import macro_f1, micro_f1
 from marklearn.learners.settings import LearnerSettings
 from marklearn.study.budgets import stratified_subset
+from marklearn.study.fitted import Fitted
 from marklearn.study.results import Cell, CellResult
 
 
@@ -42,22 +40,20 @@ def run_cell(
     checkpoint: Checkpoint | None = None,
 ) -> CellResult:
     task = Task(splits.classes, train, splits.validation, cell.seed, settings, device, checkpoint)
-    predictor = fit(cell.method, task)
-    reader = predictor.reader(train.encoder, device)
-
-    def truth_and_prediction(corpus: EncodedCorpus) -> tuple[np.ndarray, np.ndarray]:
-        if reader is not corpus.encoder:
-            corpus = encode_documents(reader, corpus.documents)
-        return task.targets(corpus), decide(predictor.probabilities(corpus), task.multi_label)
-
-    on_test, trace = truth_and_prediction(splits.test), predictor.trace()
+    fitted = Fitted.of(cell.method, task)
+    on_test, on_validation = (
+        (task.targets(corpus), fitted.predict(corpus))
+        for corpus in (splits.test, splits.validation)
+    )
+    predictor = fitted.predictor
+    trace = predictor.trace() if predictor else None
     return CellResult(
         **asdict(cell),
         documents_hash=json_digest([document.id for document in train.documents])[:16],
         accuracy=micro_f1(*on_test),
         macro_f1=macro_f1(*on_test),
-        validation_accuracy=micro_f1(*truth_and_prediction(splits.validation)),
-        chosen=dict(predictor.chosen),
+        validation_accuracy=micro_f1(*on_validation),
+        chosen=dict(predictor.chosen) if predictor else {},
         rationales=sum(len(document.supporting_rationales()) for document in train.documents),
         trace=asdict(trace) if trace else None,
     )

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from marklearn.corpus.sources.card import Card
 from marklearn.errors import InputError
+from marklearn.files import read_json
 from marklearn.study.settings import Settings, read_settings
 
 DOCUMENTS = "documents.jsonl"
@@ -50,6 +52,9 @@ class Study:
                 "card such as marklearn/datasets/asrs.toml."
             )
         return self.root / given
+
+    def card(self, dataset: str) -> Card:
+        return Card(**read_json(self.output("fetch", dataset) / "card.json"))
 
     def summary(self) -> str:
         """The finished study's answer, and where its report is."""

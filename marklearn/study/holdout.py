@@ -22,7 +22,7 @@ def hold_out(
 def _check_splits(documents: Sequence[Document], dataset: str) -> None:
     name = f'the dataset "{dataset}"'
     classes = classes_of(documents, name)
-    trained = {document.label for document in documents if document.split == "train"}
+    trained = {label for each in documents if each.split == "train" for label in each.labels}
     for label in classes:
         if label not in trained:
             raise InputError(

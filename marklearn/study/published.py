@@ -7,14 +7,10 @@ CITATION = (
     "Wang, Sharma and Bilgic (2022), “Ranking-Constrained Learning with Rationales for Text "
     "Classification”"
 )
-DIFFERENCES = (
-    "The paper fine-tunes bert-base-uncased and reads at most 64 sentences of 48 tokens; here the "
-    "encoder is frozen and documents are read whole. Its splits are not public, so ours are a "
-    "stratified draw of our own."
-)
+ENCODER, EPOCHS, MAX_SENTENCES, MAX_TOKENS = "bert-base-uncased", 10, 64, 48
 LWR_RC, RB_WAVG, LABELS_ONLY = "LwR-RC", "RB-WAVG-BERT", "Labels-only BERT"
 # Our method that stands closest to each.
-COUNTERPARTS = {LWR_RC: "lwr-rc", LABELS_ONLY: "labels-only"}
+COUNTERPARTS = {LWR_RC: "lwr-rc", RB_WAVG: "rb-wavg", LABELS_ONLY: "labels-only"}
 BUDGETS = tuple(range(10, 211, 20))
 TARGETS = (0.65, 0.7, 0.75, 0.8, 0.85, 0.9)
 # Its appendix goes on to this budget. None stands for a target not reached by then.
@@ -31,6 +27,8 @@ class Published:
     sentences_per_document: float
     rationale_sentences_per_document: float
     rationale_share: float
+    # For each annotator: rationales and words a document, and the share overlapping the other's.
+    agreement: tuple[tuple[float, float, float], ...] = ()
 
 
 PUBLISHED = {
@@ -77,5 +75,22 @@ PUBLISHED = {
         sentences_per_document=33.7,
         rationale_sentences_per_document=7.9,
         rationale_share=0.257,
+    ),
+    "AIvsCR": Published(
+        accuracy={
+            LWR_RC: (84.02, 90.2, 91.62, 92.04, 92.3, 93.22, 92.94, 93.8, 93.06, 93.08, 93.48),
+            RB_WAVG: (77.32, 85.88, 88.94, 89.82, 90.92, 91.8, 92.04, 92.84, 92.68, 92.54, 93.02),
+            LABELS_ONLY: (80.44, 85.26, 88.66, 89.2, 89.8, 90.92, 91.78, 92.52, 92.1, 92.58, 92.82),
+        },
+        documents_needed={
+            LWR_RC: (2, 3, 5, 8, 13, 29),
+            RB_WAVG: (4, 6, 8, 10, 28, 73),
+            LABELS_ONLY: (5, 7, 8, 10, 28, 93),
+        },
+        documents="394 / 1,000 / 1,000",
+        sentences_per_document=8.5,
+        rationale_sentences_per_document=2.5,
+        rationale_share=0.305,
+        agreement=((3.8, 17.4, 0.640), (8.4, 31.3, 0.305)),
     ),
 }

@@ -9,13 +9,8 @@ from marklearn.learners.settings import LearnerSettings
 from marklearn.study.fingerprint import training_code
 from marklearn.study.settings import TrainSettings
 
-_EVERY_CELL = ("marklearn.study.cells", "marklearn.study.budgets")
-_EXPERIMENT_CODE = {
-    "curves": (),
-    "partial": ("marklearn.study.thinning",),
-    "lazy": ("marklearn.study.thinning",),
-    "selection": ("marklearn.study.ordering",),
-}
+_EVERY_CELL = ("marklearn.study.cells", "marklearn.study.training_sets")
+_SELECTION = ("marklearn.study.ordering",)
 _FINE_TUNING = {
     "finetune",
     "epochs",
@@ -42,9 +37,15 @@ class Recipe:
     settings: LearnerSettings
     key: Mapping[str, Any]
 
+    @property
+    def fine_tunes(self) -> bool:
+        return self.settings.finetune != "none"
+
     @classmethod
     def of(cls, method: str, experiment: str, train: TrainSettings, inputs: Inputs) -> "Recipe":
-        code = training_code(method, [*_EVERY_CELL, *_EXPERIMENT_CODE[experiment]])
+        code = training_code(
+            method, _EVERY_CELL + (_SELECTION if experiment == "selection" else ())
+        )
         names = set(LearnerSettings.model_fields)
         if "model_dump" not in code.attributes:
             names &= code.attributes

@@ -20,32 +20,10 @@ from marklearn.errors import InputError, MarklearnError, suggest
 from marklearn.files import atomic_folder, is_vacant, write_text
 from marklearn.study.budgets import fitted_budgets
 from marklearn.study.holdout import hold_out
+from marklearn.study.presets import PRESETS
 from marklearn.study.provenance import LIBRARY
 from marklearn.study.settings import MergeSettings, SplitSettings
 
-# Each is what it changes in params.yaml, by "group.key".
-PRESETS: dict[str, dict[str, Any]] = {
-    "sample": {},
-    "paper": {
-        "fetch.datasets": {name: f"marklearn/datasets/{name}.toml" for name in ("asrs", "imdb")},
-        "train.budgets": list(range(10, 311, 20)),
-    },
-    "bert": {
-        "fetch.datasets": {"asrs": "marklearn/datasets/asrs.toml"},
-        "encode.encoder": "google-bert/bert-base-uncased",
-        "encode.pooling": "cls",
-        "encode.max_tokens": 48,
-        "train.methods": ["lwr-rc", "labels-only"],
-        "train.budgets": [30],
-        "train.seeds": [0],
-        "train.validation_documents": 40,
-        "train.lambdas": [0.25],
-        "train.finetune": "all",
-        "train.epochs": 10,
-        "train.encoder_learning_rate": 5e-6,
-        "train.max_sentences": 64,
-    },
-}
 _SMALL_FILES = {
     ".gitignore": "/outputs/\n/.marklearn/\n/mlflow.db*\n/dvc_plots/\n__pycache__/\n",
     ".dvcignore": "__pycache__/\n/.marklearn/\n*.partial\n*.previous\n",
@@ -130,7 +108,7 @@ def _add_own_data(
     write_jsonl(folder / "data" / f"{name}.jsonl", records)
     return {
         "fetch.datasets": {name: f"data/{name}.jsonl"},
-        "train.methods": ["lwr-rc", "labels-only"],
+        "train.methods": ["auto", "labels-only"],
         "train.budgets": fitted_budgets(len(pool), len(classes_of(pool, title))),
         "report.targets": [0.7, 0.75, 0.8, 0.85, 0.9, 0.95],
     }

@@ -36,6 +36,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Methods = Annotated[list[Annotated[str, AfterValidator(check_method)]], AfterValidator(_distinct)]
 DatasetName = Annotated[str, AfterValidator(_dataset_name)]
 Distinct, Sorted = AfterValidator(_distinct), AfterValidator(lambda values: sorted(values))
+Budgets = Annotated[list[Annotated[int, Field(ge=2)]], Field(min_length=1), Distinct, Sorted]
 
 
 class Group(BaseModel):
@@ -75,7 +76,8 @@ class EncodeSettings(Group):
 
 class TrainSettings(LearnerSettings):
     methods: Methods = Field(min_length=1)
-    budgets: Annotated[list[Annotated[int, Field(ge=2)]], Field(min_length=1), Distinct, Sorted]
+    budgets: Budgets
+    drop_large_budgets: bool = False
     seeds: Annotated[list[Seed], Field(min_length=1), Distinct, Sorted]
     validation_documents: int | None = Field(None, ge=2)
 
@@ -90,6 +92,56 @@ class TrainSettings(LearnerSettings):
         return LearnerSettings(**self.model_dump(include=set(LearnerSettings.model_fields)))
 
 
+class ExperimentSettings(Group):
+    highlighted: Annotated[list[Annotated[int, Field(ge=0)]], Distinct, Sorted] = []
+    highlighted_at: Budgets | None = None
+    lazy_shares: Annotated[list[Share], Distinct, Sorted] = []
+    lazy_at: Budgets | None = None
+    selection: Methods = []
+
+    def check_against(self, train: TrainSettings) -> None:
+        self._check_thinning("highlighted", "highlighted_at", train)
+        self._check_thinning("lazy_shares", "lazy_at", train)
+        largest = (self.highlighted_at or train.budgets)[-1]
+        if self.highlighted and self.highlighted[-1] > largest:
+            raise ValueError(
+                f"experiments.highlighted asks for {self.highlighted[-1]} highlighted documents "
+                f"out of {largest}. Lower it, or add a larger budget."
+            )
+        for method in self.selection:
+            _check_trained("experiments.selection lists", method, train)
+            if not train.reads_vectors(method):
+                raise ValueError(
+                    f"experiments.selection lists {method}, and selection needs a method that "
+                    "reads frozen sentence vectors, such as auto. Replace it."
+                )
+
+    def _check_thinning(self, key: str, budgets_key: str, train: TrainSettings) -> None:
+        if not getattr(self, key):
+            return
+        for budget in getattr(self, budgets_key) or ():
+            if budget not in train.budgets:
+                raise ValueError(
+                    f"experiments.{budgets_key} lists {budget}, and train.budgets does not. "
+                    "Add it there or remove it here."
+                )
+        twins = [twin for name in train.methods if (twin := METHODS[name].twin)]
+        if not twins:
+            raise ValueError(
+                f"experiments.{key} needs a method that uses highlights. Add one to train.methods."
+            )
+        for twin in twins:
+            _check_trained(f"experiments.{key} needs the twin", twin, train)
+
+
+def _check_trained(asking: str, method: str, train: TrainSettings) -> None:
+    if method not in train.methods:
+        raise ValueError(
+            f"{asking} {method}, and train.methods does not list it. "
+            "Add it there or remove it here."
+        )
+
+
 class ReportSettings(Group):
     baselines: Methods = ["labels-only"]
     targets: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Distinct, Sorted] = Field(
@@ -97,6 +149,7 @@ class ReportSettings(Group):
     )
     alpha: Share = 0.05
     answer_budget: int | None = None
+    highlight_cost: float = Field(2, ge=1, allow_inf_nan=False)
 
 
 class Settings(Group):
@@ -105,16 +158,14 @@ class Settings(Group):
     split: SplitSettings
     encode: EncodeSettings
     train: TrainSettings
+    experiments: ExperimentSettings = ExperimentSettings()
     report: ReportSettings
 
     @model_validator(mode="after")
     def _reports_only_what_is_trained(self) -> Self:
         for baseline in self.report.baselines:
-            if baseline not in self.train.methods:
-                raise ValueError(
-                    f"report.baselines lists {baseline}, and train.methods does not. "
-                    "Add it there or remove it here."
-                )
+            _check_trained("report.baselines lists", baseline, self.train)
+        self.experiments.check_against(self.train)
         if self.report.answer_budget not in (None, *self.train.budgets):
             raise ValueError("report.answer_budget must be one of train.budgets, or null.")
         return self

@@ -25,7 +25,7 @@ class Needed:
 
 @dataclass(frozen=True)
 class Curve:
-    budgets: Sequence[int]
+    budgets: Sequence[float]
     accuracies: np.ndarray  # [budgets, seeds]
 
     @property
@@ -69,7 +69,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class Gain:
-    budget: int
+    budget: float
     absolute: float
     # As a share of the baseline's accuracy.
     relative: float | None
@@ -90,10 +90,12 @@ def gains(method: Curve, baseline: Curve) -> list[Gain]:
     ]
 
 
-def paired_t_test(ours: np.ndarray, theirs: np.ndarray) -> tuple[float | None, float | None]:
+def paired_t_test(
+    ours: np.ndarray, theirs: np.ndarray, alternative: str = "greater"
+) -> tuple[float | None, float | None]:
     if np.ptp(ours - theirs) < _EPSILON:
         return None, None
-    result = stats.ttest_rel(ours, theirs, alternative="greater")
+    result = stats.ttest_rel(ours, theirs, alternative=alternative)
     return float(result.statistic), float(result.pvalue)
 
 

@@ -22,10 +22,10 @@ from marklearn.errors import InputError, exit_on_failure, suggest
 from marklearn.files import atomic_folder, write_csv, write_json
 from marklearn.progress import counted, note
 from marklearn.study import handover
-from marklearn.study.budgets import check_budgets
 from marklearn.study.folder import DOCUMENTS, Study
 from marklearn.study.holdout import hold_out
 from marklearn.study.results import Results
+from marklearn.study.strategies import kept_by_strategy
 
 __all__ = [
     "dataset_stage",
@@ -74,11 +74,14 @@ def merge(study: Study, dataset: str) -> None:
     merged = merging.merge(records, study.settings.merge.strategy)
     table = [asdict(row) for row in agreement(records)]
     conflicts = [conflict.describe() for conflict in merged.conflicts]
+    summary = {"agreement": table, "conflicts": conflicts, "strategies": kept_by_strategy(records)}
+    columns = [*(field.name for field in fields(Agreement)), "caveat"]
+    caveat = {"caveat": study.card(dataset).caveat}
     with atomic_folder(study.output("merge", dataset)) as output:
         write_jsonl(output / DOCUMENTS, merged.documents)
-        write_csv(output / "agreement.csv", [field.name for field in fields(Agreement)], table)
+        write_csv(output / "agreement.csv", columns, [row | caveat for row in table])
         write_csv(output / "conflicts.csv", ["id", "labels", "outcome"], conflicts)
-        write_json(output / "summary.json", {"agreement": table, "conflicts": conflicts})
+        write_json(output / "summary.json", summary)
     if conflicts:
         listing = study.output("merge", dataset) / "conflicts.csv"
         note(f"{dataset}: {merged.describe_conflicts()} See {listing}.")
@@ -87,10 +90,12 @@ def merge(study: Study, dataset: str) -> None:
 
 
 def split(study: Study, dataset: str) -> None:
+    from marklearn.study.plan import Plan
+
     settings = study.settings.split
     documents, leaks = hold_out(_documents(study, "merge", dataset), settings, dataset)
     # The train stage checks again. Here the message comes before minutes of encoding.
-    check_budgets(documents, study.settings.train.budgets, dataset)
+    Plan.checked(study.settings, documents, dataset)
     splitter = Splitter(settings.language, settings.max_characters)
     documents = [splitter.with_sentences(document) for document in documents]
     summary = {"statistics": corpus_statistics(documents), "leaks": [each.id for each in leaks]}

@@ -1,10 +1,12 @@
 """The study's answer, in words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from marklearn.learners import METHODS
 from marklearn.study.report.findings import Findings
-from marklearn.study.statistics import Needed, gains
+from marklearn.study.report.formatting import verdict
+from marklearn.study.statistics import Needed
 
 _SMALL_TEST_SET = 100
 
@@ -13,7 +15,7 @@ _SMALL_TEST_SET = 100
 class Worth:
     """The plain labels that match the accuracy of `budget` highlighted documents."""
 
-    budget: int
+    budget: float
     plain: Needed
 
     @property
@@ -24,24 +26,17 @@ class Worth:
         return f"{self.plain.relation} {self.ratio:.1f}".removeprefix("= ")
 
 
-def contenders(findings: Findings) -> tuple[str, str] | None:
-    """The first method that uses highlights, and the first that does not."""
-    highlighted = [name for name in findings.curves if METHODS[name].uses_rationales]
-    plain = [name for name in findings.curves if not METHODS[name].uses_rationales]
-    return (highlighted[0], plain[0]) if highlighted and plain else None
-
-
 def worths(findings: Findings) -> list[Worth]:
-    if (pair := contenders(findings)) is None:
+    if not findings.pairs:
         return []
-    ours, theirs = (findings.curves[name] for name in pair)
+    ours, theirs = (findings.curves[name] for name in findings.pairs[0])
     points = zip(ours.budgets, ours.means, strict=True)
     return [Worth(budget, theirs.documents_needed(mean)) for budget, mean in points]
 
 
 def answer_index(findings: Findings) -> int:
-    budgets = findings.settings.train.budgets
-    return budgets.index(findings.settings.report.answer_budget or budgets[0])
+    budgets = findings.plan.budgets
+    return budgets.index(min(findings.settings.report.answer_budget or budgets[0], budgets[-1]))
 
 
 def answer_worth(findings: Findings) -> Worth | None:
@@ -53,7 +48,7 @@ def headline(findings: Findings) -> str:
     if (worth := answer_worth(findings)) is None:
         return (
             f"On {findings.short_title}, what a highlight was worth is unmeasured: "
-            "train.methods needs both labels-only and a method that uses highlights."
+            "train.methods needs both a method that uses highlights and its labels-only twin."
         )
     bound = {"=": "", "≤": "at most ", ">": "more than "}[worth.plain.relation]
     return (
@@ -62,31 +57,29 @@ def headline(findings: Findings) -> str:
     )
 
 
-def explanation(findings: Findings) -> list[str]:
+def explanation(findings: Findings, of_experiments: Sequence[str]) -> list[str]:
     """The sentences that follow the headline."""
-    sentences = [*_comparison(findings), _outlook(findings)]
+    sentences = [*_comparison(findings), *of_experiments, _outlook(findings)]
+    if findings.results.multi_label:
+        sentences.append("Documents may have several labels, so every figure is micro-F1.")
+    if findings.plan.dropped:
+        sentences.append(findings.plan.describe_dropped())
     if (size := findings.size("test")) < _SMALL_TEST_SET:
+        about = "about " if findings.results.multi_label else ""
         sentences.append(
             f"The test set has only {size} documents, so each moves a figure by "
-            f"{100 / size:.1f} points."
+            f"{about}{100 / size:.1f} points."
         )
     return [*sentences, findings.card.caveat] if findings.card.caveat else sentences
 
 
 def _comparison(findings: Findings) -> list[str]:
-    if (pair := contenders(findings)) is None:
+    if not findings.pairs:
         return []
+    pair, index, settings = findings.pairs[0], answer_index(findings), findings.settings
     ours, theirs = (findings.curves[name] for name in pair)
-    index = answer_index(findings)
-    p, plain = gains(ours, theirs)[index].p, worths(findings)[index].plain
-    if p is None:
-        has_one_seed = len(findings.settings.train.seeds) == 1
-        cause = "there is one seed" if has_one_seed else "every seed gives the same difference"
-        verdict = f"no t-test is possible, since {cause}"
-    elif p < findings.settings.report.alpha:
-        verdict = f"a significant gain, {'p < 0.001' if p < 0.001 else f'p = {p:.3f}'}"
-    else:
-        verdict = f"no significant gain, p = {p:.3f}"
+    p, plain = findings.gains[pair][index].p, worths(findings)[index].plain
+    significance = verdict(p, settings.report.alpha, len(settings.train.seeds))
     match = {
         "=": f"needed {plain.documents:.0f} documents to match that",
         "≤": f"had matched that at {plain.documents:.0f} documents, the first budget",
@@ -94,14 +87,14 @@ def _comparison(findings: Findings) -> list[str]:
     }[plain.relation]
     return [
         f"{METHODS[pair[0]].title} reached {ours.means[index]:.1%} where labels alone reached "
-        f"{theirs.means[index]:.1%} ({verdict}).",
+        f"{theirs.means[index]:.1%} ({significance}).",
         f"Labels alone {match}.",
     ]
 
 
 def _outlook(findings: Findings) -> str:
     """How many more documents the next target would take."""
-    method = (contenders(findings) or list(findings.curves))[0]
+    method = findings.pairs[0][0] if findings.pairs else next(iter(findings.curves))
     curve, targets = findings.curves[method], findings.settings.report.targets
     last = f"At {curve.budgets[-1]} documents {METHODS[method].title} reached {curve.means[-1]:.1%}"
     beyond = [target for target in targets if curve.documents_needed(target).relation == ">"]

@@ -1,6 +1,8 @@
-"""The learning curves, as SVG."""
+"""The report's figures, as SVG."""
 
 import io
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import matplotlib
 import numpy as np
@@ -9,36 +11,71 @@ from matplotlib.ticker import MaxNLocator
 
 from marklearn.learners import METHODS
 from marklearn.study import published as paper
-from marklearn.study.report.findings import Findings
+from marklearn.study.report.findings import Findings, Group
+from marklearn.study.statistics import Curve
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#d55e00", "#e69f00", "#56b4e9", "#000000")
-_MARKERS = "os^DvPX"
+COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#d55e00", "#56b4e9")
+GREY = "#444444"
+_MARKERS = "os^DvP"
 
 
-def learning_curves(findings: Findings) -> str:
-    figure = Figure(figsize=(8.6, 4.2), layout="constrained")
+@dataclass(frozen=True)
+class Line:
+    title: str
+    # Its budgets are the horizontal axis.
+    curve: Curve
+    colour: str
+    marker: str = "o"
+    dashes: str = "-"
+
+
+def method_line(method: str, curve: Curve) -> Line:
+    """Twins share a colour, and the one without highlights is dashed. A shared twin is grey.
+
+    By the method and not by its place in this study, so it looks the same in every report.
+    """
+    title, on_sentences = METHODS[method].title, METHODS[method].reads == "sentences"
+    highlighted = [
+        name
+        for name, each in METHODS.items()
+        if each.uses_rationales and (each.reads == "sentences") == on_sentences
+    ]
+    owners = [name for name in highlighted if method in (name, METHODS[name].twin)]
+    if len(owners) != 1:
+        return Line(title, curve, GREY, "X", "--")
+    index = highlighted.index(owners[0]) % len(COLOURS)
+    return Line(title, curve, COLOURS[index], _MARKERS[index], "-" if method in owners else "--")
+
+
+def learning_curves(findings: Findings, group: Group) -> str:
+    lines = {method: method_line(method, findings.curves[method]) for method in group.methods}
+    for title, method in paper.COUNTERPARTS.items():
+        if group.published and method in lines:
+            values = np.array(group.published.accuracy[title])[:, None] / 100
+            curve = Curve(paper.BUDGETS, values)
+            lines[title] = Line(f"Paper: {title}", curve, lines[method].colour, "", ":")
+    return chart(findings, list(lines.values()), "Training documents")
+
+
+def chart(findings: Findings, lines: Sequence[Line], horizontal: str) -> str:
+    figure = Figure(figsize=(8.6, 4.2 if len(lines) > 3 else 3.4), layout="constrained")
     axes = figure.subplots()
-    # By the method and not by its place in this study, so it looks the same in every report.
-    styles = {name: index % len(_COLOURS) for index, name in enumerate(METHODS)}
-    for method, curve in findings.curves.items():
-        colour, marker = _COLOURS[styles[method]], _MARKERS[styles[method]]
-        means = 100 * np.array(curve.means)
-        errors = 100 * np.array([error or 0 for error in curve.standard_errors])
-        title = METHODS[method].title
-        axes.plot(curve.budgets, means, color=colour, marker=marker, markersize=4, label=title)
+    for line in lines:
+        places, means = line.curve.budgets, 100 * np.array(line.curve.means)
+        errors = 100 * np.array([error or 0 for error in line.curve.standard_errors])
+        style = f"{line.marker}{line.dashes}"
+        axes.plot(places, means, style, color=line.colour, markersize=4, label=line.title)
         axes.fill_between(
-            curve.budgets, means - errors, means + errors, color=colour, alpha=0.12, linewidth=0
+            places, means - errors, means + errors, color=line.colour, alpha=0.1, linewidth=0
         )
-    if findings.published:
-        for title, method in paper.COUNTERPARTS.items():
-            values, colour = findings.published.accuracy[title], _COLOURS[styles[method]]
-            axes.plot(paper.BUDGETS, values, "--", color=colour, lw=1, label=f"Paper: {title}")
-    axes.set(xlabel="Training documents", ylabel="Test accuracy (%)")
+    axes.set(xlabel=horizontal, ylabel=f"Test {findings.measure} (%)")
+    # Inside the figure, so that a copy of it keeps the mark.
+    axes.set_title(findings.mark, loc="left", fontsize="medium", color=GREY, parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside right upper", frameon=False)
+    figure.legend(loc="outside right upper", frameon=False, handlelength=2.8)
 
     svg = io.StringIO()
     # A fixed salt and no metadata, so that the same results give the same bytes.

@@ -1,7 +1,8 @@
 """What the stages found about one dataset."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,24 @@ import numpy as np
 from marklearn.corpus.sources.card import Card
 from marklearn.errors import InputError
 from marklearn.files import read_json
+from marklearn.learners import METHODS
 from marklearn.study.folder import Study
+from marklearn.study.plan import Plan
 from marklearn.study.published import PUBLISHED, Published
-from marklearn.study.results import Results
+from marklearn.study.results import Cell, CellResult, Results
 from marklearn.study.settings import Settings
 from marklearn.study.statistics import Curve, Gain, gains
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Methods that share a figure and a table. A method's twin is always in its group."""
+
+    title: str
+    methods: Sequence[str]
+    published: Published | None
 
 
 @dataclass(frozen=True)
@@ -22,13 +36,22 @@ class Findings:
     settings: Settings
     card: Card
     results: Results
-    curves: Mapping[str, Curve]
-    # By method and baseline.
-    gains: Mapping[tuple[str, str], Sequence[Gain]]
     statistics: Sequence[Mapping[str, Any]]
     leaks: Sequence[str]
     agreement: Sequence[Mapping[str, Any]]
     conflicts: Sequence[Mapping[str, Any]]
+    strategies: Sequence[Mapping[str, Any]] = ()
+
+    @classmethod
+    def read(cls, study: Study, dataset: str) -> "Findings":
+        return cls(
+            name=dataset,
+            settings=study.settings,
+            card=study.card(dataset),
+            results=Results.read(study.output("train", dataset)),
+            **read_json(study.output("split", dataset) / "summary.json"),
+            **read_json(study.output("merge", dataset) / "summary.json"),
+        )
 
     @property
     def published(self) -> Published | None:
@@ -38,41 +61,77 @@ class Findings:
     def short_title(self) -> str:
         return self.card.published_as or self.name
 
+    @property
+    def mark(self) -> str:
+        """The caveat's opening words, such as "Model-labelled", if a colon sets them apart."""
+        lead, colon, _ = self.card.caveat.partition(":")
+        return lead if colon and len(lead.split()) <= 3 else ""
+
+    @property
+    def measure(self) -> str:
+        return "micro-F1" if self.results.multi_label else "accuracy"
+
+    @property
+    def measure_key(self) -> str:
+        """In the names of columns and metrics."""
+        return "micro_f1" if self.results.multi_label else "accuracy"
+
     def size(self, split: str) -> int:
         return next(row["documents"] for row in self.statistics if row["split"] == split)
 
-    @classmethod
-    def read(cls, study: Study, dataset: str) -> "Findings":
-        results = Results.read(study.output("train", dataset))
-        curves = _curves(results, study.settings)
-        return cls(
-            name=dataset,
-            settings=study.settings,
-            card=Card(**read_json(study.output("fetch", dataset) / "card.json")),
-            results=results,
-            curves=curves,
-            gains={
-                (method, baseline): gains(curves[method], curves[baseline])
-                for baseline in study.settings.report.baselines
-                for method in curves
-                if method != baseline
-            },
-            **read_json(study.output("split", dataset) / "summary.json"),
-            **read_json(study.output("merge", dataset) / "summary.json"),
-        )
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan(self.settings, self.size("train"))
 
+    @cached_property
+    def curves(self) -> dict[str, Curve]:
+        return {method: self.curve(method) for method in self.settings.train.methods}
 
-def _curves(results: Results, settings: Settings) -> dict[str, Curve]:
-    accuracy = {(cell.method, cell.budget, cell.seed): cell.accuracy for cell in results.cells}
-    budgets, seeds = settings.train.budgets, settings.train.seeds
-    try:
+    def curve(self, method: str, order: str | None = None, field: str = "accuracy") -> Curve:
+        budgets, seeds = self.plan.budgets, self.settings.train.seeds
+        rows = [[Cell(method, budget, seed, order=order) for seed in seeds] for budget in budgets]
+        return Curve(budgets, np.array([self.values(row, field) for row in rows]))
+
+    def values(self, cells: Iterable[Cell], field: str = "accuracy") -> np.ndarray:
+        try:
+            return np.array([getattr(self._by_cell[cell], field) for cell in cells])
+        except KeyError:
+            raise InputError(
+                f'the results for "{self.name}" are older than params.yaml. Run the whole study.'
+            ) from None
+
+    @cached_property
+    def _by_cell(self) -> dict[Cell, CellResult]:
         return {
-            method: Curve(
-                budgets, np.array([[accuracy[method, b, s] for s in seeds] for b in budgets])
-            )
-            for method in settings.train.methods
+            Cell(**{each.name: getattr(result, each.name) for each in fields(Cell)}): result
+            for result in [*self.results.cells, *self.results.experiments]
         }
-    except KeyError:
-        raise InputError(
-            f'the results for "{results.dataset}" are older than params.yaml. Run the whole study.'
-        ) from None
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Each method that uses highlights, with its twin. The first is the headline's.
+
+        If no twin was trained, the first method without highlights stands in.
+        """
+        highlighted = self.plan.highlighted_methods
+        twins = [(name, twin) for name in highlighted if (twin := METHODS[name].twin)]
+        plain = [name for name in self.curves if name not in highlighted]
+        stand_in = [(highlighted[0], plain[0])] if highlighted and plain else []
+        return [pair for pair in twins if pair[1] in self.curves] or stand_in
+
+    @cached_property
+    def gains(self) -> dict[Pair, list[Gain]]:
+        """By method and the twin or baseline that it is tested against."""
+        baselines = self.settings.report.baselines
+        others = [(name, base) for base in baselines for name in self.curves if name != base]
+        return {(a, b): gains(self.curves[a], self.curves[b]) for a, b in [*self.pairs, *others]}
+
+    @property
+    def groups(self) -> list[Group]:
+        on_sentences = [name for name in self.curves if METHODS[name].reads == "sentences"]
+        on_words = [name for name in self.curves if name not in on_sentences]
+        groups = [
+            Group("over sentence vectors", on_sentences, self.published),
+            Group("over bags of words", on_words, None),
+        ]
+        return [group for group in groups if group.methods]

@@ -1,37 +1,27 @@
 """The report's tables, formatted for reading."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from statistics import fmean
 
 from marklearn.corpus.agreement import AGREEMENT_COLUMNS, Agreement
 from marklearn.learners import METHODS
 from marklearn.study import published as paper
-from marklearn.study.report.answer import worths
-from marklearn.study.report.findings import Findings
-
-BLANK = "–"
-
-
-@dataclass(frozen=True)
-class Table:
-    columns: Sequence[str]
-    rows: Sequence[Sequence[object]]
+from marklearn.study.report.answer import answer_index, worths
+from marklearn.study.report.findings import Findings, Group
+from marklearn.study.report.formatting import BLANK, Table, gain_cells, means_with_errors, number
 
 
-def accuracy_table(findings: Findings, with_paper: bool = True) -> Table:
-    budgets = findings.settings.train.budgets
+def accuracy_table(findings: Findings, group: Group, with_paper: bool = True) -> Table:
+    budgets = findings.plan.budgets
     columns: dict[str, Sequence[object]] = {"Documents": budgets}
-    for method, curve in findings.curves.items():
-        columns[METHODS[method].title] = [
-            f"{100 * mean:.1f}" + ("" if error is None else f" ± {100 * error:.1f}")
-            for mean, error in zip(curve.means, curve.standard_errors, strict=True)
-        ]
-    if by_budget := worths(findings):
-        columns["Worth in labels"] = by_budget
-    if with_paper and findings.published:
-        for title, values in findings.published.accuracy.items():
+    for method in group.methods:
+        columns[METHODS[method].title] = means_with_errors(findings.curves[method])
+    if findings.pairs and findings.pairs[0][0] in group.methods:
+        columns["Worth in labels"] = worths(findings)
+    if with_paper and group.published:
+        for title, values in group.published.accuracy.items():
             known = dict(zip(paper.BUDGETS, values, strict=True))
-            columns[f"Paper: {title}"] = [_number(known.get(budget), ".2f") for budget in budgets]
+            columns[f"Paper: {title}"] = [number(known.get(budget), ".2f") for budget in budgets]
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
 
 
@@ -48,32 +38,39 @@ def needed_table(findings: Findings) -> Table:
     return Table(["Method", *(f"{100 * target:g}%" for target in targets)], rows)
 
 
-def gains_table(findings: Findings, method: str, baseline: str) -> Table:
-    def p_value(p: float | None) -> str:
-        if p is None:
-            return "undefined"
-        mark = " *" if p < findings.settings.report.alpha else ""
-        return ("< 0.001" if p < 0.001 else f"{p:.3f}") + mark
-
-    columns = ["Documents", "Gain, points", "Relative gain", "t", "p", "p, Holm"]
+def overview_table(findings: Findings) -> Table:
+    """One row for each of the tables of gains."""
+    alpha, budgets = findings.settings.report.alpha, findings.plan.budgets
+    shown = sorted({answer_index(findings), len(budgets) - 1})
     rows = [
         [
-            gain.budget,
-            f"{100 * gain.absolute:+z.1f}",
-            _number(gain.relative, "+z.1%"),
-            _number(gain.t, "z.2f"),
-            p_value(gain.p),
-            p_value(gain.p_holm),
+            f"{METHODS[method].title} against {METHODS[baseline].title}",
+            *(f"{100 * gains[index].absolute:+z.1f}" for index in shown),
+            f"{100 * fmean(gain.absolute for gain in gains):+z.1f}",
+            *(
+                f"{sum(p is not None and p < alpha for p in values)} of {len(gains)}"
+                for values in ([gain.p for gain in gains], [gain.p_holm for gain in gains])
+            ),
         ]
-        for gain in findings.gains[method, baseline]
+        for (method, baseline), gains in findings.gains.items()
     ]
+    at = [f"Gain at {budgets[index]}" for index in shown]
+    return Table(["Points", *at, "Mean gain", "Significant budgets", "After Holm"], rows)
+
+
+def gains_table(findings: Findings, method: str, baseline: str) -> Table:
+    columns = ["Documents", "Gain, points", "Relative gain", "t", "p", "p, Holm"]
+    rows: list[list[object]] = []
+    for gain in findings.gains[method, baseline]:
+        points, *test = gain_cells(gain, findings.settings.report.alpha)
+        rows.append([gain.budget, points, number(gain.relative, "+z.1%"), *test])
     titles = {ours: title for title, ours in paper.COUNTERPARTS.items()}
     if findings.published and {method, baseline} <= titles.keys():
         ours, theirs = (findings.published.accuracy[titles[name]] for name in (method, baseline))
         known = {budget: a - b for budget, a, b in zip(paper.BUDGETS, ours, theirs, strict=True)}
         columns.append("Paper: gain, points")
         for row, gain in zip(rows, findings.gains[method, baseline], strict=True):
-            row.append(_number(known.get(gain.budget), "+.1f"))
+            row.append(number(known.get(int(gain.budget)), "+.1f"))
     return Table(columns, rows)
 
 
@@ -101,13 +98,29 @@ def corpus_table(findings: Findings) -> Table:
 
 
 def agreement_table(findings: Findings) -> Table:
-    return Table(AGREEMENT_COLUMNS, [Agreement(**row).formatted() for row in findings.agreement])
+    rows = [Agreement(**row).formatted() for row in findings.agreement]
+    theirs = findings.published.agreement if findings.published else ()
+    for place, (rationales, words, overlapping) in enumerate(theirs, 1):
+        title = f"Paper: annotator {place}"
+        rows.append([title, BLANK, rationales, words, f"{overlapping:.1%}", BLANK])
+    return Table(AGREEMENT_COLUMNS, rows)
+
+
+def strategies_table(findings: Findings) -> Table:
+    rows = [
+        [
+            row["strategy"] + " (used)" * (row["strategy"] == findings.settings.merge.strategy),
+            row["documents"],
+            f"{row['rationales_per_document']:.1f}",
+            f"{row['words_per_document']:.1f}",
+            f"{row['highlighted_share']:.1%}",
+        ]
+        for row in findings.strategies
+    ]
+    columns = ["Merged by", "Documents", "Rationales each", "Words each", "Still highlighted"]
+    return Table(columns, rows)
 
 
 def conflicts_table(findings: Findings) -> Table:
     rows = [[row["id"], row["labels"], row["outcome"]] for row in findings.conflicts]
     return Table(["Document", "Labels", "Outcome"], rows)
-
-
-def _number(value: float | None, style: str) -> str:
-    return BLANK if value is None else format(value, style)

@@ -1,0 +1,78 @@
+"""The studies that `marklearn init --preset` makes: what each changes in params.yaml."""
+
+from typing import Any
+
+from marklearn.encoders import TFIDF
+from marklearn.learners import METHODS
+
+
+def _cards(*names: str) -> dict[str, Any]:
+    return {"fetch.datasets": {name: f"marklearn/datasets/{name}.toml" for name in names}}
+
+
+_PAPERS_PROTOCOL = _cards("asrs", "imdb", "aivscr") | {
+    "train.budgets": list(range(10, 311, 20)),
+    "train.drop_large_budgets": True,
+}
+_PAPERS_MODEL = {
+    "encode.encoder": "google-bert/bert-base-uncased",
+    "encode.pooling": "cls",
+    "encode.max_tokens": 48,
+    "train.finetune": "all",
+    "train.epochs": 10,
+    "train.encoder_learning_rate": 5e-6,
+    "train.batch_documents": 1,
+    "train.max_sentences": 64,
+}
+_WITHOUT_FROZEN_VECTORS = [
+    name for name, method in METHODS.items() if method.tunes or method.reads != "sentences"
+]
+_MAIN_METHODS = ["lwr-rc", "auto", "labels-only"]
+
+# By "group.key".
+PRESETS: dict[str, dict[str, Any]] = {
+    "sample": {},
+    "paper": {**_PAPERS_PROTOCOL, "train.methods": list(METHODS)},
+    "paper-gpu": {**_PAPERS_PROTOCOL, **_PAPERS_MODEL, "train.methods": _WITHOUT_FROZEN_VECTORS},
+    "bert": {
+        **_cards("asrs"),
+        **_PAPERS_MODEL,
+        "train.methods": ["lwr-rc", "labels-only"],
+        "train.budgets": [30],
+        "train.seeds": [0],
+        "train.validation_documents": 40,
+        "train.lambdas": [0.25],
+    },
+    "zaidan": {
+        **_cards("imdb-zaidan"),
+        "encode.encoder": TFIDF,
+        "train.methods": ["ra-svm", "svm"],
+        "train.budgets": [800, 1600],
+        "train.seeds": [0, 1, 2],
+        "experiments.highlighted": [100, 200, 400],
+        "experiments.highlighted_at": [800, 1600],
+        "experiments.lazy_shares": [0.25],
+        "experiments.lazy_at": [800],
+        "report.baselines": ["svm"],
+        "report.targets": [0.85, 0.875, 0.9, 0.925],
+    },
+    "classes": {
+        **_cards("tweets", "hallmarks"),
+        "train.methods": _MAIN_METHODS,
+        "train.budgets": [30, 110, 310],
+        "report.targets": [0.4, 0.5, 0.6, 0.7],
+    },
+    "yelp-hat": {
+        **_cards("yelp-hat"),
+        "train.methods": _MAIN_METHODS,
+        "train.budgets": [10, 30, 110],
+        "report.targets": [0.8, 0.85, 0.9, 0.95],
+    },
+    "selection": {
+        **_cards("asrs", "imdb"),
+        "train.methods": ["auto"],
+        "train.budgets": list(range(10, 51, 5)),
+        "experiments.selection": ["auto"],
+        "report.baselines": [],
+    },
+}

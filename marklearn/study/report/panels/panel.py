@@ -1,0 +1,30 @@
+"""What every experiment gives the report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from marklearn.study.report.figure import Line
+from marklearn.study.report.formatting import Table
+from marklearn.study.statistics import Gain
+
+
+@dataclass(frozen=True)
+class Panel:
+    # Of its CSV file.
+    name: str
+    title: str
+    # Sentences, which the terminal's summary has too.
+    answer: Sequence[str]
+    tables: Sequence[Table]
+    note: str
+    # Unrounded, for the CSV file.
+    rows: Sequence[Mapping[str, Any]]
+    lines: Sequence[Line] = ()
+    horizontal: str = ""
+
+
+def gain_columns(gain: Gain | None) -> dict[str, float | None]:
+    """For a row of the CSV file."""
+    values = (gain.absolute, gain.t, gain.p, gain.p_holm) if gain else (None,) * 4
+    return dict(zip(("gain", "t", "p", "p_holm"), values, strict=True))
