@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from marklearn import __version__
-from marklearn.cli import data, models, studies
+from marklearn.cli import annotate, data, models, studies, train
 from marklearn.errors import exit_on_failure
 
 app = typer.Typer(
@@ -18,8 +18,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for _command in (
+    annotate.annotate,
     data.check,
-    models.train,
+    train.train,
     models.predict,
     models.evaluate,
     data.convert,

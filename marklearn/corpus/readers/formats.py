@@ -14,6 +14,7 @@ from marklearn.corpus.readers import (
     jsonl,
     label_studio,
     prodigy,
+    project,
     text,
     xlsx,
     zaidan,
@@ -33,6 +34,7 @@ class Format:
 
 # A file is in the first format that recognises it.
 FORMATS: Mapping[str, Format] = {
+    "project": Format(project.recognises, project.read),
     "xlsx": Format(xlsx.recognises, xlsx.read),
     "docx": Format(docx.recognises, docx.read, one_document=True),
     "eraser": Format(eraser.recognises, eraser.read),
@@ -52,6 +54,8 @@ FORMATS: Mapping[str, Format] = {
 
 
 def format_of_file(source: Source) -> str:
+    if project.recognises(source):
+        return "project"
     if not source.parts:
         head = source.head()
         if not head.strip() and not any(line.strip() for line in source.lines()):

@@ -1,0 +1,146 @@
+"""The model in the loop: refitting it, and what it makes of the documents to come."""
+
+import json
+import sqlite3
+
+import numpy as np
+
+from marklearn.annotate.answers import Highlight
+from marklearn.annotate.background import Advice, Suggestion
+from marklearn.annotate.candidates import Candidates
+from marklearn.annotate.options import Setup
+from marklearn.annotate.summary import answered
+from marklearn.annotate.turns import UNDEALT
+from marklearn.corpus.merge import merge
+from marklearn.corpus.readers.project_file import settings_of, transaction
+from marklearn.corpus.record import Document, Span
+from marklearn.corpus.schema import parse_record
+from marklearn.corpus.sentences import Splitter
+from marklearn.corpus.words import words, words_under
+from marklearn.encoders import open_encoder
+from marklearn.encoders.base import EncoderSpec
+from marklearn.errors import InputError
+from marklearn.learners import DEFAULT_METHOD
+from marklearn.learners.scores import decide
+from marklearn.learners.selection import most_instructive
+from marklearn.model.folder import save_model
+from marklearn.model.trained import Model, Prediction
+from marklearn.model.training import learnable, train_model
+from marklearn.progress import muted
+
+# How many choices stand ready, and for how many of them and of the random draws a prediction does.
+_RANKED, _PREDICTED = 50, 6
+_LATEST_DEALT = 500
+_HIGHLIGHTS_PER_LABEL, _LEAST_WEIGHT = 3, 0.5
+
+
+class Adviser:
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._splitter = setup, Splitter(setup.language)
+        self._encoder = open_encoder(EncoderSpec(setup.encoder), setup.device)
+        self._candidates = Candidates(setup.project, self._encoder, self._splitter)
+        self._generator = np.random.default_rng(0)
+        self._model: Model | None = None
+        self._learnt: list[Document] = []
+        self._multi_label = False
+        # Whether there are candidates left to encode.
+        self.is_reading = setup.order == "active"
+
+    def refit(self) -> None:
+        """As `train` would, on the answers as they stand."""
+        with transaction(self._setup.project) as database:
+            self._multi_label = settings_of(database)["multi_label"]
+            dealt = {number for (number,) in database.execute("SELECT document FROM turns")}
+        self._candidates.move_on(dealt)
+        self.is_reading = self._setup.order == "active"
+        merged = merge(answered(self._setup.project), self._setup.merge).documents
+        try:
+            with muted():
+                documents = learnable(merged, str(self._setup.project))
+        except InputError:  # There are not two classes yet.
+            self._model, self._learnt = None, []
+            return
+        if documents != self._learnt:
+            self._model = train_model(documents, self._encoder, DEFAULT_METHOD, self._splitter)
+            self._learnt = documents
+
+    def read_on(self) -> None:
+        self.is_reading = self._candidates.grow() and not self._candidates.is_full
+
+    def save(self) -> int:
+        """Returns the number of documents that the model has learnt from."""
+        self.refit()
+        if not self._model:
+            raise InputError("There is no model yet. Label documents of two classes first.")
+        save_model(self._model, self._setup.model)
+        return len(self._learnt)
+
+    def advise(self) -> Advice:
+        ranking = self._ranking()
+        return Advice(
+            learnt=len(self._learnt),
+            candidates=len(self._candidates.numbers),
+            is_reading=self.is_reading,
+            ranking=ranking,
+            suggestions=self._suggestions(ranking[:_PREDICTED]),
+        )
+
+    def _ranking(self) -> list[int]:
+        if not (corpus := self._candidates.corpus):
+            return []
+        # Open and skipped documents count too: another like them would teach no more.
+        query = """
+            SELECT number, text FROM documents
+            WHERE number IN (SELECT document FROM turns ORDER BY number DESC LIMIT ?)
+        """
+        with transaction(self._setup.project) as database:
+            rows = database.execute(query, (_LATEST_DEALT,)).fetchall()
+        means, numbers = corpus.document_means, self._candidates.numbers
+        seen = self._candidates.encode(rows).document_means if rows else means[:0]
+        probabilities = self._model.predictor.probabilities(corpus) if self._model else None
+        order = most_instructive(means, seen, probabilities, self._generator)
+        return [numbers[index] for index in order[:_RANKED]]
+
+    def _suggestions(self, chosen: list[int]) -> dict[int, Suggestion]:
+        """For the documents that are on a page now, and those that can come next."""
+        if not self._model:
+            return {}
+        query = f"""
+            SELECT * FROM documents WHERE number IN (
+                SELECT document FROM standing WHERE outcome = 'open'
+                UNION SELECT value FROM json_each(?)
+                UNION SELECT * FROM (
+                    SELECT number FROM documents WHERE {UNDEALT} ORDER BY lot LIMIT ?
+                )
+            )
+        """
+        with transaction(self._setup.project) as database:
+            rows = database.execute(query, (json.dumps(chosen), _PREDICTED)).fetchall()
+        predictions = self._model.predict([*map(_document, rows)], self._encoder, explain=True)
+        return {
+            row["number"]: self._suggestion(self._model, row["text"], prediction)
+            for row, prediction in zip(rows, predictions, strict=True)
+            if prediction
+        }
+
+    def _suggestion(self, model: Model, text: str, prediction: Prediction) -> Suggestion:
+        chances = prediction.probabilities
+        decided = decide(chances[None], self._multi_label)[0]
+        indices = np.flatnonzero(decided) if self._multi_label else [decided]
+        labels, all_words = [str(model.classes[index]) for index in indices], words(text)
+        highlights = []
+        for label in labels:
+            evidence = [each for each in prediction.evidence if each.get("label", label) == label]
+            for each in evidence[:_HIGHLIGHTS_PER_LABEL]:
+                under = words_under(Span(each["start"], each["end"]), all_words)
+                if under and each["weight"] >= _LEAST_WEIGHT * evidence[0]["weight"]:
+                    start, end = all_words[under[0]].start, all_words[under[-1]].end
+                    own = label if self._multi_label else None
+                    highlights.append(Highlight(start=start, end=end, label=own))
+        sure = np.maximum(chances, 1 - chances).min() if self._multi_label else chances.max()
+        return Suggestion(labels=labels, confidence=float(sure), highlights=highlights)
+
+
+def _document(row: sqlite3.Row) -> Document:
+    sentences = json.loads(row["fields"]).get("sentences")
+    return parse_record({"text": row["text"], "sentences": sentences}, row["id"], row["number"])

@@ -1,0 +1,122 @@
+"""What the page can ask of the server. Nothing here waits for the learner, but saving its model."""
+
+import math
+import mimetypes
+import sqlite3
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi import Path as InPath
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel
+
+from marklearn.annotate import answers, summary, turns
+from marklearn.annotate.background import Background
+from marklearn.annotate.guard import Guard
+from marklearn.annotate.options import Name, Setup
+from marklearn.corpus.readers.project_file import ProjectError, settings_of, transaction
+from marklearn.corpus.schema import write_jsonl
+from marklearn.errors import InputError
+
+_STATUSES = {answers.Gone: 404, answers.Outdated: 409, ProjectError: 503}
+Number = Annotated[int, InPath(ge=1, lt=2**63)]
+
+
+class _Asking(BaseModel):
+    annotator: Name
+    suggesting: bool = False
+
+
+def build_app(setup: Setup, background: Background, guard: Guard) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from the network.
+    app = FastAPI(openapi_url=None)
+    app.middleware("http")(guard)
+    app.exception_handler(InputError)(_refuse)
+    app.exception_handler(RequestValidationError)(_refuse_malformed)
+
+    def suggestion_for(turn: sqlite3.Row) -> dict[str, Any] | None:
+        suggestion = background.advice.suggestions.get(turn["document"])
+        return suggestion.model_dump() if suggestion and not turns.withholding(turn) else None
+
+    def shown(database: sqlite3.Connection, number: int) -> Response:
+        suggestion = suggestion_for(answers.find_turn(database, number))
+        # As a response, since FastAPI would otherwise walk through every word's offsets.
+        return JSONResponse(turns.turn_view(database, number) | {"suggestion": suggestion})
+
+    @app.get("/api/project")
+    def project() -> dict[str, Any]:
+        with transaction(setup.project) as database:
+            return settings_of(database) | {
+                "name": setup.project.stem,
+                "annotator": setup.annotator,
+            }
+
+    @app.post("/api/next")
+    def next_turn(asking: _Asking) -> Response:
+        name, ranking = asking.annotator, background.advice.ranking
+        with transaction(setup.project, write=True) as database:
+            if number := turns.next_turn(database, name, setup.order, ranking, asking.suggesting):
+                return shown(database, number)
+            return JSONResponse({"previous": turns.neighbour(database, name, math.inf, -1)})
+
+    @app.get("/api/turns/{number}")
+    def turn(number: Number) -> Response:
+        with transaction(setup.project) as database:
+            return shown(database, number)
+
+    @app.get("/api/turns/{number}/suggestion")
+    def suggestion(number: Number) -> dict[str, Any] | None:
+        with transaction(setup.project) as database:
+            return suggestion_for(answers.find_turn(database, number))
+
+    @app.post("/api/turns/{number}")
+    def save_answer(number: Number, answer: answers.Submission) -> dict[str, int]:
+        predicted = {key: each.labels for key, each in background.advice.suggestions.items()}
+        with transaction(setup.project, write=True) as database:
+            return {"revision": answers.submit(database, number, answer, predicted)}
+
+    @app.get("/api/figures")
+    def figures(annotator: Name) -> dict[str, Any]:
+        learner = background.advice.model_dump(exclude={"ranking", "suggestions"})
+        with transaction(setup.project) as database:
+            return summary.figures(database, annotator) | {"learner": learner}
+
+    @app.get("/api/agreement")
+    def agreement(annotator: Name) -> dict[str, Any]:
+        compared = summary.comparison(summary.answered(setup.project))
+        with transaction(setup.project) as database:
+            for conflict in compared["conflicts"]:
+                conflict["turn"] = turns.turn_on(database, conflict["id"], annotator)
+        return compared
+
+    @app.post("/api/model")
+    def save_model() -> dict[str, Any]:
+        if (saved := background.save_model()).fault:
+            raise InputError(saved.fault)
+        return {"folder": str(setup.model), "documents": saved.documents}
+
+    @app.get("/api/export")
+    def export() -> Response:
+        if not (records := summary.answered(setup.project)):
+            raise InputError("There is nothing to export yet. Label a document first.")
+        with TemporaryDirectory() as folder:
+            write_jsonl(path := Path(folder, "export.jsonl"), records)
+            return Response(path.read_bytes(), media_type="application/jsonl")
+
+    # Windows' registry may call it plain text, which browsers refuse to run as a module.
+    mimetypes.add_type("text/javascript", ".js")
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    return app
+
+
+def _refuse(_: Request, error: InputError) -> Response:
+    return JSONResponse({"detail": str(error)}, _STATUSES.get(type(error), 422))
+
+
+def _refuse_malformed(_: Request, error: RequestValidationError) -> Response:
+    first = error.errors()[0]
+    return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}."}, 422)

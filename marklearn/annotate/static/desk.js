@@ -1,0 +1,223 @@
+// The turn on the page: changing its draft, saving it, and going from one turn to another.
+
+import { alert, clearAlert, insist, request } from "./api.js";
+import { $, listed } from "./dom.js";
+import { Draft, sameAnswer } from "./draft.js";
+
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+export class Desk {
+  // Both are null once the pile is finished, and `last` is then the way back.
+  turn = null;
+  draft = null;
+  last = null;
+  isBusy = false;
+  suggesting = localStorage.getItem("suggesting") === "true";
+  // What each answer of this tab replaced.
+  #replaced = [];
+  #since = performance.now();
+
+  // `onTurn` is called when another document is to be shown, and `onChange` after everything.
+  constructor(project, annotator, { onTurn, onChange }) {
+    Object.assign(this, { project, annotator, onTurn, onChange });
+    this.bookmark = `${project.identity} turn of ${annotator}`;
+    document.addEventListener("visibilitychange", () => this.#clock(document.hidden));
+    addEventListener("pagehide", () => this.#clock(!document.hidden));
+    addEventListener("beforeunload", (event) => this.draft?.now.sending && event.preventDefault());
+  }
+
+  get suggestion() {
+    return (this.suggesting && this.turn?.suggestion) || null;
+  }
+
+  get canUndo() {
+    return Boolean(this.draft?.canUndo || this.#replaced.length);
+  }
+
+  get previous() {
+    return this.turn ? this.turn.previous : this.last;
+  }
+
+  get isPast() {
+    return Boolean(this.turn && (this.turn.following || this.turn.answer.outcome !== "open"));
+  }
+
+  // After a reload, finish what the tab was doing.
+  start() {
+    return this.#alone(async () => {
+      const number = sessionStorage.getItem(this.bookmark);
+      const isUnfinished = sessionStorage.getItem(`${this.project.identity} ${number}`);
+      await this.#open(isUnfinished && number);
+      if (this.draft?.now.sending) await this.#send().then(() => this.#open());
+    });
+  }
+
+  edit(change) {
+    if (this.isBusy || !this.draft) return false;
+    const result = change(this.draft);
+    clearAlert();
+    this.onChange();
+    return result;
+  }
+
+  label(label) {
+    if (this.project.multi_label) return this.edit((draft) => draft.toggle(label));
+    return this.#answer("labelled", { labels: [label] });
+  }
+
+  confirm() {
+    if (!this.draft) return;
+    const { labels, highlights } = this.draft.now;
+    if (labels.length || (this.project.multi_label && !highlights.length)) {
+      this.#answer("labelled");
+    } else if (this.project.multi_label) {
+      alert("Not saved.", "Choose the label that the highlights are for, or remove them.");
+    }
+  }
+
+  accept() {
+    if (!this.suggestion) return;
+    const { labels, highlights } = this.suggestion;
+    // The annotator's own highlights are never thrown away.
+    const own = this.draft.now.highlights.filter((it) => !it.label || labels.includes(it.label));
+    const isNew = (it) => !own.some(({ start, end }) => start < it.end && it.start < end);
+    const suggestion = own.length ? "edited" : "accepted";
+    this.#answer("labelled", { labels, highlights: [...own, ...highlights.filter(isNew)], suggestion });
+  }
+
+  skip() {
+    this.#answer("skipped", { labels: [] });
+  }
+
+  undo() {
+    if (this.draft?.canUndo) return this.edit((draft) => draft.undo());
+    if (!this.#replaced.length) return;
+    return this.#alone(async () => {
+      const { number, revision, answer } = this.#replaced.pop();
+      await this.#open(number);
+      if (this.turn?.number !== number) return;
+      this.draft.note({ ...answer, revision, sending: newKey() });
+      await this.#send();
+      // The answer that this one had replaced now stands under a new revision.
+      const earlier = this.#replaced.findLast((each) => each.number === number);
+      await this.#open(number);
+      if (earlier) earlier.revision = this.turn?.revision;
+    });
+  }
+
+  // Without a number, to the turn that is waiting. Changes to an old answer are saved on leaving.
+  go(number) {
+    return this.#alone(async () => {
+      if (this.draft?.isChanged && this.turn.answer.outcome === "labelled") await this.#save("labelled");
+      await this.#open(number);
+    });
+  }
+
+  setSuggesting(on) {
+    this.suggesting = on;
+    localStorage.setItem("suggesting", on);
+    this.onChange();
+  }
+
+  // The learner may get to a document only after the page has. One that is shown never changes.
+  async fetchSuggestion() {
+    const { turn } = this;
+    if (!this.suggesting || !turn || turn.withheld || turn.suggestion) return;
+    turn.suggestion = await request(`turns/${turn.number}/suggestion`);
+    this.onChange();
+  }
+
+  #answer(outcome, fields) {
+    if (!this.draft) return;
+    return this.#alone(async () => {
+      await this.#save(outcome, fields);
+      await this.#open();
+    });
+  }
+
+  async #save(outcome, fields = {}) {
+    const { turn, draft } = this;
+    this.#clock(true);
+    // Undoing a first answer leaves the highlights that were made for it.
+    const before = turn.answer.outcome === "open" ? { ...draft.now, outcome: "open" } : turn.answer;
+    draft.change(fields);
+    draft.note({ outcome, sending: newKey() });
+    const revision = await this.#send();
+    if (revision) this.#replaced.push({ number: turn.number, revision, answer: before });
+  }
+
+  // Resolves once the server has the draft on disk, or another tab's answer is to stand.
+  async #send() {
+    const { turn, draft } = this;
+    const body = { ...draft.now, key: draft.now.sending, identity: this.project.identity };
+    this.onChange();
+    try {
+      const { revision } = await insist("Not saved.", `turns/${turn.number}`, { body });
+      draft.forget();
+      this.draft = null;
+      return revision;
+    } catch (error) {
+      if (error.status === 409) return this.#settleClash();
+      draft.note({ sending: null });
+      if (error.status === 404) await this.#open();
+      throw error;
+    }
+  }
+
+  async #settleClash() {
+    const { revision, answer } = await insist("Not saved.", `turns/${this.turn.number}`);
+    if (!sameAnswer(answer, this.draft.now)) {
+      const theirs = { labelled: `labelled it “${listed(answer.labels)}”`, skipped: "skipped it" };
+      const message = `Another tab has ${theirs[answer.outcome] ?? "reopened it"} meanwhile.`;
+      const choice = alert("Not saved.", message, ["Keep that", "Replace it with mine"]);
+      $("alert").querySelector("button").focus();
+      if (await choice) {
+        this.draft.note({ revision });
+        return this.#send();
+      }
+    }
+    this.draft.forget();
+    this.draft = null;
+    return null;
+  }
+
+  async #open(number) {
+    const body = { annotator: this.annotator, suggesting: this.suggesting };
+    const asked = number ? [`turns/${number}`] : ["next", { body }];
+    let turn;
+    try {
+      turn = await insist("Your answers are saved.", ...asked);
+    } catch (error) {
+      if (error.status === 404 && number) return this.#open();
+      throw error;
+    }
+    this.#clock(true);
+    this.last = turn.previous;
+    this.turn = turn.number ? turn : null;
+    this.draft = this.turn && new Draft(this.project, turn);
+    sessionStorage.setItem(this.bookmark, turn.number);
+    this.onTurn();
+  }
+
+  // Only time with the document in sight counts.
+  #clock(wasInSight) {
+    const now = performance.now();
+    const seconds = wasInSight ? (now - this.#since) / 1000 : 0;
+    this.#since = now;
+    this.draft?.note({ seconds: Math.round(10 * (this.draft.now.seconds + seconds)) / 10 });
+  }
+
+  // Keys pressed meanwhile are dropped: they were meant for a document that is gone.
+  async #alone(work) {
+    if (this.isBusy) return;
+    this.isBusy = true;
+    try {
+      await work();
+    } catch (error) {
+      alert(this.draft ? "Not saved." : "No document.", error.message);
+    } finally {
+      this.isBusy = false;
+      this.onChange();
+    }
+  }
+}

@@ -1,0 +1,17 @@
+// Users' text only ever becomes text nodes: nothing on this page is parsed as HTML.
+
+export const $ = (id) => document.getElementById(id);
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+export const percent = (share) => `${Math.round(100 * share)}%`;
+export const figure = (number) => number.toLocaleString("en");
+export const counted = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const listed = (labels) => labels.join(", ") || "no label";
+
+// The class that gives an element the colour of a label.
+export const tint = (position) => `tint-${position % 8}`;

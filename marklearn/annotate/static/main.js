@@ -1,0 +1,166 @@
+// Puts the page together: what is shown of the desk, and what the buttons and keys do to it.
+
+import { showAgreement } from "./agreement.js";
+import { insist } from "./api.js";
+import { Desk } from "./desk.js";
+import { $, element, listed, percent, tint } from "./dom.js";
+import { exportAnswers, refreshPanel, saveModel } from "./panel.js";
+import { TextView } from "./text.js";
+
+const POLL_MS = 1000;
+const MOVES = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Home", "End"];
+const BUTTONS = {
+  a: "accept", b: "back", c: "compare", e: "export", f: "forward", g: "suggesting",
+  m: "save", s: "skip", u: "undo", "?": "help", enter: "confirm",
+};
+const WITHHELD = {
+  scored: "No suggestion here: this document measures the accuracy.",
+  overlap: "No suggestion here: this document measures the annotators’ agreement.",
+  answered: "No suggestion here: you have answered this document.",
+};
+
+// The token is in a cookie by now, and need not stand in the address bar.
+const address = new URL(location);
+address.searchParams.delete("token");
+history.replaceState(null, "", address);
+
+const project = await insist("Not connected.", "project");
+const annotator = address.searchParams.get("annotator")?.trim() || project.annotator;
+const desk = new Desk(project, annotator, { onTurn, onChange });
+const view = new TextView({
+  onSelect: (span) => desk.edit((draft) => draft.highlight(span)),
+  onPoint: (span) => desk.edit((draft) => draft.removeAt(span)),
+});
+// Past nine labels every key has two digits, so that none is the beginning of another.
+const keyOf = (position) => `${position + 1}`.padStart(project.labels.length > 9 ? 2 : 1, "0");
+const labelButtons = project.labels.map((label, position) =>
+  element(
+    "button",
+    { className: tint(position), onclick: () => desk.label(label) },
+    element("kbd", {}, keyOf(position)),
+    element("bdi", {}, label),
+  ),
+);
+let digits = "";
+
+function onTurn() {
+  view.show(desk.turn?.text ?? "", desk.turn?.words ?? []);
+  digits = "";
+  $("text").hidden = !desk.turn;
+  $("finished").hidden = Boolean(desk.turn);
+  $("text").focus({ preventScroll: true });
+  $("text").parentNode.scrollTo(0, 0);
+  scrollTo(0, 0);
+  refreshPanel(project, annotator);
+}
+
+function onChange() {
+  const { turn, draft, suggestion } = desk;
+  document.querySelector("main").ariaBusy = desk.isBusy;
+  // Between a save and the next document, the page stays as it is.
+  if (turn && !draft) return;
+  if (suggestion && draft.now.suggestion === "none") draft.note({ suggestion: "shown" });
+  const { labels = [], highlights = [], pen } = draft?.now ?? {};
+  view.paint([
+    ...(suggestion?.highlights ?? []).map((span) => ({ ...span, kind: "offered" })),
+    ...highlights.map((span) => {
+      const position = project.multi_label ? project.labels.indexOf(span.label) : -1;
+      const own = position >= 0 && { style: tint(position), tag: keyOf(position) };
+      return { ...span, kind: "marked", ...own };
+    }),
+  ]);
+  labelButtons.forEach((button, position) => {
+    button.disabled = !turn;
+    button.ariaPressed = labels.includes(project.labels[position]);
+    button.classList.toggle("pen", project.multi_label && pen === project.labels[position]);
+  });
+  const state = { labelled: " · answered", skipped: " · skipped" }[turn?.answer.outcome] ?? "";
+  $("place").replaceChildren(element("bdi", {}, turn?.id ?? ""), state);
+  $("hint").textContent = turn ? hint(pen) : "";
+  $("confirm").hidden = !turn || !(project.multi_label || turn.answer.outcome === "labelled");
+  $("forward").hidden = !desk.isPast;
+  $("back").disabled = !desk.previous;
+  $("undo").disabled = !desk.canUndo;
+  $("skip").disabled = !turn;
+  $("suggestion").hidden = !desk.suggesting || !turn;
+  $("accept").hidden = !suggestion;
+  $("suggested").replaceChildren(...offer(suggestion, turn));
+}
+
+function hint(pen) {
+  if (!project.multi_label) return "Highlight the words that decide it, then choose.";
+  return pen ? `Highlighting for ${pen}.` : "Choose a label, then highlight the words for it.";
+}
+
+function offer(suggestion, turn) {
+  if (!suggestion) return [WITHHELD[turn?.withheld] ?? "No suggestion yet."];
+  const labels = element("b", { dir: "auto" }, listed(suggestion.labels));
+  return ["Suggested: ", labels, ` (${percent(suggestion.confidence)})`];
+}
+
+function onKey(event) {
+  const { key, target } = event;
+  if (target === $("annotator") || document.querySelector("dialog[open]")) return;
+  // By its place as well, since on some layouts the digits need Shift.
+  const digit = /^\d$/.test(key) ? key : /^Digit(\d)$/.exec(event.code)?.[1];
+  const button = BUTTONS[key.toLowerCase()];
+  if (event.ctrlKey || event.metaKey || event.altKey) {
+    if (key !== "z" || event.altKey) return;
+    desk.undo();
+  } else if (MOVES.includes(key)) {
+    view.move(key, event.shiftKey);
+  } else if (event.repeat) {
+    // A key that is held down must not answer one document after another.
+    if (!digit && !button && key !== " ") return;
+  } else if ((key === " " || key === "Enter") && target.matches("button, input")) {
+    return;
+  } else if (key === " ") {
+    view.press();
+  } else if (button) {
+    if (!$(button).hidden) $(button).click();
+  } else if (digit) {
+    digits += digit;
+    if (digits.length === keyOf(0).length) {
+      labelButtons[Number(digits) - 1]?.click();
+      digits = "";
+    }
+  } else {
+    return;
+  }
+  event.preventDefault();
+}
+
+async function poll() {
+  if (!document.hidden && !desk.isBusy) {
+    await Promise.allSettled([refreshPanel(project, annotator), desk.fetchSuggestion()]);
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+document.title = `${project.name} · marklearn`;
+$("project").textContent = project.name;
+$("annotator").value = annotator;
+$("suggesting").checked = desk.suggesting;
+$("labels").append(...labelButtons);
+for (const [id, action] of Object.entries({
+  accept: () => desk.accept(),
+  back: () => desk.go(desk.previous),
+  compare: () => showAgreement(project, annotator, (turn) => desk.go(turn)),
+  confirm: () => desk.confirm(),
+  export: () => exportAnswers(project),
+  forward: () => desk.go(desk.turn.following),
+  help: () => $("keys").showModal(),
+  save: saveModel,
+  skip: () => desk.skip(),
+  suggesting: () => desk.setSuggesting($("suggesting").checked),
+  undo: () => desk.undo(),
+})) {
+  $(id).onclick = action;
+}
+addEventListener("keydown", onKey);
+addEventListener("click", ({ detail, target }) => {
+  // After a click with the mouse, Space and Enter belong to the document again.
+  if (detail && target.closest("button, #suggesting")) $("text").focus({ preventScroll: true });
+});
+desk.start();
+setTimeout(poll, POLL_MS);

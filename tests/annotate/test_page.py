@@ -1,0 +1,254 @@
+"""The page in a real browser, against the real server."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect
+from support import CUES, json_lines, marked, records, write_records
+
+expect.set_options(timeout=60_000)
+LABELS = ["billing", "technical"]
+
+
+class Reader:
+    """Does on a page what a person would."""
+
+    def __init__(self, page, url):
+        self.page, self.faults = page, []
+        page.on("pageerror", lambda error: self.faults.append(error))
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto(url)
+        self.settle()
+
+    def settle(self):
+        expect(self.page.locator("main")).to_have_attribute("aria-busy", "false")
+        assert self.faults == []
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+        self.settle()
+
+    @property
+    def text(self):
+        return self.page.locator("#text").text_content()
+
+    @property
+    def label(self):
+        return next(label for label in LABELS if CUES[label] in self.text)
+
+    @property
+    def key(self):
+        return str(LABELS.index(self.label) + 1)
+
+    @property
+    def highlighted(self):
+        return "".join(self.page.locator("#text .marked").all_text_contents())
+
+    def centre(self, word):
+        box = self.page.locator("#text").get_by_text(word, exact=True).first.bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def drag(self, first, last):
+        self.page.mouse.move(*self.centre(first))
+        self.page.mouse.down()
+        self.page.mouse.move(*self.centre(last), steps=2)
+        self.page.mouse.up()
+
+    def click(self, word):
+        self.page.mouse.click(*self.centre(word))
+
+    def select_by_keys(self, first):
+        """Highlight a word and the next."""
+        steps = self.text.split().index(first)
+        self.press("Home", *["ArrowRight"] * steps, "Shift+ArrowRight", "Space")
+
+
+def test_twenty_documents_and_a_killed_server_make_a_working_model(page, serve, pile, cli):
+    server = serve(pile(60), "--order", "active")
+    reader, given = Reader(page, server.url), {}
+    for count in range(20):
+        cue = CUES[reader.label]
+        reader.drag("It", cue) if count % 2 else reader.select_by_keys("It")
+        given[reader.text] = (reader.label, [f"It {cue}"])
+        if count == 10:
+            server.kill()
+            assert len(server.stored()) == 10
+            page.keyboard.press(reader.key)
+            expect(page.get_by_role("alert")).to_contain_text("Not saved")
+            page.keyboard.press("s")  # The page does not move on.
+            server.start()
+            reader.settle()
+            expect(page.get_by_role("alert")).to_be_hidden()
+        else:
+            reader.press(reader.key)
+    assert len(given) == 20
+    assert {each.text: (each.label, marked(each)) for each in server.stored()} == given
+    expect(page.locator("#labelled")).to_have_text("20")
+
+    page.get_by_role("button", name="Save model").click()
+    expect(page.locator("#outcome")).to_contain_text("Saved the model of 20", timeout=180_000)
+    unseen = write_records("unseen.jsonl", records(20, seed=1))
+    rows = json_lines(cli("predict", "pile-model", unseen).out)
+    assert sum(row["label"] == row["given_label"] for row in rows) >= 18
+
+    # The model now suggests, on every document but the scored ones.
+    reader.press("g")
+    while "measures the accuracy" in page.locator("#suggested").text_content():
+        reader.press("s")
+    expect(page.locator("#suggested")).to_contain_text(f"Suggested: {reader.label}")
+    assert CUES[reader.label] in "".join(page.locator("#text .offered").all_text_contents())
+    label = reader.label
+    reader.press("a")
+    with page.expect_download() as download:
+        reader.press("e")
+    exported = json_lines(download.value.path().read_text())
+    assert [row["suggestion"] for row in exported] == ["none"] * 20 + ["accepted"]
+    assert exported[-1]["label"] == label
+    assert exported[-1]["rationales"]
+    reader.press("b")
+    reader.click(CUES[label])
+    reader.press("Enter")
+    assert server.stored()[-1].extra["suggestion"] == "edited"
+
+
+def test_awkward_text_shows_as_text_and_keeps_its_offsets(page, serve, pile):
+    attack = '<script>window.ran = 1</script> <img src=x onerror="window.ran = 1"> <b>bold</b>'
+    phrases = {
+        "😀 👨‍👩‍👧 🇫🇷 𝒳 then charged twice 👍🏽 today": ("charged", "👍🏽", "charged twice 👍🏽"),
+        "Ze\u0301ro cafe\u0301 nai\u0308ve ok": (
+            "cafe\u0301",
+            "nai\u0308ve",
+            "cafe\u0301 nai\u0308ve",
+        ),
+        "\r\none\r\n\r\ntwo\rthree\r\nfour five": ("four", "two", "two\rthree\r\nfour"),
+        "שלום, חויבתי פעמיים abc החודש": ("חויבתי", "abc", "חויבתי פעמיים abc"),
+        "مرحبا تَمَّ خصم المبلغ مرتين": ("تَمَّ", "المبلغ", "تَمَّ خصم المبلغ"),
+        attack: ("onerror", "bold", 'onerror="window.ran = 1"> <b>bold'),
+    }
+    server = serve(pile(list(phrases)), "--labels", "<i>a</i>,b")
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    reader = Reader(page, server.url)
+    shown = {text.replace("\r\n", "\n").replace("\r", "\n"): text for text in phrases}
+    for _ in phrases:
+        reader.drag(*phrases[shown[reader.text]][:2])
+        assert page.locator("#text :not(span), #labels i, #classes bdi *").count() == 0
+        reader.press("1")
+    expect(page.locator("#finished")).to_be_visible()
+    stored = {each.text: marked(each) for each in server.stored()}
+    assert stored == {text: [phrase] for text, (_, _, phrase) in phrases.items()}
+    assert page.evaluate("window.ran") is None
+    assert all(url.startswith(server.url) for url in asked)
+
+
+def test_remove_skip_undo_back_and_reload(page, serve, pile):
+    server = serve(pile())
+    reader = Reader(page, server.url)
+    first, cue = reader.text, CUES[reader.label]
+    reader.drag("It", cue)
+    reader.click(cue)
+    assert reader.highlighted == ""
+    reader.press("u")
+    page.reload()
+    reader.settle()
+    assert (reader.text, reader.highlighted) == (first, f"It {cue}")
+
+    reader.press("1")
+    second = reader.text
+    reader.press("s")
+    third = reader.text
+    reader.press("2")
+    assert [each.text for each in server.stored()] == [first, third]
+    reader.press("u")
+    assert reader.text == third
+    assert [each.text for each in server.stored()] == [first]
+
+    reader.press("b")
+    assert reader.text == second
+    reader.press("b")
+    reader.press("2")
+    assert reader.text == third
+    assert [(each.label, marked(each)) for each in server.stored()] == [
+        ("technical", [f"It {cue}"])
+    ]
+    reader.press("Control+z")
+    assert [each.label for each in server.stored()] == ["billing"]
+    # A change to an old answer is saved on leaving it.
+    reader.press("Home", *["ArrowRight"] * first.split().index(cue), "Space", "f")
+    assert reader.text == second
+    assert marked(server.stored()[0]) == []
+
+
+def test_failed_saves_and_a_second_tab_lose_nothing(page, serve, pile):
+    server = serve(pile())
+    reader = Reader(page, server.url)
+
+    def lose_the_reply(route):
+        if route.request.method == "POST":
+            route.fetch()
+            return route.abort()
+        return route.continue_()
+
+    # The answer arrives, but the page never hears so, and is reloaded.
+    page.route("**/api/turns/*", lose_the_reply)
+    page.keyboard.press("1")
+    expect(page.get_by_role("alert")).to_contain_text("Not saved")
+    page.reload()
+    expect(page.get_by_role("alert")).to_contain_text("Not saved")
+    page.unroute_all(behavior="wait")
+    reader.settle()
+    assert [each.label for each in server.stored()] == ["billing"]
+
+    other = Reader(page.context.browser.new_page(), server.url)
+    assert other.text == reader.text
+    other.press("1")
+    page.keyboard.press("2")
+    expect(page.get_by_role("alert")).to_contain_text("Another tab has labelled it “billing”")
+    assert server.stored()[1].label == "billing"
+    reader.press("Tab", "Enter")
+    assert server.stored()[1].label == "technical"
+    with closing(sqlite3.connect(server.project)) as database:
+        assert database.execute("SELECT count(*) FROM answers").fetchone() == (3,)
+
+
+def test_several_labels_each_with_its_highlights_and_a_conflict(page, serve, pile):
+    text = "I was charged twice and the app crashed badly."
+    server = serve(pile([text]), "--multi-label", "--overlap", "1", "--annotator", "ann")
+    reader = Reader(page, server.url)
+    reader.select_by_keys("charged")
+    reader.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("Choose the label")
+    reader.press("1", "2")
+    reader.select_by_keys("app")
+    reader.press("Enter")
+    (stored,) = server.stored()
+    assert (stored.annotator, stored.label) == ("ann", ("billing", "technical"))
+    assert marked(stored) == ["charged twice", "app crashed"]
+    assert [span.label for span in stored.rationales] == LABELS
+
+    reader = Reader(page, f"{server.url}?annotator=bo")
+    reader.press("1", "1", "Enter")
+    assert server.stored()[1].label == ()
+    reader.press("c")
+    expect(page.locator(".conflict li")).to_have_text(
+        ["ann: billing, technical charged twice app crashed", "bo: no label"]
+    )
+    page.get_by_role("button", name="Review mine").click()
+    expect(page.locator("#text")).to_have_text(text)
+
+
+@pytest.mark.slow
+def test_a_finger_highlights_on_a_phone_without_sideways_scrolling(page, serve, pile):
+    server = serve(pile([f"I was charged twice. {'x' * 300}"]))
+    phone = page.context.browser.new_page(
+        viewport={"width": 360, "height": 700}, is_mobile=True, has_touch=True
+    )
+    reader = Reader(phone, server.url)
+    touch = phone.context.new_cdp_session(phone)
+    for kind, words in ("Start", ["was"]), ("Move", ["charged"]), ("Move", ["twice"]), ("End", []):
+        points = [dict(zip("xy", reader.centre(word), strict=True)) for word in words]
+        touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    expect(phone.locator("#text .marked")).to_have_text(["was", " ", "charged", " ", "twice"])
+    assert phone.evaluate("document.documentElement.scrollWidth") == 360

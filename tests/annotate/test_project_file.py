@@ -1,0 +1,176 @@
+"""Making a project from a pile, resuming it, and reading it as data."""
+
+import shutil
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+from support import REPOSITORY, marked, run, write_records
+
+from marklearn.annotate.answers import Answer, record_answer
+from marklearn.annotate.intake import Wishes, open_project
+from marklearn.annotate.turns import next_turn, turn_view
+from marklearn.corpus.readers import ReadOptions, read_documents
+from marklearn.corpus.readers.project_file import settings_of, transaction
+from marklearn.errors import InputError
+
+FIXTURE = REPOSITORY / "tests" / "fixtures" / "project-1.marklearn"
+
+
+def opened(path, labels=("a", "b"), project=None, **wishes):
+    return open_project(path, Wishes(labels, **wishes), ReadOptions(), project)
+
+
+def label_next(project, label="a"):
+    with transaction(project, write=True) as database:
+        number = next_turn(database, "me", "random", [], False)
+        view = turn_view(database, number)
+        highlights = view["answer"]["highlights"]
+        record_answer(
+            database, number, Answer(outcome="labelled", labels=[label], highlights=highlights)
+        )
+    return view["text"]
+
+
+def answers(project):
+    return list(read_documents([project]))
+
+
+def whole_pile(project):
+    return {each.id: each.text for each in read_documents([project], ReadOptions(only_text=True))}
+
+
+def test_project_of_version_1_opens_whole_and_resumes(tmp_path):
+    project = shutil.copy(FIXTURE, tmp_path / "old.marklearn")
+    found = [
+        (each.id, each.annotator, each.label, marked(each), each.extra["suggestion"])
+        for each in answers(project)
+    ]
+    assert found == [
+        ("t1", "imported", "billing", ["charged twice"], "none"),
+        (2, "model-a", "technical", ["app crashes"], "accepted"),
+        (2, "model-b", "billing", [], "none"),
+    ]
+    assert answers(project)[0].extra["channel"] == "email"
+    assert len(whole_pile(project)) == 4
+    assert opened(project, labels=None) == project
+    # The document that its annotators share, and then the one that nobody has had.
+    texts = [label_next(project, "billing") for _ in range(2)]
+    assert texts == ["The app crashes since I paid.", "Where is my invoice?"]
+
+
+@pytest.fixture
+def project(tmp_path):
+    return shutil.copy(FIXTURE, tmp_path / "project.marklearn")
+
+
+def test_later_version_and_damage_get_a_message(project):
+    with closing(sqlite3.connect(project)) as database:
+        database.execute("PRAGMA user_version = 2")
+    with pytest.raises(InputError, match="Upgrade marklearn"):
+        answers(project)
+    project.write_bytes(FIXTURE.read_bytes()[:5000])
+    with pytest.raises(InputError, match="cannot be used"):
+        answers(project)
+
+
+def test_a_write_that_was_killed_is_rolled_back_on_reading(project):
+    before = answers(project)
+    code = (
+        "import os, sqlite3, sys; database = sqlite3.connect(sys.argv[1]);"
+        "database.execute('PRAGMA cache_size = 1');"
+        "database.execute('UPDATE documents SET text = hex(zeroblob(99999))'); os._exit(0)"
+    )
+    run(sys.executable, "-c", code, project)
+    assert project.read_bytes() != FIXTURE.read_bytes()
+    assert answers(project) == before
+
+
+def test_a_project_without_answers_says_so(pile):
+    with pytest.raises(InputError, match="no document has a label yet"):
+        answers(opened(pile()))
+
+
+def test_resuming_an_unchanged_pile_changes_no_byte(examples, tmp_path):
+    path = shutil.copy(examples / "tickets.csv", tmp_path / "tickets.csv")
+    before = opened(path, None).read_bytes()
+    assert opened(path, None).read_bytes() == before
+
+
+def test_a_changed_pile_keeps_answers_with_their_texts(pile, capsys):
+    project = opened(pile(["One."]))
+    label_next(project)
+    opened(pile(["One.", "Two.", "Three."]))
+    opened(pile(["One, edited.", "Three.", "Three.", " "]))
+    assert whole_pile(project) == {"row-1": "One.", "row-3": "Three.", "row-1~2": "One, edited."}
+    assert [(each.id, each.text) for each in answers(project)] == [("row-1", "One.")]
+    notes = capsys.readouterr().err
+    assert "Dropped 1 unanswered document" in notes
+    assert "left out 1 record whose text repeats" in notes
+
+
+def test_another_file_joins_a_project_only_when_that_is_named(pile):
+    project, other = opened(pile(["One."])), pile(["Two."], "pile.json")
+    with pytest.raises(InputError, match=r"it is the project of pile\.jsonl"):
+        opened(other)
+    opened(other, project=project)
+    assert sorted(whole_pile(project).values()) == ["One.", "Two."]
+
+
+def test_a_file_that_is_no_project_is_never_written_to(pile, tmp_path):
+    with closing(sqlite3.connect(database := tmp_path / "theirs.db")) as theirs:
+        theirs.execute("CREATE TABLE theirs (x)")
+    for path in (database, pile(name="notes.txt")):
+        before = path.read_bytes()
+        with pytest.raises(InputError):
+            opened(pile(), project=path)
+        assert path.read_bytes() == before
+
+
+def test_labels_may_change_unless_one_in_use_would_go(pile):
+    project = opened(pile())
+    label_next(project, "a")
+    opened(project, ["c", "a"])
+    with pytest.raises(InputError, match='answers with the label "a"'):
+        opened(project, ["b", "c"])
+    with transaction(opened(project, None)) as database:
+        assert settings_of(database)["labels"] == ["c", "a"]
+
+
+def test_labels_and_highlights_in_the_pile_are_kept(tmp_path):
+    path = write_records(
+        tmp_path / "pile.jsonl",
+        [
+            {"text": "Done before.", "label": "A", "rationales": ["Done"], "seconds": "theirs"},
+            {"text": "Another question.", "label": "urgent", "rationales": ["question"]},
+            {"text": "Half done.", "rationales": ["Half"]},
+        ],
+    )
+    project = opened(path)
+    assert {label_next(project, "b") for _ in range(2)} == {"Another question.", "Half done."}
+    done, other, half = sorted(answers(project), key=lambda each: each.id)
+    assert (done.label, marked(done), done.extra["input_seconds"]) == ("a", ["Done"], "theirs")
+    assert (other.label, marked(other), other.extra["input_label"]) == ("b", [], "urgent")
+    assert marked(half) == ["Half"]
+
+
+def test_relabel_asks_again_and_is_remembered(tmp_path):
+    path = write_records(tmp_path / "pile.jsonl", [{"text": "One.", "label": "a"}])
+    opened(path, relabel=True)
+    label_next(project := opened(path), "b")
+    assert [(each.label, each.extra["input_label"]) for each in answers(project)] == [("b", "a")]
+
+
+def test_columns_that_only_look_like_ours_pass_through(tmp_path, capsys):
+    (path := tmp_path / "pile.csv").write_text("text,split,rationales\nOne.,50/50,see notes\n")
+    label_next(project := opened(path))
+    assert "only the file's texts are used" in capsys.readouterr().err
+    (answer,) = answers(project)
+    assert (answer.extra["input_split"], answer.extra["input_rationales"]) == ("50/50", "see notes")
+
+
+def test_a_folder_gets_its_project_beside_it(examples, tmp_path):
+    project = opened(shutil.copytree(examples / "text", tmp_path / "texts.v2"), None)
+    assert project == tmp_path.resolve() / "texts.v2.marklearn"
+    assert sorted(each.label for each in answers(project)) == ["billing"] * 2 + ["technical"] * 2
