@@ -9,6 +9,7 @@ import zlib
 from array import array
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def _entries(path: Path) -> Iterator[tuple[bytes, bytes]]:
             raise InputError(f"{path}: the gzip file is cut short or damaged. {_AGAIN}") from None
 
 
-def _detected_entries(file: io.BufferedReader, path: Path) -> Iterator[tuple[bytes, bytes]]:
+def _detected_entries(file: BinaryIO, path: Path) -> Iterator[tuple[bytes, bytes]]:
     sample = file.read(_SAMPLE_BYTES)
     content = sample.removeprefix(codecs.BOM_UTF8).lstrip()
     first, _, rest = content.partition(b"\n")
@@ -113,7 +114,7 @@ def _is_text(sample: bytes, width: int) -> bool:
 
 
 def _text_entries(
-    file: io.BufferedReader, width: int, path: Path, first_line: int
+    file: BinaryIO, width: int, path: Path, first_line: int
 ) -> Iterator[tuple[bytes, bytes]]:
     for number, line in enumerate(file, start=first_line):
         if not (fields := line.split()):
@@ -136,7 +137,7 @@ def _text_entries(
         yield b" ".join(word), vector.tobytes()
 
 
-def _binary(file: io.BufferedReader, width: int, path: Path) -> Iterator[tuple[bytes, bytes]]:
+def _binary(file: BinaryIO, width: int, path: Path) -> Iterator[tuple[bytes, bytes]]:
     number = 0
     while True:
         number += 1

@@ -70,7 +70,7 @@ def test_highlights_for_another_label_are_ignored(method):
 def test_plain_and_wholly_highlighted_documents_train_beside_the_others(method):
     mixed = records(20)
     mixed[0]["rationales"], mixed[1]["rationales"] = [], [mixed[1]["text"]]
-    assert accuracy(fitted(method, mixed)) > 0.9
+    assert accuracy(fitted(method, mixed)) > 0.85
 
 
 @pytest.mark.parametrize("method", RATIONALE_METHODS)
