@@ -8,8 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from marklearn.errors import MarklearnError
-from marklearn.files import atomic_file
+from marklearn.files import atomic_file, cache_folder
 from marklearn.progress import note
+
+
+def checkpoints_folder() -> Path:
+    return cache_folder() / "checkpoints"
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,14 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from marklearn.corpus.columns import as_list, documents_from_texts, plain
-from marklearn.corpus.labels import label_key
-from marklearn.corpus.record import Document
+from marklearn.corpus.label_columns import Labels
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import DEFAULT_ENCODER, open_encoder
 from marklearn.encoders.base import Encoder, EncoderSpec
 from marklearn.errors import InputError
-from marklearn.learners import DEFAULT_METHOD, check_method
+from marklearn.learners import DEFAULT_METHOD, METHODS, check_method
+from marklearn.learners.scores import decide
+from marklearn.learners.settings import tuning_settings
 from marklearn.model.folder import load_model, save_model
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches
 from marklearn.model.training import train_model
@@ -30,7 +31,9 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     method : a name from `marklearn train --help`.
-    encoder : a Hugging Face model or folder, or "tfidf", which needs no download.
+    encoder : a Hugging Face model or folder, a word2vec file, or "tfidf", which needs no download.
+    finetune : "none", "all", or how many of the encoder's top layers to train.
+    epochs : of fine-tuning. None means 10.
     language : of the texts, for cutting them into sentences.
     device : "auto", "cpu", "cuda" or "mps", for the encoder.
     random_state : seeds the first weights.
@@ -44,12 +47,16 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         *,
         method: str = DEFAULT_METHOD,
         encoder: str = DEFAULT_ENCODER,
+        finetune: str | int = "none",
+        epochs: int | None = None,
         language: str = "en",
         device: str = "auto",
         random_state: Any = 0,
     ) -> None:
         self.method = method
         self.encoder = encoder
+        self.finetune = finetune
+        self.epochs = epochs
         self.language = language
         self.device = device
         self.random_state = random_state
@@ -58,30 +65,61 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         """Learn from texts, their labels, and for each text None or a list of rationales.
 
         A rationale is a phrase of the text, a (start, end) pair, or a dict with those two keys.
+        For multi-label, `y` has a list of labels for each text, or is a matrix of 0 and 1.
         """
-        check_method(self.method)
+        finetune = plain(self.finetune)
+        epochs = None if finetune in ("none", 0) else plain(self.epochs)
+        settings = tuning_settings(finetune, epochs=epochs)
+        method = check_method(self.method, settings.finetune != "none")
         documents = documents_from_texts(X, rationales)
-        labels = [plain(label) for label in as_list(y, "labels", len(documents))]
-        documents, classes = _with_class_indices(documents, labels)
+        labels = Labels.read(y, len(documents))
+        documents = labels.put_on(documents)
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
         if seed < 0:
             raise InputError(f"random_state is {seed}. Use 0 or more.")
-        encoder = open_encoder(EncoderSpec(str(self.encoder)), self.device)
-        model = train_model(documents, encoder, self.method, Splitter(self.language), int(seed))
-        return self._adopt(replace(model, classes=classes), encoder)
+        spec = METHODS[method].encoder_spec(EncoderSpec(str(self.encoder)))
+        encoder = open_encoder(spec, self.device)
+        model = train_model(
+            documents,
+            encoder,
+            method,
+            Splitter(self.language),
+            int(seed),
+            settings=settings,
+            device=self.device,
+            classes=range(len(labels.classes)),
+        )
+        training = {**model.training, "indicators": labels.are_indicators}
+        model = replace(model, classes=labels.classes, training=training)
+        return self._adopt(model, model.predictor.reader(encoder, self.device))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[texts, classes_]. An empty text gets the classes' shares in training."""
         predictions = self._predictions(X, explain=False)
-        counts = np.array(self._model.training["documents_by_class"])
-        rows = [each.probabilities if each else counts / counts.sum() for each in predictions]
-        return np.array(rows).reshape(len(rows), len(counts))
+        shares = np.array(self._model.training["documents_by_class"]) / self._model.documents
+        rows = [each.probabilities if each else shares for each in predictions]
+        return np.array(rows).reshape(len(rows), len(shares))
 
     def predict(self, X: Any) -> np.ndarray:
-        most_probable = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[most_probable]
+        """Labels in the form that `fit` was given them."""
+        decided = decide(self.predict_proba(X), self._model.multi_label)
+        if not self._model.multi_label:
+            return self.classes_[decided]
+        if self._model.training.get("indicators"):
+            return decided.astype(int)
+        return np.fromiter((self.classes_[flags].tolist() for flags in decided), object)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. For multi-label, the share of texts whose labels are all right."""
+        check_is_fitted(self)
+        if not self._model.multi_label or self._model.training.get("indicators"):
+            return super().score(X, y, sample_weight)
+        given = [plain(each) for each in as_list(y, "labels")]
+        wanted = [set(each) if isinstance(each, list | set) else {each} for each in given]
+        pairs = zip(wanted, map(set, self.predict(X)), strict=True)
+        return float(np.average([a == b for a, b in pairs], weights=sample_weight))
 
     def explain(self, X: Any) -> list[list[Evidence]]:
         """For each text, the sentences behind its prediction: start, end and weight."""
@@ -98,6 +136,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         classifier = cls(
             method=model.method,
             encoder=model.encoder_spec.name,
+            finetune=model.training.get("finetune", "none"),
             language=model.splitter.language,
             device=device,
             random_state=model.training["seed"],
@@ -107,6 +146,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_label = True
         return tags
 
     def _adopt(self, model: Model, encoder: Encoder) -> Self:
@@ -120,32 +160,3 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         batches = in_batches(documents_from_texts(texts))
         return [*chain(*(self._model.predict(each, self._encoder, explain) for each in batches))]
-
-
-def _with_class_indices(
-    documents: list[Document], labels: list[Any]
-) -> tuple[list[Document], list[Any]]:
-    """Training documents labelled by position in the classes, so that any label type will do."""
-    for document, label in zip(documents, labels, strict=True):
-        if label is None or not document.text.strip():
-            lacking = "label" if label is None else "text"
-            raise InputError(f"{document.origin}: it has no {lacking}. Drop that row.")
-        if isinstance(label, list | set | dict):
-            raise InputError(f"{document.origin}: the methods learn one label a document.")
-    distinct = list(dict.fromkeys(labels))
-    try:
-        classes = sorted(distinct)
-    except TypeError:
-        classes = sorted(distinct, key=repr)
-    if len(classes) < 2:
-        raise InputError(f"the labels hold only {classes}. Add texts of two or more classes.")
-    indices = {label: index for index, label in enumerate(classes)}
-    named = {label_key(label): index for label, index in indices.items()}
-    indexed = []
-    for document, label in zip(documents, labels, strict=True):
-        spans = tuple(
-            span if span.label is None else replace(span, label=named.get(label_key(span.label)))
-            for span in document.rationales
-        )
-        indexed.append(replace(document, label=indices[label], rationales=spans, split="train"))
-    return indexed, classes

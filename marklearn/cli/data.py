@@ -1,5 +1,6 @@
 """check, convert and cache."""
 
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -73,10 +74,14 @@ def convert(
 
 
 def cache(clear: Annotated[bool, Option("--clear", help="Delete it.")] = False) -> None:
-    """Show or clear the cache of sentence vectors."""
+    """Show or clear the cache: sentence vectors, and checkpoints of stopped training."""
+    from marklearn.checkpoint import checkpoints_folder
     from marklearn.encoders.cache import cache_path, cap_bytes, clear_cache
 
     if clear:
         clear_cache()
+        shutil.rmtree(checkpoints_folder(), ignore_errors=True)
     size = cache_path().stat().st_size if cache_path().exists() else 0
     print(f"{cache_path()}: {size / 1e6:,.1f} MB of at most {cap_bytes() / 1e6:,.0f} MB")
+    if size := sum(path.stat().st_size for path in checkpoints_folder().glob("*")):
+        print(f"{checkpoints_folder()}: {size / 1e6:,.1f} MB")

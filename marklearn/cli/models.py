@@ -1,4 +1,4 @@
-"""train, predict, evaluate and log."""
+"""predict, evaluate and log."""
 
 import json
 from dataclasses import replace
@@ -10,61 +10,15 @@ from typer import Option
 from marklearn.cli.options import (
     Data,
     Device,
-    EncoderName,
     Merge,
     ModelFolder,
     check_output,
-    named,
     reads_data,
 )
-from marklearn.encoders import DEFAULT_ENCODER, open_encoder
-from marklearn.learners import DEFAULT_METHOD, METHODS, check_method
 from marklearn.progress import counted, note
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
-
-
-@reads_data
-def train(
-    data: Data,
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
-    reading: "ReadOptions",
-    method: Annotated[str, Option(metavar="NAME", help=f"{', '.join(METHODS)}.")] = DEFAULT_METHOD,
-    encoder: EncoderName = DEFAULT_ENCODER,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds the first weights.")] = 0,
-    merge: Merge = "intersection",
-    language: Annotated[str, Option(metavar="CODE", help="For cutting sentences.")] = "en",
-    bundle: Annotated[bool, Option("--bundle", help="Add the encoder, for offline use.")] = False,
-    device: Device = "auto",
-) -> None:
-    """Learn a model from labels and highlights."""
-    from marklearn.corpus.labelled import read_labelled
-    from marklearn.corpus.sentences import Splitter
-    from marklearn.encoders.base import EncoderSpec
-    from marklearn.model.folder import check_destination, save_model
-    from marklearn.model.training import learnable, train_model
-    from marklearn.terminal import table
-
-    check_method(method)
-    check_destination(output)
-    splitter = Splitter(language)
-    documents = learnable(read_labelled(data, reading, merge), named(data))
-    opened = open_encoder(EncoderSpec(encoder), device)
-    model = train_model(documents, opened, method, splitter, seed, "Encoding")
-    save_model(model, output, bundle)
-    total, marked = (
-        sum(model.training["documents_by_class"]),
-        model.training["highlighted_documents"],
-    )
-    if not marked and METHODS[method].uses_rationales:
-        note("No document has a highlight, so only labels were used. See `marklearn check`.")
-    print(
-        f"Trained {method} on {counted(total, 'document')} in {len(model.classes)} classes, "
-        f"{marked:,} with highlights. The model is in {output}."
-    )
-    counts = zip(model.classes, model.training["documents_by_class"], strict=True)
-    print(table(["Class", "Documents"], counts))
 
 
 @reads_data
@@ -116,7 +70,8 @@ def evaluate(
     from marklearn.model import evaluation
     from marklearn.model.folder import load_model
 
-    loaded, documents = load_model(model), read_labelled(data, reading, merge)
+    loaded = load_model(model)
+    documents = read_labelled(data, reading, merge, loaded.multi_label)
     tests = [document for document in documents if document.split == "test"]
     if 0 < len(tests) < len(documents):
         note(f"Scoring only the {counted(len(tests), 'document')} of the test split.")

@@ -19,7 +19,11 @@ Data = Annotated[
 ]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
 EncoderName = Annotated[
-    str, Option(metavar="NAME", help="A Hugging Face model or folder, or tfidf to work offline.")
+    str,
+    Option(
+        metavar="NAME",
+        help="A Hugging Face model or folder, a word2vec file, or tfidf to work offline.",
+    ),
 ]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Option(help="Where the encoder runs.")]
 Merge = Annotated[

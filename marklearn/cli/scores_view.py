@@ -14,7 +14,6 @@ def scores_text(scores: Mapping[str, Any]) -> str:
         [name, each["documents"], *(f"{each[key]:.3f}" for key in ("precision", "recall", "f1"))]
         for name, each in scores["per_class"].items()
     ]
-    confusion = zip(scores["classes"], scores["confusion_matrix"], strict=True)
     bins = [
         [
             f"{b['from']:.0%} to {b['to']:.0%}",
@@ -38,16 +37,21 @@ def scores_text(scores: Mapping[str, Any]) -> str:
         ]
         for name, meaning in meanings.items()
     ]
-    return "\n\n".join(
-        [
-            f"Accuracy {scores['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%}) and "
-            f"macro-F1 {scores['macro_f1']:.3f}, on {counted(scores['documents'], 'document')}.",
-            table(["Class", "Documents", "Precision", "Recall", "F1"], per_class),
-            table(
-                ["True \\ predicted", *scores["classes"]], ([name, *row] for name, row in confusion)
-            ),
-            table(["Confidence", "Documents", "Mean", "Accuracy"], bins)
-            + f"\nExpected calibration error {calibration['expected_error']:.3f}.",
-            table(["Evidence", "Value", "Meaning"], measures),
-        ]
-    )
+    accuracy = f"{scores['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%})"
+    tested = f"macro-F1 {scores['macro_f1']:.3f}, on {counted(scores['documents'], 'document')}."
+    if scores["multi_label"]:
+        opening = f"Micro-F1 {scores['micro_f1']:.3f} and {tested} All labels right: {accuracy}."
+        confusion, judged = "", "Decisions"
+    else:
+        opening, judged = f"Accuracy {accuracy} and {tested}", "Documents"
+        rows = zip(scores["classes"], scores["confusion_matrix"], strict=True)
+        confusion = table(["True \\ predicted", *scores["classes"]], ([k, *v] for k, v in rows))
+    sections = [
+        opening,
+        table(["Class", "Documents", "Precision", "Recall", "F1"], per_class),
+        confusion,
+        table(["Confidence", judged, "Mean", "Accuracy"], bins)
+        + f"\nExpected calibration error {calibration['expected_error']:.3f}.",
+        table(["Evidence", "Value", "Meaning"], measures),
+    ]
+    return "\n\n".join(filter(None, sections))

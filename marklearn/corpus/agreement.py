@@ -8,6 +8,7 @@ from marklearn.corpus.merge import group_versions
 from marklearn.corpus.record import Document
 from marklearn.corpus.words import words, words_under
 
+_UNNAMED = "(unnamed)"
 AGREEMENT_COLUMNS = (
     "Annotator",
     "Documents",
@@ -50,7 +51,7 @@ def agreement(records: Iterable[Document]) -> list[Agreement]:
             for version in versions
         ]
         for version, own in zip(versions, marks, strict=True):
-            tally = tallies[version.annotator or "(unnamed)"]
+            tally = tallies[version.annotator or _UNNAMED]
             tally.update(documents=1, rationales=len(own), words=len(set().union(*own)))
             if len(versions) > 1:
                 theirs = set().union(*(mark for each in marks if each is not own for mark in each))
@@ -60,6 +61,9 @@ def agreement(records: Iterable[Document]) -> list[Agreement]:
                     overlapping=sum(bool(mark & theirs) for mark in own),
                     same_label=int(all(other.label == version.label for other in versions)),
                 )
+    # Documents that nobody highlighted, such as a held-out split, are no annotator's work.
+    if len(tallies) > 1 and not tallies[_UNNAMED]["rationales"]:
+        del tallies[_UNNAMED]
     return [
         Agreement(
             annotator=name,

@@ -12,10 +12,11 @@ from marklearn.progress import note
 
 
 def read_labelled(
-    paths: Sequence[Path], options: ReadOptions, strategy: Strategy
+    paths: Sequence[Path], options: ReadOptions, strategy: Strategy, multi_label: bool | None = None
 ) -> list[Document]:
     source = ", ".join(map(str, paths))
-    documents = merge_aloud(labelled_records(read_documents(paths, options), source), strategy)
+    records = labelled_records(read_documents(paths, options), source, multi_label)
+    documents = merge_aloud(records, strategy)
     if not documents:
         raise InputError(f"{source}: the annotators agree on no label. Settle the disagreements.")
     return documents

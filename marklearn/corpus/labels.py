@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import cast
 
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
@@ -68,16 +67,26 @@ def unify_spellings(records: Sequence[Document], keep_unknown: bool = False) -> 
     return [respell(record) for record in records]
 
 
-def labelled_records(records: Iterable[Document], source: str) -> list[Document]:
-    """The records that have a text and one label. The others are counted aloud."""
-    kept, unusable = [], defaultdict(list)
+def labelled_records(
+    records: Iterable[Document], source: str, multi_label: bool | None = None
+) -> list[Document]:
+    """The records that have a text and a label. The others are counted aloud.
+
+    In multi-label data, which by default is data where a record has two labels, every label
+    becomes a tuple, and an empty one says that no class applies.
+    """
+    records, kept, unusable = list(records), [], defaultdict(list)
+    if several := next((record for record in records if len(record.labels) > 1), None):
+        found = f"{several.origin}: the document has {len(several.labels)} labels"
+        if multi_label is False:
+            raise InputError(f"{found}, and the model gives one a document. Keep the main one.")
+        if multi_label is None:
+            note(f"{found}, so the data is read as multi-label.")
     for record in records:
-        if len(record.labels) > 1:
-            raise InputError(
-                f"{record.origin}: the document has {len(record.labels)} labels, and the "
-                "methods learn one label a document. Keep the main one."
-            )
-        record = record.with_single_label()
+        if not (multi_label or several):
+            record = record.with_single_label()
+        elif record.label is not None:
+            record = replace(record, label=record.labels)
         if not record.text.strip():
             unusable["text"].append(record)
         elif record.label is None:
@@ -91,15 +100,15 @@ def labelled_records(records: Iterable[Document], source: str) -> list[Document]
         )
     for lacking, skipped in unusable.items():
         note(f"Left out {counted(len(skipped), 'record')} with no {lacking} ({skipped[0].origin}).")
+    if bare := [record for record in kept if not record.labels]:
+        note(f"No class applies to {counted(len(bare), 'record')} ({bare[0].origin}).")
     return unify_spellings(kept)
 
 
 def classes_of(documents: Iterable[Document], source: str) -> list[Label]:
     """The classes in the one order that everything uses. There must be two or more."""
-    labels = {cast(Label, document.label) for document in documents}
+    labels = {label for document in documents for label in document.labels}
     if len(labels) < 2:
-        found = (
-            f'every document has the label "{labels.pop()}"' if labels else "no document is left"
-        )
+        found = f'every document has the label "{labels.pop()}"' if labels else "no label is left"
         raise InputError(f"{source}: {found} for training. Add documents of two or more classes.")
     return sorted(labels, key=lambda label: (isinstance(label, str), label))

@@ -81,22 +81,48 @@ def merge(records: Iterable[Document], strategy: Strategy = "intersection") -> M
     documents, conflicts, emptied = [], [], 0
     for versions in group_versions(records):
         voters = [version for version in versions if version.label is not None] or versions
-        label, votes = Counter(voter.label for voter in voters).most_common(1)[0]
-        kept = None
-        if 2 * votes > len(voters):
-            agreeing = [voter for voter in voters if voter.label == label]
+        is_unanimous = len({voter.label for voter in voters}) == 1
+        has_sets = len(voters) > 1 and any(len(voter.labels) > 1 for voter in voters)
+        kept = (_by_each_label if has_sets else _by_whole_label)(voters, strategy)
+        if kept:
             kept = replace(
-                agreeing[0],
-                rationales=merge_rationales(agreeing, strategy),
+                kept,
                 annotator=None,
                 split=next((each.split for each in versions if each.split), None),
                 sentences=next((each.sentences for each in versions if each.sentences), None),
             )
             documents.append(kept)
+            agreeing = (each for each in voters if has_sets or each.label == kept.label)
             emptied += not kept.rationales and any(each.rationales for each in agreeing)
-        if votes < len(voters):
+        if not is_unanimous:
             conflicts.append(Conflict(voters, kept))
     return Merged(documents, conflicts, emptied)
+
+
+def _by_whole_label(voters: Sequence[Document], strategy: Strategy) -> Document | None:
+    label, votes = Counter(voter.label for voter in voters).most_common(1)[0]
+    if 2 * votes <= len(voters):
+        return None
+    agreeing = [voter for voter in voters if voter.label == label]
+    return replace(agreeing[0], rationales=merge_rationales(agreeing, strategy))
+
+
+def _by_each_label(voters: Sequence[Document], strategy: Strategy) -> Document | None:
+    """Multi-label: each label has its own vote, and its own rationales."""
+    votes = Counter(label for voter in voters for label in voter.labels)
+    labels = sorted((label for label in votes if 2 * votes[label] > len(voters)), key=str)
+    if not labels and 2 * sum(not voter.labels for voter in voters) <= len(voters):
+        return None
+    spans = []
+    for label in labels:
+        agreeing = [
+            replace(voter, label=label, rationales=tuple(voter.rationales_for(label)))
+            for voter in voters
+            if label in voter.labels
+        ]
+        spans += [replace(span, label=label) for span in merge_rationales(agreeing, strategy)]
+    spans.sort(key=lambda span: (span.start, span.end))
+    return replace(voters[0], label=tuple(labels), rationales=tuple(spans))
 
 
 def merge_rationales(versions: Sequence[Document], strategy: Strategy) -> tuple[Span, ...]:
@@ -110,7 +136,7 @@ def merge_rationales(versions: Sequence[Document], strategy: Strategy) -> tuple[
         for version in versions
         for mark in {
             # Naming the document's own label on a rationale says the same as naming none.
-            (None if span.label == version.label else span.label, position)
+            (None if (span.label,) == version.labels else span.label, position)
             for span in version.rationales
             for position in words_under(span, all_words)
         }

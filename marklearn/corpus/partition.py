@@ -1,7 +1,7 @@
 """Assigning documents to training, validation and test."""
 
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -26,8 +26,10 @@ def partition(
     free = [document for document in documents if document.split is None]
     free = free or [document for document in documents if document.split == "train"]
     by_class = defaultdict(list)
-    for key, label in {text_key(document.text): document.label for document in free}.items():
-        by_class[label].append(key)
+    counts = Counter(label for document in free for label in document.labels)
+    for key, labels in {text_key(document.text): document.labels for document in free}.items():
+        # A document of several labels is drawn with its rarest.
+        by_class[min(labels, key=counts.__getitem__, default=None)].append(key)
 
     drawn: dict[str, str] = {}
     for keys in by_class.values():

@@ -14,7 +14,7 @@ def corpus_statistics(documents: Sequence[Document]) -> list[dict[str, Any]]:
     for split in SPLITS:
         if members := [document for document in documents if document.split == split]:
             flags = [document.rationale_flags() for document in members]
-            classes = Counter(str(document.label) for document in members)
+            classes = Counter(str(label) for document in members for label in document.labels)
             rows.append(
                 {
                     "split": split,

@@ -10,7 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 from scipy import sparse
 
-from marklearn.corpus.record import Document
+from marklearn.corpus.record import Document, Label
 from marklearn.encoders.base import Encoder, Matrix
 from marklearn.progress import progress
 
@@ -38,7 +38,10 @@ class EncodedCorpus:
 
     @cached_property
     def is_rationale(self) -> np.ndarray:
-        flags = [flag for document in self.documents for flag in document.rationale_flags()]
+        return self.is_rationale_for(None)
+
+    def is_rationale_for(self, label: Label | None) -> np.ndarray:
+        flags = [flag for document in self.documents for flag in document.rationale_flags(label)]
         return np.array(flags, dtype=bool)
 
     @cached_property

@@ -38,7 +38,7 @@ class Method:
         return replace(wanted, pooling="static") if self.reads == "words" else wanted
 
 
-DEFAULT_METHOD = "lwr-rc"
+DEFAULT_METHOD, DEFAULT_TUNING_METHOD = "auto", "lwr-rc"
 METHODS = {
     "lwr-rc": Method("LwR-RC", "lwr_rc:LWR_RC", "labels-only", tunes=True),
     "lwr-rc-dvm": Method("LwR-RC, DvM only", "lwr_rc:DVM_ONLY", "labels-only", tunes=True),
@@ -55,9 +55,12 @@ METHODS = {
 }
 
 
-def check_method(name: str) -> str:
+def check_method(name: str, is_tuned: bool = False) -> str:
     if name not in METHODS:
         raise InputError(f'there is no method "{name}". {suggest(str(name), METHODS)}')
+    if is_tuned and not METHODS[name].tunes:
+        tuning = ", ".join(each for each, method in METHODS.items() if method.tunes)
+        raise InputError(f'the method "{name}" fine-tunes no encoder. These do: {tuning}.')
     return name
 
 

@@ -38,7 +38,10 @@ class Highlighter:
         if train.is_rationale.all():
             return None
         scaler = Scaler.fit(train.vectors)
-        outcomes = np.where(train.is_rationale, task.targets(train)[train.owners], _NO_RATIONALE)
+        outcomes = np.full(len(train.owners), _NO_RATIONALE)
+        # A sentence that is a rationale for several labels counts for the last.
+        for index, label in enumerate(task.classes):
+            outcomes[train.is_rationale_for(label)] = index
         features = np.hstack([scaler(train.vectors), _layout(train)])
         fitted = LogisticRegression(C=0.3, max_iter=1000).fit(features, outcomes)
         coefficients, intercepts = fitted.coef_, fitted.intercept_
@@ -69,8 +72,8 @@ class Highlighter:
 def _layout(corpus: EncodedCorpus) -> np.ndarray:
     """[sentences, 3]: how late, how near an end and how long each is, within its document."""
     owners, sizes = corpus.owners, np.diff(corpus.bounds)
-    place = (np.arange(len(owners)) - corpus.bounds[owners] + 0.5) / sizes[owners] - 0.5
-    length = np.log([len(text) for each in corpus.documents for text in each.sentence_texts()])
+    place = (corpus.positions + 0.5) / sizes[owners] - 0.5
+    length = np.log([len(text) for text in corpus.sentence_texts()])
     length -= (np.bincount(owners, length) / sizes)[owners]
     # Halved, to vary about as much as the strongest directions of the scaled vectors.
     return np.column_stack([place, 4 * place**2 - 1 / 3, length]) / 2

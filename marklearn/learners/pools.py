@@ -24,7 +24,7 @@ class Pools:
     def of(cls, task: Task, corpus: EncodedCorpus, device: torch.device | None = None) -> "Pools":
         r, m, ranked = [], [], []
         for label in task.classes if task.multi_label else [None]:
-            marked = np.array([f for each in corpus.documents for f in each.rationale_flags(label)])
+            marked = corpus.is_rationale_for(label)
             ranked.append((corpus.counts(marked) > 0) & (corpus.counts(~marked) > 0))
             r.append(corpus.averaging(marked)[np.flatnonzero(ranked[-1])])
             m.append(corpus.averaging(~marked)[np.flatnonzero(ranked[-1])])

@@ -1,7 +1,8 @@
 """From probabilities to labels, and the two figures that the study and `evaluate` lead with."""
 
+from collections.abc import Iterable
+
 import numpy as np
-from sklearn.metrics import f1_score
 
 
 def decide(probabilities: np.ndarray, multi_label: bool) -> np.ndarray:
@@ -20,7 +21,8 @@ def micro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
 def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     """Over the classes that occur in either."""
     if truth.ndim == 1:
-        return float(f1_score(truth, predicted, average="macro", zero_division=0))
+        classes = np.union1d(truth, predicted)
+        truth, predicted = truth[:, None] == classes, predicted[:, None] == classes
     occurring = np.flatnonzero((truth | predicted).any(axis=0))
     scores = [micro_f1(truth[:, [column]], predicted[:, [column]]) for column in occurring]
     return float(np.mean(scores)) if scores else 1.0
@@ -32,3 +34,10 @@ def log_loss(truth: np.ndarray, probabilities: np.ndarray) -> float:
     else:
         given = np.where(truth, probabilities, 1 - probabilities)
     return float(-np.log(given.clip(min=1e-12)).sum() / len(truth))
+
+
+def confidence(probabilities: Iterable[float], multi_label: bool) -> float:
+    """In one document's label, or in the least certain of its decisions on several."""
+    if multi_label:
+        return min(max(chance, 1 - chance) for chance in probabilities)
+    return max(probabilities)

@@ -2,7 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
+
+from marklearn.errors import InputError
 
 Finetune = Literal["none", "all"] | int
 
@@ -34,3 +36,17 @@ class LearnerSettings(BaseModel):
     batch_documents: int = Field(1, ge=1)
     max_sentences: int | None = Field(None, ge=1)
     gradient_checkpointing: bool = False
+
+
+def tuning_settings(finetune: Any, **others: Any) -> LearnerSettings:
+    """From arguments, of which None means the default."""
+    given = {name: value for name, value in others.items() if value is not None}
+    try:
+        settings = LearnerSettings(finetune=finetune, **given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ").replace("Input", "it").rstrip(".")
+        raise InputError(f"{first['loc'][0]}: {cause}.") from None
+    if given and settings.finetune == "none":
+        raise InputError(f"{next(iter(given))} applies only with finetune. Set both, or neither.")
+    return settings

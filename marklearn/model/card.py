@@ -13,6 +13,11 @@ def model_card(model: Model, is_bundled: bool) -> str:
         f"| {_plain(label)} | {count} |" for label, count in zip(model.classes, counts, strict=True)
     )
     bundled = ", bundled in this folder" if is_bundled else ""
+    layers = training.get("finetune", "none")
+    tuning = {"none": "frozen", "all": "fine-tuned"}.get(layers, f"top {layers} layers fine-tuned")
+    gives = "every text one of the classes above, even a text that belongs to none"
+    if model.multi_label:
+        gives = "a text each class above that it finds more likely than not"
     return f"""\
 # Text classifier
 
@@ -24,14 +29,14 @@ To use it: `marklearn predict THIS_FOLDER DATA --explain`.
 {classes}
 
 - Method: {METHODS[model.method].title}, seed {training["seed"]}.
-- Encoder: {_plain(spec.name)} at revision {spec.revision}, frozen{bundled}.
-- Documents with highlights: {training["highlighted_documents"]} of {sum(counts)}.
+- Encoder: {_plain(spec.name)} at revision {spec.revision}, {tuning}{bundled}.
+- Documents with highlights: {training["highlighted_documents"]} of {model.documents}.
 - Validation documents: {training["validation_documents"]}.
 
 ## Limits
 
 Its accuracy is not measured here: run `marklearn evaluate` on documents it has not seen. It gives
-every text one of the classes above, even a text that belongs to none, and it repeats the biases of
+{gives}, and it repeats the biases of
 its training labels. The folder holds short hashes of the training texts, and not the texts.
 """
 

@@ -1,6 +1,7 @@
 """How good a model's labels, probabilities and evidence are on labelled documents."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,39 +9,53 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from marklearn.corpus.labels import class_position
-from marklearn.corpus.record import Document
+from marklearn.corpus.record import Document, Label
 from marklearn.encoders.base import Encoder
 from marklearn.encoders.encoded import EncodedCorpus
 from marklearn.errors import InputError, suggest
-from marklearn.learners.scores import macro_f1, micro_f1
+from marklearn.learners.base import Task
+from marklearn.learners.scores import decide, macro_f1, micro_f1
 from marklearn.model.trained import Model, text_hashes
 
 _CALIBRATION_BINS = 10
+_EVIDENCE_FIGURES = ("auprc", "comprehensiveness", "sufficiency", "share_of_sentences")
 
 
 def evaluate(model: Model, documents: Sequence[Document], encoder: Encoder) -> dict[str, Any]:
-    truth = np.array([_class_index(model, document) for document in documents])
+    documents = [_in_the_models_spelling(model, document) for document in documents]
     corpus = model.encode(documents, encoder, "Encoding")
+    truth = Task(model.classes, corpus).targets(corpus)
     probabilities = model.predictor.probabilities(corpus)
-    predicted, indices = probabilities.argmax(axis=1), range(len(model.classes))
-    interval = binomtest(int((truth == predicted).sum()), len(truth)).proportion_ci(method="wilson")
+    predicted, indices = decide(probabilities, model.multi_label), range(len(model.classes))
+    # Multi-label: a document is right only if all of its labels are.
+    correct = int((truth == predicted).reshape(len(truth), -1).all(axis=1).sum())
+    interval = binomtest(correct, len(truth)).proportion_ci(method="wilson")
     per_class = metrics.precision_recall_fscore_support(
         truth, predicted, labels=indices, zero_division=0
     )
+    if model.multi_label:
+        confusion = None
+        decisions = np.column_stack([1 - probabilities.ravel(), probabilities.ravel()])
+        reliability = calibration(decisions, truth.ravel())
+    else:
+        confusion = metrics.confusion_matrix(truth, predicted, labels=indices).tolist()
+        reliability = calibration(probabilities, truth)
     return {
         "documents": len(documents),
+        "multi_label": model.multi_label,
         "seen_in_training": int(np.isin(text_hashes(documents), model.seen).sum()),
-        "accuracy": micro_f1(truth, predicted),
+        "accuracy": correct / len(truth),
         "accuracy_interval": [float(interval.low), float(interval.high)],
+        "micro_f1": micro_f1(truth, predicted),
         "macro_f1": macro_f1(truth, predicted),
         "classes": list(model.classes),
         "per_class": {
             str(label): {"precision": p, "recall": r, "f1": f1, "documents": int(count)}
             for label, p, r, f1, count in zip(model.classes, *per_class, strict=True)
         },
-        "confusion_matrix": metrics.confusion_matrix(truth, predicted, labels=indices).tolist(),
-        "calibration": calibration(probabilities, truth),
-        "evidence": evidence_quality(model, corpus, predicted),
+        "confusion_matrix": confusion,
+        "calibration": reliability,
+        "evidence": evidence_quality(model, *_claimed(model, corpus, probabilities)),
     }
 
 
@@ -64,6 +79,8 @@ def calibration(probabilities: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
 
 def evidence_quality(model: Model, corpus: EncodedCorpus, predicted: np.ndarray) -> dict[str, Any]:
     """Of the evidence exactly as `predict --explain` lists it."""
+    if not len(corpus):
+        return dict.fromkeys(_EVIDENCE_FIGURES) | {"auprc_documents": 0}
     weights = model.evidence_weights(corpus, predicted)
     pairs = zip(corpus.by_document(corpus.is_rationale), corpus.by_document(weights), strict=True)
     # A document whose sentences are all alike scores the same whatever the evidence.
@@ -77,8 +94,9 @@ def evidence_quality(model: Model, corpus: EncodedCorpus, predicted: np.ndarray)
         return model.predictor.probabilities(part)[np.arange(len(part)), predicted]
 
     whole, is_evidence = confidence(corpus), weights > 0
-    without = confidence(corpus.keep_sentences(~is_evidence))
     has_rest = corpus.counts(~is_evidence) > 0
+    # A document that is all evidence stays whole here, and does not count.
+    without = confidence(corpus.keep_sentences(~is_evidence | ~has_rest[corpus.owners]))
     return {
         "auprc": _mean(np.array(precisions)),
         "auprc_documents": len(precisions),
@@ -92,10 +110,30 @@ def _mean(values: np.ndarray) -> float | None:
     return float(values.mean()) if len(values) else None
 
 
-def _class_index(model: Model, document: Document) -> int:
-    if (position := class_position(document.label, model.classes)) is not None:
-        return position
-    raise InputError(
-        f'{document.origin}: the model has no class "{document.label}". '
-        f"{suggest(str(document.label), map(str, model.classes))}"
-    )
+def _claimed(
+    model: Model, corpus: EncodedCorpus, probabilities: np.ndarray
+) -> tuple[EncodedCorpus, np.ndarray]:
+    """A document for each label given, and that label. Multi-label: with its rationales only."""
+    owners, targets = model.claims(probabilities)
+    if model.multi_label:
+        corpus = corpus.take(owners.tolist())
+        documents = [
+            replace(document, rationales=tuple(document.rationales_for(model.classes[target])))
+            for document, target in zip(corpus.documents, targets, strict=True)
+        ]
+        corpus = replace(corpus, documents=documents)
+    return corpus, targets
+
+
+def _in_the_models_spelling(model: Model, document: Document) -> Document:
+    known: dict[object, Label] = {}
+    for label in document.labels:
+        if (position := class_position(label, model.classes)) is None:
+            raise InputError(
+                f'{document.origin}: the model has no class "{label}". '
+                f"{suggest(str(label), map(str, model.classes))}"
+            )
+        known[label] = model.classes[position]
+    spans = tuple(replace(s, label=known.get(s.label)) for s in document.supporting_rationales())
+    labels = tuple(known.values())
+    return replace(document, label=labels if model.multi_label else labels[0], rationales=spans)

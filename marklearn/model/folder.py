@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from safetensors import numpy as safetensors
 
 from marklearn.corpus.sentences import Splitter
-from marklearn.encoders import TFIDF
+from marklearn.encoders import TFIDF, open_encoder
 from marklearn.encoders.base import EncoderSpec
 from marklearn.errors import InputError
 from marklearn.files import atomic_file, atomic_folder, is_vacant, read_json, write_json, write_text
@@ -32,6 +32,7 @@ class _Manifest(BaseModel):
     version: int = MODEL_VERSION
     method: str
     classes: list[Any] = Field(min_length=2)
+    multi_label: bool = False
     splitter: Splitter
     encoder: EncoderSpec
     # Both are named by their content, so a new model's never overwrite the old one's.
@@ -77,13 +78,14 @@ def load_model(folder: Path) -> Model:
     if _weights_name(stored) != manifest.weights:
         raise InputError(f"{folder / manifest.weights}: it is damaged. Copy the model again.")
     tensors = safetensors.load(stored)
-    highlighter = _under("highlighter.", tensors)
+    learnt, highlighter = _under("predictor.", tensors), _under("highlighter.", tensors)
     return Model(
         method=manifest.method,
         classes=manifest.classes,
+        multi_label=manifest.multi_label,
         splitter=manifest.splitter,
         encoder_spec=manifest.encoder,
-        predictor=restore(manifest.method, _under("predictor.", tensors), manifest.chosen, False),
+        predictor=restore(manifest.method, learnt, manifest.chosen, manifest.multi_label),
         highlighter=Highlighter.restore(highlighter) if highlighter else None,
         training=manifest.training,
         seen=tensors["seen"],
@@ -114,6 +116,7 @@ def _write(model: Model, folder: Path, bundle: bool) -> _Manifest:
     manifest = _Manifest(
         method=model.method,
         classes=list(model.classes),
+        multi_label=model.multi_label,
         splitter=model.splitter,
         encoder=model.encoder_spec,
         weights=_weights_name(weights),
@@ -127,8 +130,6 @@ def _write(model: Model, folder: Path, bundle: bool) -> _Manifest:
 
 
 def _write_bundle(model: Model, folder: Path) -> str | None:
-    from marklearn.encoders.transformer import TransformerEncoder
-
     if model.encoder_spec.name == TFIDF:
         return None
     name = f"encoder-{hashlib.sha256(str(asdict(model.encoder_spec)).encode()).hexdigest()[:16]}"
@@ -137,7 +138,8 @@ def _write_bundle(model: Model, folder: Path) -> str | None:
             if model.bundle:
                 shutil.copytree(model.bundle, draft, dirs_exist_ok=True)
             else:
-                TransformerEncoder(model.encoder_spec, "cpu").save(draft)
+                pretrained: Any = open_encoder(model.encoder_spec, "cpu", cached=False)
+                pretrained.save(draft)
     return name
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from marklearn.encoders.encoded import EncodedCorpus, encode_documents
 from marklearn.files import json_digest
 from marklearn.learners.base import Predictor
 from marklearn.learners.highlighter import Highlighter
+from marklearn.learners.scores import decide
 
 # A sentence is listed as evidence if it weighs at least this share of the strongest.
 _LEAST_EVIDENCE = 0.1
@@ -26,6 +27,8 @@ class Evidence(TypedDict):
     start: int
     end: int
     weight: float
+    # Multi-label: the label that it speaks for.
+    label: NotRequired[Label]
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Prediction:
 class Model:
     method: str
     classes: Sequence[Label]
+    multi_label: bool
     splitter: Splitter
     encoder_spec: EncoderSpec
     predictor: Predictor
@@ -49,11 +53,16 @@ class Model:
     # The folder of the encoder's copy, if the model carries one.
     bundle: Path | None = None
 
+    @property
+    def documents(self) -> int:
+        """How many it was trained on."""
+        return self.training.get("documents") or sum(self.training["documents_by_class"])
+
     def open_encoder(self, device: str = "auto", cached: bool = True) -> Encoder:
         spec = self.encoder_spec
         if self.bundle:
             spec = replace(spec, name=str(self.bundle), revision=None)
-        return open_encoder(spec, device, cached)
+        return self.predictor.reader(open_encoder(spec, device, cached), device)
 
     def encode(
         self, documents: Sequence[Document], encoder: Encoder, title: str | None = None
@@ -70,15 +79,30 @@ class Model:
             return results
         corpus = self.encode([documents[index] for index in readable], encoder)
         probabilities = self.predictor.probabilities(corpus)
-        weights = np.zeros(len(corpus.owners))
+        evidence: list[list[Evidence]] = [[] for _ in readable]
         if explain:
-            weights = self.evidence_weights(corpus, probabilities.argmax(axis=1))
-        rows = zip(
-            readable, corpus.documents, probabilities, corpus.by_document(weights), strict=True
-        )
-        for index, document, chances, own in rows:
-            results[index] = Prediction(chances, _listed(document, own))
+            owners, targets = self.claims(probabilities)
+            claimed = corpus.take(owners.tolist()) if self.multi_label else corpus
+            weights = claimed.by_document(self.evidence_weights(claimed, targets))
+            for owner, target, own in zip(owners, targets, weights, strict=False):
+                label = self.classes[target] if self.multi_label else None
+                evidence[owner] += _listed(corpus.documents[owner], own, label)
+        for index, chances, listed in zip(readable, probabilities, evidence, strict=True):
+            results[index] = Prediction(chances, sorted(listed, key=lambda each: -each["weight"]))
         return results
+
+    def claims(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The document and the class of each label that is given."""
+        decided = decide(probabilities, self.multi_label)
+        if self.multi_label:
+            documents, classes = decided.nonzero()
+            return documents, classes
+        return np.arange(len(decided)), decided
+
+    def label_for(self, probabilities: np.ndarray) -> Label | list[Label]:
+        """Of one document."""
+        labels = [self.classes[index] for index in self.claims(probabilities[None])[1]]
+        return labels if self.multi_label else labels[0]
 
     def evidence_weights(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
         """[sentences]: 0 for those that are no evidence. A document's weights sum to 1.
@@ -86,13 +110,15 @@ class Model:
         Evidence must speak for the target in the classifier's own eyes. Among such sentences,
         the weight is the chance that a reader would highlight one, or else its support.
         """
+        if not len(corpus):
+            return np.zeros(0)
         support = self.predictor.support(corpus, targets)
         chances = np.zeros(len(support))
         if self.highlighter:
             chances = self.highlighter.chances(corpus, targets)
         weights = []
         for backing, chance in zip(*map(corpus.by_document, (support, chances)), strict=True):
-            own = (chance if chance.any() else backing) * (backing > 0)
+            own = np.where(backing > 0, chance if chance.any() else backing, 0)
             if not own.any():
                 own = np.arange(len(own)) == backing.argmax()
             own = own * (own >= _LEAST_EVIDENCE * own.max())
@@ -118,10 +144,8 @@ def text_hashes(documents: Sequence[Document]) -> np.ndarray:
     return np.array([int(digest[:15], 16) for digest in digests], dtype=np.int64)
 
 
-def _listed(document: Document, weights: np.ndarray) -> list[Evidence]:
-    evidence = [
-        Evidence(start=span.start, end=span.end, weight=round(float(weight), 6))
-        for span, weight in zip(document.sentences or (), weights, strict=True)
-        if weight > 0
-    ]
-    return sorted(evidence, key=lambda each: -each["weight"])
+def _listed(document: Document, weights: np.ndarray, label: Label | None) -> Iterator[Evidence]:
+    for span, weight in zip(document.sentences or (), weights, strict=True):
+        if weight > 0:
+            evidence = Evidence(start=span.start, end=span.end, weight=round(float(weight), 6))
+            yield evidence if label is None else {**evidence, "label": label}

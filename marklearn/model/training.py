@@ -1,23 +1,29 @@
 """Training a model, through the learners that the study measures."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from marklearn import __version__
+from marklearn.checkpoint import FileCheckpoint, checkpoints_folder
 from marklearn.corpus.labels import classes_of
 from marklearn.corpus.partition import separate_leaks
-from marklearn.corpus.record import Document
+from marklearn.corpus.record import Document, Label
+from marklearn.corpus.schema import to_record
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import Encoder
-from marklearn.encoders.encoded import encode_documents
+from marklearn.encoders.encoded import encode_documents, unencoded
 from marklearn.errors import InputError
+from marklearn.files import json_digest
 from marklearn.learners import METHODS, fit
-from marklearn.learners.base import Task
+from marklearn.learners.base import Checkpoint, Task
 from marklearn.learners.highlighter import Highlighter
+from marklearn.learners.settings import LearnerSettings
 from marklearn.model.trained import Model, text_hashes
 from marklearn.progress import counted, note
+
+_DEFAULT_SETTINGS = LearnerSettings()
 
 
 def learnable(documents: Sequence[Document], source: str) -> list[Document]:
@@ -32,9 +38,10 @@ def learnable(documents: Sequence[Document], source: str) -> list[Document]:
         )
     classes = classes_of([document for document in kept if document.split == "train"], source)
     for document in kept:
-        if document.split == "validation" and document.label not in classes:
+        unknown = [label for label in document.labels if label not in classes]
+        if document.split == "validation" and unknown:
             raise InputError(
-                f'{document.origin}: no training document has the label "{document.label}". '
+                f'{document.origin}: no training document has the label "{unknown[0]}". '
                 "Add one, or remove this validation document."
             )
     return [document for document in kept if document.split != "test"]
@@ -47,24 +54,61 @@ def train_model(
     splitter: Splitter,
     seed: int = 0,
     progress_title: str | None = None,
+    *,
+    settings: LearnerSettings = _DEFAULT_SETTINGS,
+    device: str = "auto",
+    checkpoint: Checkpoint | None = None,
+    classes: Sequence[Label] | None = None,
 ) -> Model:
-    """`documents` are those that `learnable` returns."""
-    corpus = encode_documents(encoder, [*map(splitter.with_sentences, documents)], progress_title)
+    """`documents` are those that `learnable` returns. `classes` are theirs, unless given."""
+    documents = [*map(splitter.with_sentences, documents)]
+    is_tuned = settings.finetune != "none"
+    if is_tuned:
+        corpus = unencoded(encoder, documents)
+    else:
+        corpus = encode_documents(encoder, documents, progress_title)
     train, validation = corpus.of_split("train"), corpus.of_split("validation")
-    task = Task(classes_of(train.documents, "the documents"), train, validation or None, seed)
+    classes = classes or classes_of(train.documents, "the documents")
+    task = Task(classes, train, validation or None, seed, settings, device, checkpoint)
+    predictor, highlighter = fit(method, task), None
+    if METHODS[method].uses_rationales:
+        if is_tuned:
+            reader = predictor.reader(encoder, device)
+            task = replace(task, train=encode_documents(reader, train.documents, progress_title))
+        highlighter = Highlighter.fit(task)
     return Model(
         method=method,
-        classes=task.classes,
+        classes=classes,
+        multi_label=task.multi_label,
         splitter=splitter,
         encoder_spec=encoder.spec,
-        predictor=fit(method, task),
-        highlighter=Highlighter.fit(task) if METHODS[method].uses_rationales else None,
+        predictor=predictor,
+        highlighter=highlighter,
         training={
-            "documents_by_class": np.bincount(task.targets(train)).tolist(),
+            "documents": len(train),
+            "documents_by_class": [
+                sum(label in each.labels for each in train.documents) for label in classes
+            ],
             "highlighted_documents": int(np.count_nonzero(train.counts(train.is_rationale))),
             "validation_documents": len(validation),
+            "finetune": settings.finetune,
             "seed": seed,
             "marklearn": __version__,
         },
         seen=np.unique(text_hashes(documents)),
     )
+
+
+def checkpoint_for(
+    documents: Sequence[Document],
+    encoder: Encoder,
+    method: str,
+    splitter: Splitter,
+    seed: int,
+    settings: LearnerSettings,
+) -> FileCheckpoint:
+    """Named by all that the fit depends on, so that only the same command resumes it."""
+    records = [to_record(replace(document, extra={})) for document in documents]
+    setup = [asdict(encoder.spec), method, asdict(splitter), seed, settings.model_dump()]
+    key = json_digest([__version__, records, setup])
+    return FileCheckpoint(checkpoints_folder() / f"{key[:24]}.safetensors")

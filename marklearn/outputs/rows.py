@@ -6,6 +6,7 @@ from typing import Any
 
 from marklearn.corpus.record import Document
 from marklearn.encoders.base import Encoder
+from marklearn.learners.scores import confidence
 from marklearn.model.trained import Model, Prediction, in_batches
 
 Row = dict[str, Any]
@@ -26,6 +27,12 @@ def predicted_rows(
         predictions = model.predict(batch, encoder, options.explain)
         for document, prediction in zip(batch, predictions, strict=True):
             yield _row(model, document, prediction, options)
+
+
+def outcomes_of(row: Row) -> list[str]:
+    """Its labels, or the reason that it has none."""
+    labels = row["label"] if isinstance(row["label"], list) else [row["label"]]
+    return [row["reason"]] if "reason" in row else [*map(str, labels)] or ["no class"]
 
 
 def unclaimed(name: str, taken: Iterable[str]) -> str:
@@ -49,10 +56,10 @@ def _row(
         row["probabilities"] = dict(
             zip(map(str, model.classes), chances.round(8).tolist(), strict=True)
         )
-        if chances.max() < options.min_confidence:
+        if confidence(chances, model.multi_label) < options.min_confidence:
             row["reason"] = DOUBTFUL
         else:
-            row["label"] = model.classes[int(chances.argmax())]
+            row["label"] = model.label_for(chances)
     label = {} if document.label is None else {"label": document.label}
     given = {"text": document.text, **label, **document.extra}
     for key, value in given.items():

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from marklearn.learners.scores import confidence
 from marklearn.outputs.rows import OWN_KEYS, Row, unclaimed
 
 
@@ -13,7 +14,9 @@ from marklearn.outputs.rows import OWN_KEYS, Row, unclaimed
 class Sheet:
     # A fresh pass over the rows on each call.
     rows: Callable[[], Iterator[Row]]
+    count: int
     classes: Sequence[str]
+    multi_label: bool
     # How many rows have each label, or each reason for having none.
     outcomes: Counter[str]
 
@@ -28,14 +31,16 @@ class Sheet:
             for key in keys
             if key not in OWN_KEYS
         }
-        return [*columns, *renamed.values()], (_flat(row, renamed) for row in self.rows())
+        flat = (_flat(row, renamed, self.multi_label) for row in self.rows())
+        return [*columns, *renamed.values()], flat
 
 
-def _flat(row: Row, renamed: dict[str, str]) -> dict[str, Any]:
+def _flat(row: Row, renamed: dict[str, str], multi_label: bool) -> dict[str, Any]:
     chances, evidence = row["probabilities"] or {}, row.get("evidence", [])
+    sentences = dict.fromkeys((each["start"], each["end"]) for each in evidence)
     flat = {
-        "confidence": max(chances.values(), default=None),
-        "evidence_text": "\n".join(row["text"][each["start"] : each["end"]] for each in evidence),
+        "confidence": confidence(chances.values(), multi_label) if chances else None,
+        "evidence_text": "\n".join(row["text"][start:end] for start, end in sentences),
         **{f"probability_{name}": chance for name, chance in chances.items()},
         **{renamed.get(key, key): value for key, value in row.items()},
     }

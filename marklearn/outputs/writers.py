@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from marklearn.corpus.schema import json_line
 from marklearn.errors import InputError
 from marklearn.files import atomic_file, atomic_text, write_csv
-from marklearn.outputs.rows import Row
+from marklearn.outputs.rows import Row, outcomes_of
 from marklearn.outputs.sheet import Sheet
 from marklearn.progress import counted, note
 
@@ -30,7 +32,7 @@ def _xlsx(path: Path, sheet: Sheet) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
-    if sheet.outcomes.total() > _XLSX_ROWS:
+    if sheet.count > _XLSX_ROWS:
         raise InputError(f"{path}: a sheet holds {_XLSX_ROWS:,} rows at most. Write CSV instead.")
     book = Workbook(write_only=True)
     page, cut = book.create_sheet("predictions"), 0
@@ -69,20 +71,22 @@ def _xlsx(path: Path, sheet: Sheet) -> None:
 def _html(path: Path, sheet: Sheet) -> None:
     from marklearn.pages import template
 
-    page = template("predictions.html").generate(sheet=sheet, pieces=_pieces)
+    page = template("predictions.html").generate(sheet=sheet, pieces=_pieces, outcomes=outcomes_of)
     with atomic_text(path) as file:
         file.writelines(page)
 
 
-def _pieces(row: Row) -> Iterator[tuple[str, float, float]]:
-    """The whole text in order: each piece, its weight, and that as a share of the largest."""
+def _pieces(row: Row) -> Iterator[tuple[str, str, float]]:
+    """The whole text in order: each piece, its weights, and the largest as a share of the top."""
     text, position = row["text"], 0
-    for each in sorted(row["evidence"], key=lambda each: each["start"]):
-        strength = each["weight"] / row["evidence"][0]["weight"]
-        yield text[position : each["start"]], 0, 0
-        yield text[each["start"] : each["end"]], each["weight"], strength
-        position = each["end"]
-    yield text[position:], 0, 0
+    in_order = sorted(row["evidence"], key=itemgetter("start"))
+    for (start, end), group in groupby(in_order, itemgetter("start", "end")):
+        own = list(group)
+        weights = ", ".join(f"{each.get('label', 'weight')} {each['weight']:.2f}" for each in own)
+        yield text[position:start], "", 0
+        yield text[start:end], weights, own[0]["weight"] / row["evidence"][0]["weight"]
+        position = end
+    yield text[position:], "", 0
 
 
 WRITERS: dict[str, Callable[[Path, Sheet], None]] = {

@@ -1,0 +1,112 @@
+"""train."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from marklearn.cli.options import Data, Device, EncoderName, Merge, named, reads_data
+from marklearn.encoders import DEFAULT_ENCODER, open_encoder
+from marklearn.learners import DEFAULT_METHOD, DEFAULT_TUNING_METHOD, METHODS, check_method
+from marklearn.progress import counted, note
+
+if TYPE_CHECKING:
+    from marklearn.corpus.readers import ReadOptions
+    from marklearn.model.trained import Model
+
+_METHOD_HELP = f"{', '.join(METHODS)}. By default {DEFAULT_METHOD}, or {DEFAULT_TUNING_METHOD} with --finetune."
+
+
+@reads_data
+def train(
+    data: Data,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
+    reading: "ReadOptions",
+    method: Annotated[str | None, Option(metavar="NAME", help=_METHOD_HELP)] = None,
+    encoder: EncoderName = DEFAULT_ENCODER,
+    pooling: Annotated[
+        Literal["mean", "cls", "static"],
+        Option(help="Of a sentence's tokens. static takes the encoder's word vectors alone."),
+    ] = "mean",
+    max_tokens: Annotated[int, Option(min=8, help="The encoder's window.")] = 128,
+    multi_label: Annotated[
+        bool, Option("--multi-label", help="Even if no document has two labels.")
+    ] = False,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds the first weights.")] = 0,
+    merge: Merge = "intersection",
+    language: Annotated[str, Option(metavar="CODE", help="For cutting sentences.")] = "en",
+    bundle: Annotated[bool, Option("--bundle", help="Add the encoder, for offline use.")] = False,
+    device: Device = "auto",
+    finetune: Annotated[
+        str, Option(metavar="none|K|all", help="Train the encoder too: its top K layers, or all.")
+    ] = "none",
+    epochs: Annotated[int | None, Option(help="With --finetune. By default 10.")] = None,
+    encoder_learning_rate: Annotated[
+        float | None, Option(help="With --finetune. By default 2e-5.")
+    ] = None,
+    batch_documents: Annotated[
+        int | None, Option(help="With --finetune: documents a step. By default 1.")
+    ] = None,
+    max_sentences: Annotated[
+        int | None, Option(help="With --finetune: read only a document's first sentences.")
+    ] = None,
+    gradient_checkpointing: Annotated[
+        bool, Option("--gradient-checkpointing", help="With --finetune: slower, in less memory.")
+    ] = False,
+) -> None:
+    """Learn a model from labels and highlights."""
+    from marklearn.corpus.labelled import read_labelled
+    from marklearn.corpus.sentences import Splitter
+    from marklearn.encoders.base import EncoderSpec
+    from marklearn.learners.settings import tuning_settings
+    from marklearn.model.folder import check_destination, save_model
+    from marklearn.model.training import checkpoint_for, learnable, train_model
+
+    settings = tuning_settings(
+        finetune,
+        epochs=epochs,
+        encoder_learning_rate=encoder_learning_rate,
+        batch_documents=batch_documents,
+        max_sentences=max_sentences,
+        gradient_checkpointing=gradient_checkpointing or None,
+    )
+    is_tuned = settings.finetune != "none"
+    method = check_method(
+        method or (DEFAULT_TUNING_METHOD if is_tuned else DEFAULT_METHOD), is_tuned
+    )
+    check_destination(output)
+    splitter = Splitter(language)
+    documents = learnable(read_labelled(data, reading, merge, multi_label or None), named(data))
+    spec = EncoderSpec(encoder, pooling=pooling, max_tokens=max_tokens)
+    job = (
+        documents,
+        open_encoder(METHODS[method].encoder_spec(spec), device),
+        method,
+        splitter,
+        seed,
+    )
+    checkpoint = checkpoint_for(*job, settings) if is_tuned else None
+    model = train_model(*job, "Encoding", settings=settings, device=device, checkpoint=checkpoint)
+    save_model(model, output, bundle)
+    if checkpoint:
+        checkpoint.discard()
+    _describe(model, output)
+
+
+def _describe(model: "Model", output: Path) -> None:
+    from marklearn.terminal import table
+
+    marked, chosen = model.training["highlighted_documents"], model.predictor.chosen
+    if not marked and METHODS[model.method].uses_rationales:
+        note("No document has a highlight, so only labels were used. See `marklearn check`.")
+    print(
+        f"Trained {model.method} on {counted(model.documents, 'document')} in "
+        f"{len(model.classes)} classes, {marked:,} with highlights. The model is in {output}."
+    )
+    if "cv_accuracy" in chosen:
+        print(
+            f"Cross-validated accuracy {chosen['cv_accuracy']:.0%} (90% interval "
+            f"{chosen['cv_low']:.0%} to {chosen['cv_high']:.0%}), on documents like these."
+        )
+    counts = zip(model.classes, model.training["documents_by_class"], strict=True)
+    print(table(["Class", "Documents"], counts))

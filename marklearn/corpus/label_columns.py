@@ -1,0 +1,74 @@
+"""Labels from Python's lists, arrays and data frames, as positions in their classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from marklearn.corpus.columns import as_list, plain
+from marklearn.corpus.labels import label_key
+from marklearn.corpus.record import Document
+from marklearn.errors import InputError
+
+
+@dataclass(frozen=True)
+class Labels:
+    classes: list[Any]
+    # For each document: a position in the classes, or a tuple of them for multi-label.
+    positions: list[Any]
+    # Whether they came as a matrix of 0 and 1, with a column a class.
+    are_indicators: bool = False
+
+    @classmethod
+    def read(cls, y: Any, count: int) -> "Labels":
+        """Any hashable value is a label. A list or a set holds several."""
+        if (flags := _indicators(y)) is not None:
+            rows = as_list(flags.tolist(), "rows of labels", count)
+            classes = list(getattr(y, "columns", range(flags.shape[1])))
+            return cls(classes, [tuple(np.flatnonzero(row).tolist()) for row in rows], True)
+        given = [plain(label) for label in as_list(y, "labels", count)]
+        several = [list(each) if isinstance(each, list | set) else [each] for each in given]
+        for index, own in enumerate(several):
+            if any(label is None for label in own):
+                raise InputError(f"texts[{index}]: it has no label. Drop that row.")
+            if any(isinstance(label, list | set | dict) for label in own):
+                raise InputError(f"texts[{index}]: give it a label, or a flat list of labels.")
+        distinct = list(dict.fromkeys(label for own in several for label in own))
+        try:
+            classes = sorted(distinct)
+        except TypeError:
+            classes = sorted(distinct, key=repr)
+        if len(classes) < 2:
+            raise InputError(f"the labels hold only {classes}. Add texts of two or more classes.")
+        position = {label: index for index, label in enumerate(classes)}
+        if any(isinstance(each, list | set) for each in given):
+            return cls(classes, [tuple(sorted({*map(position.get, own)})) for own in several])  # type: ignore[type-var]
+        return cls(classes, [position[label] for label in given])
+
+    def put_on(self, documents: Sequence[Document]) -> list[Document]:
+        """As training documents. A rationale's own label becomes a position too."""
+        named = {label_key(label): index for index, label in enumerate(self.classes)}
+        labelled = []
+        for document, label in zip(documents, self.positions, strict=True):
+            if not document.text.strip():
+                raise InputError(f"{document.origin}: it has no text. Drop that row.")
+            spans = tuple(
+                span
+                if span.label is None
+                else replace(span, label=named.get(label_key(span.label)))
+                for span in document.rationales
+            )
+            labelled.append(replace(document, label=label, rationales=spans, split="train"))
+        return labelled
+
+
+def _indicators(y: Any) -> np.ndarray | None:
+    """The labels as a matrix, if scikit-learn would take them for one."""
+    try:
+        matrix = np.asarray(y.toarray() if sparse.issparse(y) else y)
+    except ValueError:
+        return None
+    is_wide = matrix.ndim == 2 and matrix.shape[1] > 1 and matrix.dtype.kind in "biuf"
+    return matrix if is_wide and np.isin(matrix, (0, 1)).all() else None
