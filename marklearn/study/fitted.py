@@ -30,7 +30,7 @@ class Fitted:
             if held_out:
                 rows = np.flatnonzero(np.isin(task.targets(held_out), known))
                 held_out = held_out.take(rows.tolist()) or None
-            task = replace(task, classes=[task.classes[i] for i in known], validation=held_out)
+            task = replace(task, classes=[task.classes[i] for i in known], validation=held_out)  # type: ignore[call-overload]
         if len(known) == 1 and not task.multi_label:
             return cls(None, task.train.encoder, known, task.multi_label)
         predictor = fit(method, task)

@@ -5,6 +5,7 @@ from marklearn.corpus.readers import read_documents
 from marklearn.encoders import open_encoder
 from marklearn.encoders.base import EncoderSpec
 from marklearn.encoders.encoded import EncodedCorpus, load_vectors
+from marklearn.errors import InputError
 from marklearn.files import file_digest, json_digest, read_json
 from marklearn.progress import counted, note
 from marklearn.study.cells import Splits
@@ -46,6 +47,11 @@ def run_grid(study: Study, dataset: str) -> Results:
     if missing:
         encoder = open_encoder(EncoderSpec(**inputs.encoder), device)
         corpus = EncodedCorpus(documents, load_vectors(vectors_path), encoder)
+        if not corpus.vectors.shape[1] and any(map(settings.reads_vectors, settings.methods)):
+            raise InputError(
+                f"{vectors_path}: it was made when no method needed sentence vectors. "
+                f"Run `dvc repro --force encode@{dataset}`, and then the study."
+            )
         splits = Splits.of(corpus, inputs.validation_documents)
         Runner(dataset, splits, recipes, store, device).run(missing)
 

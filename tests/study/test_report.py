@@ -6,37 +6,12 @@ import pytest
 from scipy import stats
 from support import set_params
 
+from marklearn.learners import METHODS
 from marklearn.study import published, steps
 from marklearn.study.folder import Study
+from marklearn.study.report.conditions import differences_from_paper
+from marklearn.study.report.findings import Findings
 from marklearn.study.results import Results
-
-BASELINE = {4: 0.5, 10: 0.6, 20: 0.8}
-
-
-def table(study, name):
-    with (study.report / name).open() as file:
-        return list(csv.DictReader(file))
-
-
-@pytest.fixture
-def report_of(folder, run_steps):
-    """The report of a study in which LwR-RC's mean accuracy is the given one at every budget."""
-    output = run_steps(folder).output("train", "toy")
-    results = Results.read(output)
-
-    def report(mean, **settings):
-        def accuracy(cell):
-            return (
-                mean + (cell.seed - 1) / 100 if cell.method == "lwr-rc" else BASELINE[cell.budget]
-            )
-
-        cells = [replace(cell, accuracy=accuracy(cell)) for cell in results.cells]
-        replace(results, cells=cells).write(output)
-        set_params(folder, **settings)
-        steps.report(study := Study.open(folder))
-        return study
-
-    return report
 
 
 def test_answer_is_the_labels_needed_to_match_divided_by_the_budget(report_of):
@@ -52,7 +27,7 @@ def test_answer_is_the_labels_needed_to_match_divided_by_the_budget(report_of):
     assert json.loads((study.report / "metrics.json").read_text())["toy"]["worth_in_labels"] == 1.5
 
 
-def test_exported_figures_follow_from_the_cells(report_of):
+def test_exported_figures_follow_from_the_cells(report_of, table):
     study = report_of(0.7)
     first = table(study, "gains.csv")[0]
     expected = stats.ttest_rel([0.69, 0.7, 0.71], [0.5] * 3, alternative="greater").pvalue
@@ -87,8 +62,56 @@ def test_page_opens_with_the_answer_and_needs_nothing_else(folder, report_of, pa
     page.goto(address)
     assert requests == [address]
     assert page.inner_text("body").startswith("On ASRS, at 4 documents, one highlighted document")
-    assert page.locator("figure svg").bounding_box()["height"] > 200
+    assert page.locator("figure svg").first.bounding_box()["height"] > 200
     at_ten = page.locator("table").first.locator("tr").nth(2).inner_text().split("\t")
     assert at_ten == ["10", "70.0 ± 0.6", "60.0 ± 0.0", "1.5", "63.57", "58.88", "58.98"]
     assert "Wang, Sharma and Bilgic (2022)" in page.inner_text("body")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_every_method_is_tested_against_its_twin_in_a_summary_that_fits(folder, report_of, table):
+    output = report_of(0.7).output("train", "toy")
+    results, methods = Results.read(output), ["ra-svm", *sorted(METHODS.keys() - {"ra-svm"})]
+    cells = [replace(cell, method=name) for cell in results.cells for name in methods]
+    replace(results, cells=cells).write(output)
+    set_params(folder, train__methods=methods)
+    steps.report(study := Study.open(folder))
+
+    pairs = [(row["method"], row["baseline"]) for row in table(study, "gains.csv")]
+    assert pairs[0] == ("ra-svm", "svm")
+    assert {("ra-lr", "lr"), ("ra-lr", "labels-only"), ("auto", "labels-only")} < set(pairs)
+    assert ("ra-lr", "svm") not in pairs
+    summary = (study.report / "summary.txt").read_text()
+    assert max(map(len, summary.splitlines())) <= 100
+    assert all(method.title in summary for method in METHODS.values())
+    assert "Every method but Auto may also" in (study.report / "report.html").read_text()
+
+
+def test_caveat_stands_wherever_the_figures_do(folder, report_of, table):
+    caveat = "Model-labelled: made up."
+    card = {"title": "T", "caveat": caveat}
+    (folder / "outputs/fetch/toy/card.json").write_text(json.dumps(card))
+    study = report_of(0.7)
+    names = [path.name for path in study.report.glob("*.csv")]
+    assert len(names) == 6
+    assert {row["caveat"] for name in names for row in table(study, name)} == {caveat}
+    assert json.loads((study.report / "metrics.json").read_text())["toy"]["caveat"] == caveat
+    assert caveat in " ".join(study.summary().split())
+    html = (study.report / "report.html").read_text()
+    assert html.count(">Model-labelled</text>") == html.count("<svg") == 2
+
+
+def test_differences_from_the_paper_follow_the_settings(folder, report_of):
+    report_of(0.7)
+
+    def said(**changes):
+        set_params(folder, **changes)
+        findings = Findings.read(Study.open(folder), "toy")
+        encoder = {"name": "google-bert/bert-base-uncased", "pooling": "cls", "max_tokens": 48}
+        results = replace(findings.results, encoder=encoder)
+        return differences_from_paper(replace(findings, results=results))
+
+    assert "a frozen google-bert/bert-base-uncased and documents are read whole." in said()
+    tuned = said(encode__encoder="bert", train__finetune=2, train__max_sentences=64)
+    assert "Here only the top 2 of its layers are trained and the λs come from 0 and 0.25" in tuned
+    assert "Here" not in said(train__finetune="all", train__lambdas=[0, 0.125, 0.25, 0.5])

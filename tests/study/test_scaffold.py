@@ -4,6 +4,7 @@ import pytest
 from support import records, run, write_records
 
 from marklearn.study.folder import Study
+from marklearn.study.presets import PRESETS
 from marklearn.study.provenance import LIBRARY
 from marklearn.study.scaffold import link_library
 
@@ -11,11 +12,22 @@ from marklearn.study.scaffold import link_library
 def test_paper_preset_is_a_clean_repository_with_the_papers_protocol(cli):
     cli("init", "paper", "--preset", "paper")
     study = Study.open("paper")
-    assert study.datasets == ["asrs", "imdb"]
+    assert study.datasets == ["asrs", "imdb", "aivscr"]
     assert study.settings.train.budgets == list(range(10, 311, 20))
     assert "# Keep the words" in Path("paper/params.yaml").read_text()
     assert run("git", "status", "--short", cwd="paper").stdout == ""
     assert "train@imdb" in run("dvc", "stage", "list", cwd="paper").stdout
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_preset_is_valid_and_no_default_of_init_overrides_it(cli, preset):
+    cli("init", "made", "--preset", preset)
+    study = Study.open("made")
+    settings = study.settings.model_dump()
+    for name, value in PRESETS[preset].items():
+        group, key = name.split(".")
+        assert settings[group][key] == value
+    assert all(study.source(dataset).is_file() for dataset in study.datasets)
 
 
 def test_own_data_gets_budgets_that_fit_it(cli):
@@ -23,6 +35,7 @@ def test_own_data_gets_budgets_that_fit_it(cli):
     study = Study.open("mine")
     assert study.source("my-tickets").is_file()
     assert study.settings.train.budgets == [10, 20, 30, 50, 60]
+    assert study.settings.train.methods == ["auto", "labels-only"]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support import REPOSITORY
 
@@ -6,6 +8,13 @@ from marklearn.learners.settings import LearnerSettings
 from marklearn.study.settings import read_settings
 
 SHIPPED = (REPOSITORY / "params.yaml").read_text()
+
+
+def changed(**values):
+    text = SHIPPED
+    for key, value in values.items():
+        text = re.sub(f"(?m)^  {key}: .*", f"  {key}: {value}", text)
+    return text
 
 
 @pytest.mark.parametrize(
@@ -27,6 +36,10 @@ SHIPPED = (REPOSITORY / "params.yaml").read_text()
         ("  seed: 0", "  seed: [0", "not valid YAML"),
         ("  alpha: 0.05", "  targets: [0.5]", "duplicate key"),
         ("test: 0.25", "test: 0.75", "nothing to train on"),
+        ("finetune: none", "finetune: some", "Use none, all, or a number"),
+        ("lazy_shares: []", "lazy_shares: [25]", "experiments.lazy_shares cannot be 25"),
+        ("  selection:", "  selction:", 'Did you mean "selection"?'),
+        ("highlight_cost: 2", "highlight_cost: 0", "report.highlight_cost cannot be 0"),
     ],
 )
 def test_impossible_setting_is_named_with_its_line(tmp_path, old, new, message):
@@ -49,6 +62,13 @@ def test_line_is_the_keys_own(tmp_path):
         ("", "key: value"),
         (SHIPPED.replace(", labels-only]", "]"), "report.baselines lists labels-only"),
         (SHIPPED.replace("answer_budget: null", "answer_budget: 11"), "one of train.budgets"),
+        (changed(finetune="all", encoder="tfidf"), "needs a transformer"),
+        (changed(highlighted=[111]), "111 highlighted documents out of 110"),
+        (changed(lazy_shares=[0.5], lazy_at=[20]), "lazy_at lists 20, and train.budgets"),
+        (changed(highlighted=[5], methods="[labels-only]"), "a method that uses highlights"),
+        (changed(highlighted=[5], methods="[ra-lr, labels-only]"), "needs the twin lr"),
+        (changed(selection="[auto]"), "selection lists auto, and train.methods"),
+        (changed(selection="[lwr-rc]", finetune="all"), "frozen sentence vectors"),
     ],
 )
 def test_settings_that_do_not_fit_together_are_refused(tmp_path, text, message):

@@ -3,12 +3,13 @@ import json
 import shutil
 
 import pytest
-from support import records, set_params, write_records
+from support import CUES, records, set_params, write_records
 
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.schema import to_record
 from marklearn.errors import InputError
-from marklearn.study import fingerprint, grid
+from marklearn.study import fingerprint, runner, steps
+from marklearn.study.folder import Study
 from marklearn.study.results import Results
 
 
@@ -47,7 +48,7 @@ def test_results_are_identical_when_trained_again_on_one_thread(folder, run_step
     path = run_steps(folder).output("train", "toy") / "results.json"
     first = path.read_bytes()
     shutil.rmtree(folder / ".marklearn")
-    monkeypatch.setattr(grid, "cpu_count", lambda: 1)
+    monkeypatch.setattr(runner, "cpu_count", lambda: 1)
     run_steps(folder)
     assert path.read_bytes() == first
 
@@ -113,3 +114,55 @@ def test_study_without_a_baseline_says_what_it_cannot_answer(folder, run_steps):
     study = run_steps(folder)
     assert "unmeasured" in study.summary()
     assert list(json.loads((study.report / "metrics.json").read_text())["toy"]) == ["lwr-rc"]
+
+
+def test_budgets_beyond_the_pool_are_dropped_aloud_on_request(folder, run_steps, capsys):
+    set_params(folder, train__budgets=[10, 41], train__seeds=[0], report__answer_budget=41)
+    with pytest.raises(InputError, match="drop_large_budgets"):
+        run_steps(folder)
+    set_params(folder, train__drop_large_budgets=True)
+    study = run_steps(folder)
+    assert {cell.budget for cell in cells(study)} == {10}
+    assert "these budgets are left out: 41" in capsys.readouterr().err
+    assert "these budgets are left out: 41" in " ".join(study.summary().split())
+
+
+def test_encoder_is_not_run_for_bags_of_words_and_training_notices(folder, run_steps):
+    set_params(folder, train__methods=["lr"], report__baselines=[], train__budgets=[10])
+    run_steps(folder)
+    set_params(folder, train__methods=["lr", "auto"])
+    with pytest.raises(InputError, match="made when no method needed sentence vectors"):
+        steps.train(Study.open(folder), "toy")
+
+
+def test_study_with_several_labels_speaks_of_micro_f1(folder, run_steps, table):
+    data = records(100, list(CUES))
+    for index, record in enumerate(data):
+        record["label"] = [record["label"]]
+        if index % 4 == 0 and record["label"] != ["shipping"]:
+            record["text"] += " It parcel bana."
+            record["label"].append("shipping")
+    data.append({"text": "Nothing.", "label": []})
+    replace_data(folder, data)
+    set_params(folder, train__budgets=[40], train__seeds=[0], train__methods=["ra-lr", "lr"])
+    set_params(folder, report__baselines=[])
+    study = run_steps(folder)
+    row = table(study, "accuracy.csv")[0]
+    assert (row["accuracy"], float(row["micro_f1"])) == ("", cells(study)[0].accuracy)
+    assert float(row["micro_f1"]) > 0.8
+    for name in ("report.html", "summary.txt", "metrics.json", "cells.csv"):
+        text = (study.report / name).read_text().lower()
+        assert "accuracy" not in text
+        assert "micro" in text
+
+
+def test_merge_counts_what_each_strategy_would_keep(folder):
+    marks = {"a": ["one two"], "b": ["two three"], "c": ["two three", "five"]}
+    shared = {"id": "x", "text": "one two three four five", "label": "billing"}
+    versions = [shared | {"annotator": name, "rationales": own} for name, own in marks.items()]
+    replace_data(folder, records(8) + versions)
+    steps.fetch(study := Study.open(folder), "toy")
+    steps.merge(study, "toy")
+    rows = json.loads((study.output("merge", "toy") / "summary.json").read_text())["strategies"]
+    kept = {row["strategy"]: row["words_per_document"] for row in rows}
+    assert kept == {"intersection": 1, "majority": 2, "union": 4}

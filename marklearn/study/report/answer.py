@@ -1,6 +1,5 @@
 """The study's answer, in words."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from marklearn.learners import METHODS
@@ -57,13 +56,23 @@ def headline(findings: Findings) -> str:
     )
 
 
-def explanation(findings: Findings, of_experiments: Sequence[str]) -> list[str]:
+def explanation(findings: Findings) -> list[str]:
     """The sentences that follow the headline."""
-    sentences = [*_comparison(findings), *of_experiments, _outlook(findings)]
+    return [*_comparison(findings), _outlook(findings)]
+
+
+def reservations(findings: Findings) -> list[str]:
+    """What to bear in mind about every figure."""
+    sentences = []
     if findings.results.multi_label:
         sentences.append("Documents may have several labels, so every figure is micro-F1.")
     if findings.plan.dropped:
         sentences.append(findings.plan.describe_dropped())
+    if findings.plan.budgets[-1] == findings.plan.pool and len(findings.settings.train.seeds) > 1:
+        sentences.append(
+            f"At {findings.plan.pool:,} documents every seed trains on the whole pool, so errors "
+            "and t-tests there do not cover the choice of documents."
+        )
     if (size := findings.size("test")) < _SMALL_TEST_SET:
         about = "about " if findings.results.multi_label else ""
         sentences.append(

@@ -38,15 +38,14 @@ def _departures(findings: Findings) -> list[str]:
     on_sentences = [name for name in train.methods if METHODS[name].reads == "sentences"]
     if not on_sentences:
         return ["the methods read bags of words"]
-    found = []
-    if encoder["name"].rpartition("/")[2] != paper.ENCODER:
-        found.append(f"the encoder is {encoder['name']}")
-    frozen = [METHODS[name].title for name in on_sentences if not train.fine_tunes(name)]
+    name = encoder["name"]
+    frozen = [METHODS[each].title for each in on_sentences if not train.fine_tunes(each)]
     if len(frozen) == len(on_sentences):
-        return [*found, "no encoder is fine-tuned", "documents are read whole"]
+        return [f"the encoder is a frozen {name}", "documents are read whole"]
     sentences = f"at most {train.max_sentences}" if train.max_sentences else "all"
     lambdas = listed([f"{value:g}" for value in sorted(set(train.lambdas))])
     differing = {
+        f"the encoder is {name}": name.rpartition("/")[2] != paper.ENCODER,
         f"only the top {train.finetune} of its layers are trained": train.finetune != "all",
         f"training takes {train.epochs} epochs": train.epochs != paper.EPOCHS,
         "a sentence is the mean of its tokens": encoder["pooling"] != "cls",
@@ -59,4 +58,4 @@ def _departures(findings: Findings) -> list[str]:
         ),
         f"the encoder stays frozen for {listed(frozen)}": bool(frozen),
     }
-    return [*found, *(clause for clause, holds in differing.items() if holds)]
+    return [clause for clause, holds in differing.items() if holds]

@@ -1,6 +1,7 @@
 """The report's figures, as SVG."""
 
 import io
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -50,10 +51,12 @@ def method_line(method: str, curve: Curve) -> Line:
 
 def learning_curves(findings: Findings, group: Group) -> str:
     lines = {method: method_line(method, findings.curves[method]) for method in group.methods}
+    # No further than it takes to cover our budgets.
+    reach = bisect_left(paper.BUDGETS, findings.plan.budgets[-1]) + 1
     for title, method in paper.COUNTERPARTS.items():
         if group.published and method in lines:
-            values = np.array(group.published.accuracy[title])[:, None] / 100
-            curve = Curve(paper.BUDGETS, values)
+            values = np.array(group.published.accuracy[title])[:reach, None] / 100
+            curve = Curve(paper.BUDGETS[:reach], values)
             lines[title] = Line(f"Paper: {title}", curve, lines[method].colour, "", ":")
     return chart(findings, list(lines.values()), "Training documents")
 
@@ -72,7 +75,7 @@ def chart(findings: Findings, lines: Sequence[Line], horizontal: str) -> str:
     axes.set(xlabel=horizontal, ylabel=f"Test {findings.measure} (%)")
     # Inside the figure, so that a copy of it keeps the mark.
     axes.set_title(findings.mark, loc="left", fontsize="medium", color=GREY, parse_math=False)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right upper", frameon=False, handlelength=2.8)

@@ -14,10 +14,13 @@ from marklearn.study.report.formatting import BLANK, Table, gain_cells, means_wi
 def accuracy_table(findings: Findings, group: Group, with_paper: bool = True) -> Table:
     budgets = findings.plan.budgets
     columns: dict[str, Sequence[object]] = {"Documents": budgets}
+    pair = findings.pairs[0] if findings.pairs else []
+    compared = [method for method in group.methods if method in pair]
     for method in group.methods:
         columns[METHODS[method].title] = means_with_errors(findings.curves[method])
-    if findings.pairs and findings.pairs[0][0] in group.methods:
-        columns["Worth in labels"] = worths(findings)
+        # Straight after the two that it compares.
+        if compared and pair[0] in compared and method == compared[-1]:
+            columns["Worth in labels"] = worths(findings)
     if with_paper and group.published:
         for title, values in group.published.accuracy.items():
             known = dict(zip(paper.BUDGETS, values, strict=True))

@@ -6,7 +6,7 @@ from typing import Any
 from marklearn.learners import METHODS
 from marklearn.study.plan import ORDERS
 from marklearn.study.report import formatting
-from marklearn.study.report.figure import method_line
+from marklearn.study.report.figure import GREY, Line, method_line
 from marklearn.study.report.findings import Findings
 from marklearn.study.report.formatting import GAIN_COLUMNS, Table
 from marklearn.study.report.panels.panel import Panel, gain_columns
@@ -32,14 +32,14 @@ def panel(findings: Findings) -> Panel | None:
     races = [_Race.of(findings, method) for method in findings.settings.experiments.selection]
     if not races:
         return None
-    lines = [
-        replace(line, title=f"{line.title}, {order}", dashes=dashes)
-        for race in races
-        for order, dashes, line in (
-            ("selected", "-", method_line(race.method, race.active)),
-            ("at random", "--", method_line(race.method, race.random)),
-        )
-    ]
+    lines = []
+    for race in races:
+        line = method_line(race.method, race.active)
+        colour = line.colour if len(races) > 1 else GREY
+        lines += [
+            replace(line, title=f"{line.title}, selected", dashes="-"),
+            Line(f"{line.title}, at random", race.random, colour, line.marker, "--"),
+        ]
     return Panel(
         name="selection",
         title="Which documents to label",

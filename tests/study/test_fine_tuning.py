@@ -1,0 +1,46 @@
+import pytest
+from support import set_params
+
+from marklearn import mlflow_store
+from marklearn.checkpoint import FileCheckpoint
+from marklearn.encoders.encoded import load_vectors
+from marklearn.study import steps
+from marklearn.study.results import Results
+
+
+def test_fine_tuned_cells_resume_and_log_their_epochs(
+    folder, run_steps, tiny_transformer, monkeypatch
+):
+    set_params(folder, encode__encoder=str(tiny_transformer), encode__device="cpu")
+    set_params(folder, train__methods=["lwr-rc"], report__baselines=[], train__lambdas=[0.25])
+    set_params(folder, train__budgets=[20], train__seeds=[0], train__validation_documents=6)
+    set_params(folder, train__finetune="all", train__epochs=8, train__encoder_learning_rate=0.0003)
+    save, saves = FileCheckpoint.save, []
+
+    def save_and_stop_once(*arguments):
+        saves.append(save(*arguments))
+        if len(saves) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(FileCheckpoint, "save", save_and_stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        run_steps(folder)
+    assert len(list(folder.glob(".marklearn/cells/*/*.checkpoint"))) == 1
+    study = run_steps(folder)
+    assert len(saves) <= 8
+    assert not list(folder.glob(".marklearn/cells/*/*.checkpoint"))
+
+    assert load_vectors(study.output("encode", "toy") / "vectors.safetensors").shape[1] == 0
+    (cell,) = Results.read(study.output("train", "toy")).cells
+    assert cell.accuracy > 0.8
+    assert "6 of the 20 validation documents" in (study.report / "report.html").read_text()
+
+    steps.track(study, "toy")
+    client = mlflow_store.connect(folder)
+    (run,) = client.search_runs([client.get_experiment_by_name("marklearn-toy").experiment_id])
+    losses = client.get_metric_history(run.info.run_id, "epochs_at_20/loss")
+    assert sorted((metric.step, metric.value) for metric in losses) == [
+        (epoch, row["loss"]) for epoch, row in enumerate(cell.trace["epochs"], 1)
+    ]
+    assert (len(losses), run.data.params["device"]) == (8, "cpu")
+    assert run.data.metrics["peak_memory_mb"] > 0
