@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 import sys
@@ -74,22 +75,37 @@ def model(cli):
 
 
 @pytest.fixture(scope="session")
-def tiny_transformer(tmp_path_factory):
-    """A folder with a random BERT that knows the made-up corpus's words."""
+def tiny(tmp_path_factory):
+    """Makes a folder with a random transformer that knows the made-up corpus's words."""
     import torch
-    from transformers import BertConfig, BertModel, BertTokenizer
+    from transformers import AutoConfig, AutoModel, BertTokenizer
 
-    folder = tmp_path_factory.mktemp("tiny-bert")
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", "it", *CUES.values(), *FILLERS]
-    BertTokenizer(vocab={word: index for index, word in enumerate(words)}).save_pretrained(folder)
-    shape = {"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        config = BertConfig(
-            vocab_size=len(words), intermediate_size=32, max_position_embeddings=32, **shape
+
+    @functools.cache
+    def make(kind="bert", layers=2, positions=140):
+        folder = tmp_path_factory.mktemp(f"tiny-{kind}")
+        BertTokenizer(vocab={word: i for i, word in enumerate(words)}).save_pretrained(folder)
+        shape = {"hidden_size": 64, "num_attention_heads": 2, "intermediate_size": 32}
+        config = AutoConfig.for_model(
+            kind,
+            vocab_size=len(words),
+            num_hidden_layers=layers,
+            max_position_embeddings=positions,
+            pad_token_id=0,
+            **shape,
         )
-        BertModel(config).save_pretrained(folder)
-    return folder
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            AutoModel.from_config(config).save_pretrained(folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_transformer(tiny):
+    return tiny(layers=1, positions=32)
 
 
 @pytest.fixture

@@ -36,6 +36,23 @@ def records(count, classes=("billing", "technical"), seed=0):
     return made
 
 
+def multi_label_records(count, seed=0):
+    """Each has any of the three classes, and a highlighted cue for each that it has."""
+    generator = random.Random(seed)
+    made = []
+    for index in range(count):
+        labels = [label for label in sorted(CUES) if generator.random() < 0.45]
+        sentences = [" ".join(generator.sample(FILLERS, 4)).capitalize() + "." for _ in range(3)]
+        sentences += [f"It {CUES[label]} {generator.choice(FILLERS)}." for label in labels]
+        generator.shuffle(sentences)
+        rationales = [{"text": CUES[label], "label": label} for label in labels]
+        text = " ".join(sentences)
+        made.append(
+            {"id": f"m{seed}-{index}", "text": text, "label": labels, "rationales": rationales}
+        )
+    return made
+
+
 def document(text="Some text.", **fields):
     return parse_record({"text": text, **fields}, "test", 1)
 

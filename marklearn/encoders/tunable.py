@@ -52,7 +52,9 @@ class TunableEncoder(nn.Module):
                 raise InputError(
                     f'the encoder "{self.spec.name}" has no gradient checkpointing. Turn it off.'
                 )
-            self.model.gradient_checkpointing_enable({"use_reentrant": False})
+            # Later versions of transformers renamed it.
+            enable = getattr(self.model, "activation_checkpointing_enable", None)
+            (enable or self.model.gradient_checkpointing_enable)({"use_reentrant": False})
             self.model.disable_input_require_grads()
         self.uses_bfloat16 = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
 

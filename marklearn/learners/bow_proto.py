@@ -22,7 +22,8 @@ from marklearn.encoders.encoded import EncodedCorpus
 from marklearn.encoders.static import word_vectors
 from marklearn.learners.bags import Bag, bags_of, check_vocabulary, term_matrix, vocabulary_of
 from marklearn.learners.base import Learner, Predictor, Task
-from marklearn.learners.grid_choice import choose, leads, tuning_documents
+from marklearn.learners.grid_choice import choose, tuning_documents
+from marklearn.learners.logits import leads
 
 ALPHAS = (1, 3, 6, 12)
 # For when there are no validation documents to choose on.

@@ -28,12 +28,6 @@ def choose(scores: Sequence[np.ndarray], targets: np.ndarray) -> tuple[int, floa
     return best, calibrated[best][1]
 
 
-def leads(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """[rows]: the target's lead over the strongest other class."""
-    is_target = np.arange(scores.shape[1]) == targets[:, None]
-    return scores[is_target] - np.where(is_target, -np.inf, scores).max(axis=1)
-
-
 def _calibrate(scores: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
     """The least log loss of softmax(factor × scores), and that factor.
 

@@ -8,7 +8,9 @@ def chances(logits: np.ndarray, multi_label: bool) -> np.ndarray:  # [rows, clas
     return expit(logits) if multi_label else softmax(_by_class(logits), axis=1)
 
 
-def leads(logits: np.ndarray, targets: np.ndarray, multi_label: bool) -> np.ndarray:  # [rows]
+def leads(
+    logits: np.ndarray, targets: np.ndarray, multi_label: bool = False
+) -> np.ndarray:  # [rows]
     """The target's lead over the strongest other class, or over lacking that label."""
     if multi_label:
         return logits[np.arange(len(logits)), targets]

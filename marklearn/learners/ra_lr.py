@@ -9,6 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import minimize_scalar
 from sklearn.linear_model import LogisticRegression
 
 from marklearn.learners.bags import term_matrix
@@ -18,6 +19,7 @@ from marklearn.learners.term_weights import (
     Point,
     TermLearner,
     fit_liblinear,
+    unigrams,
     with_bias,
 )
 
@@ -38,14 +40,18 @@ class ReweightedLR(TermLearner):
             for bag, spans in zip(examples.bags, examples.rationales, strict=True)
         ]
 
+        # Highlighting no term, or every term, says nothing of which matter more.
+        is_weighted = np.array([each.any() and not each.all() for each in marked])
+
         @lru_cache(maxsize=1)
         def reweighted(r: float, o: float) -> sparse.csr_array:
-            # Highlighting no term, or every term, says nothing of which matter more.
-            values = [
-                np.where(each, r, o) if each.any() and not each.all() else np.ones(len(each))
-                for each in marked
-            ]
+            pairs = zip(marked, is_weighted, strict=True)
+            values = [np.where(each, r, o) if used else np.ones(len(each)) for each, used in pairs]
             return with_bias(term_matrix(rows, examples.terms, values), 1)
+
+        # A class with no highlights would be told from the others by the reweighting itself.
+        is_one_sided = [is_weighted[y > 0].any() != is_weighted[y < 0].any() for y in sides]
+        plain = unigrams(examples.bags, examples.terms)
 
         weights = []
         for point in points:
@@ -54,7 +60,19 @@ class ReweightedLR(TermLearner):
                 C=point["C"], solver="liblinear", fit_intercept=False, random_state=0
             )
             weights.append(np.column_stack([fit_liblinear(model, x, y) for y in sides]))
+            for column in np.flatnonzero(is_one_sided):
+                weights[-1][-1, column] += _shift(plain @ weights[-1][:, column], sides[column])
         return weights
+
+
+def _shift(scores: np.ndarray, sides: np.ndarray) -> float:
+    """The change of bias that best fits the documents as prediction sees them, unweighted."""
+    reach = np.abs(scores).max() + 1
+
+    def loss(shift: float) -> float:
+        return np.logaddexp(0, -sides * (scores + shift)).sum()
+
+    return minimize_scalar(loss, bounds=(-reach, reach), method="bounded").x
 
 
 RA_LR = ReweightedLR(uses_rationales=True)

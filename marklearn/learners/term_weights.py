@@ -17,7 +17,8 @@ from marklearn.corpus.record import Span
 from marklearn.encoders.encoded import EncodedCorpus
 from marklearn.learners.bags import Bag, bags_of, check_vocabulary, term_matrix, vocabulary_of
 from marklearn.learners.base import Learner, Predictor, Task
-from marklearn.learners.grid_choice import choose, leads, tuning_documents
+from marklearn.learners.grid_choice import choose, tuning_documents
+from marklearn.learners.logits import leads
 
 Point = Mapping[str, float]
 C_VALUES = (0.01, 0.1, 1, 10, 100)

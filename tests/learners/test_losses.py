@@ -51,3 +51,11 @@ def test_softmax_over_two_classes_gives_the_binary_loss(scores, y, weight):
     single = [[second - first] for first, second in pairs]
     lambdas = (weight, 0.5 - weight)
     assert loss(*pairs, [y], lambdas) == pytest.approx(loss(*single, [y], lambdas), abs=1e-9)
+
+
+def test_each_label_is_a_binary_problem_with_its_own_ranking():
+    both = [each * 2 for each in SCORES]
+    # The first label is the worked case above. The second is absent: 0.625 of −ln 1/4.
+    expected = 0.335401 + 0.625 * 1.386294
+    found = loss(*both, [[True, False]], (0.25, 0.125), [[True, False]])
+    assert found == pytest.approx(expected, abs=1e-6)
