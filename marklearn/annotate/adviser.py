@@ -12,7 +12,7 @@ from marklearn.annotate.options import Setup
 from marklearn.annotate.summary import answered
 from marklearn.annotate.turns import UNDEALT
 from marklearn.corpus.merge import merge
-from marklearn.corpus.readers.project_file import settings_of, transaction
+from marklearn.corpus.readers.project_file import transaction
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.schema import parse_record
 from marklearn.corpus.sentences import Splitter
@@ -21,7 +21,6 @@ from marklearn.encoders import open_encoder
 from marklearn.encoders.base import EncoderSpec
 from marklearn.errors import InputError
 from marklearn.learners import DEFAULT_METHOD
-from marklearn.learners.scores import decide
 from marklearn.learners.selection import most_instructive
 from marklearn.model.folder import save_model
 from marklearn.model.trained import Model, Prediction
@@ -42,14 +41,12 @@ class Adviser:
         self._generator = np.random.default_rng(0)
         self._model: Model | None = None
         self._learnt: list[Document] = []
-        self._multi_label = False
         # Whether there are candidates left to encode.
         self.is_reading = setup.order == "active"
 
     def refit(self) -> None:
         """As `train` would, on the answers as they stand."""
         with transaction(self._setup.project) as database:
-            self._multi_label = settings_of(database)["multi_label"]
             dealt = {number for (number,) in database.execute("SELECT document FROM turns")}
         self._candidates.move_on(dealt)
         self.is_reading = self._setup.order == "active"
@@ -118,27 +115,27 @@ class Adviser:
             rows = database.execute(query, (json.dumps(chosen), _PREDICTED)).fetchall()
         predictions = self._model.predict([*map(_document, rows)], self._encoder, explain=True)
         return {
-            row["number"]: self._suggestion(self._model, row["text"], prediction)
+            row["number"]: _suggestion(self._model, row["text"], prediction)
             for row, prediction in zip(rows, predictions, strict=True)
             if prediction
         }
 
-    def _suggestion(self, model: Model, text: str, prediction: Prediction) -> Suggestion:
-        chances = prediction.probabilities
-        decided = decide(chances[None], self._multi_label)[0]
-        indices = np.flatnonzero(decided) if self._multi_label else [decided]
-        labels, all_words = [str(model.classes[index]) for index in indices], words(text)
-        highlights = []
-        for label in labels:
-            evidence = [each for each in prediction.evidence if each.get("label", label) == label]
-            for each in evidence[:_HIGHLIGHTS_PER_LABEL]:
-                under = words_under(Span(each["start"], each["end"]), all_words)
-                if under and each["weight"] >= _LEAST_WEIGHT * evidence[0]["weight"]:
-                    start, end = all_words[under[0]].start, all_words[under[-1]].end
-                    own = label if self._multi_label else None
-                    highlights.append(Highlight(start=start, end=end, label=own))
-        sure = np.maximum(chances, 1 - chances).min() if self._multi_label else chances.max()
-        return Suggestion(labels=labels, confidence=float(sure), highlights=highlights)
+
+def _suggestion(model: Model, text: str, prediction: Prediction) -> Suggestion:
+    chances = prediction.probabilities
+    _, indices = model.claims(chances[None])
+    labels, all_words = [str(model.classes[index]) for index in indices], words(text)
+    highlights = []
+    for label in labels:
+        evidence = [each for each in prediction.evidence if each.get("label", label) == label]
+        for each in evidence[:_HIGHLIGHTS_PER_LABEL]:
+            under = words_under(Span(each["start"], each["end"]), all_words)
+            if under and each["weight"] >= _LEAST_WEIGHT * evidence[0]["weight"]:
+                start, end = all_words[under[0]].start, all_words[under[-1]].end
+                own = label if model.multi_label else None
+                highlights.append(Highlight(start=start, end=end, label=own))
+    sure = np.maximum(chances, 1 - chances).min() if model.multi_label else chances.max()
+    return Suggestion(labels=labels, confidence=float(sure), highlights=highlights)
 
 
 def _document(row: sqlite3.Row) -> Document:

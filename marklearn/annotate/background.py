@@ -27,6 +27,7 @@ class Advice(BaseModel):
     # How many documents the model has learnt from, and how many it chooses the next among.
     learnt: int = 0
     candidates: int = 0
+    is_starting: bool = False
     is_reading: bool = False
     ranking: list[int] = []
     suggestions: dict[int, Suggestion] = {}
@@ -47,7 +48,7 @@ class Message(BaseModel):
 
 class Background:
     def __init__(self, setup: Setup) -> None:
-        self.advice = Advice()
+        self.advice = Advice(is_starting=True)
         self._saves: queue.Queue[Saved] = queue.Queue()
         self._saving = threading.Lock()
         # One core is left to the server and the browser.

@@ -60,6 +60,7 @@ def open_project(
             _settle(database, wishes, _Survey(reading))
         return pile
 
+    note(f"Reading {pile}.")
     survey, named = _survey(pile, reading), pile.resolve() if pile.is_dir() else pile
     path = project or named.parent / f"{named.name if pile.is_dir() else named.stem}{SUFFIX}"
     if not path.exists():

@@ -31,6 +31,11 @@ class _Asking(BaseModel):
     suggesting: bool = False
 
 
+class _Answering(answers.Submission):
+    # Dealing the next turn in the same commit halves the wait for the disk.
+    asking: _Asking | None = None
+
+
 def build_app(setup: Setup, background: Background, guard: Guard) -> FastAPI:
     # FastAPI's own documentation pages load scripts from the network.
     app = FastAPI(openapi_url=None)
@@ -42,10 +47,15 @@ def build_app(setup: Setup, background: Background, guard: Guard) -> FastAPI:
         suggestion = background.advice.suggestions.get(turn["document"])
         return suggestion.model_dump() if suggestion and not turns.withholding(turn) else None
 
-    def shown(database: sqlite3.Connection, number: int) -> Response:
+    def shown(database: sqlite3.Connection, number: int) -> dict[str, Any]:
         suggestion = suggestion_for(answers.find_turn(database, number))
-        # As a response, since FastAPI would otherwise walk through every word's offsets.
-        return JSONResponse(turns.turn_view(database, number) | {"suggestion": suggestion})
+        return turns.turn_view(database, number) | {"suggestion": suggestion}
+
+    def waiting(database: sqlite3.Connection, asking: _Asking) -> dict[str, Any]:
+        name, ranking = asking.annotator, background.advice.ranking
+        if number := turns.next_turn(database, name, setup.order, ranking, asking.suggesting):
+            return shown(database, number)
+        return {"previous": turns.neighbour(database, name, math.inf, -1)}
 
     @app.get("/api/project")
     def project() -> dict[str, Any]:
@@ -57,16 +67,14 @@ def build_app(setup: Setup, background: Background, guard: Guard) -> FastAPI:
 
     @app.post("/api/next")
     def next_turn(asking: _Asking) -> Response:
-        name, ranking = asking.annotator, background.advice.ranking
         with transaction(setup.project, write=True) as database:
-            if number := turns.next_turn(database, name, setup.order, ranking, asking.suggesting):
-                return shown(database, number)
-            return JSONResponse({"previous": turns.neighbour(database, name, math.inf, -1)})
+            # As a response, since FastAPI would otherwise walk through every word's offsets.
+            return JSONResponse(waiting(database, asking))
 
     @app.get("/api/turns/{number}")
     def turn(number: Number) -> Response:
         with transaction(setup.project) as database:
-            return shown(database, number)
+            return JSONResponse(shown(database, number))
 
     @app.get("/api/turns/{number}/suggestion")
     def suggestion(number: Number) -> dict[str, Any] | None:
@@ -74,10 +82,12 @@ def build_app(setup: Setup, background: Background, guard: Guard) -> FastAPI:
             return suggestion_for(answers.find_turn(database, number))
 
     @app.post("/api/turns/{number}")
-    def save_answer(number: Number, answer: answers.Submission) -> dict[str, int]:
+    def save_answer(number: Number, answer: _Answering) -> Response:
         predicted = {key: each.labels for key, each in background.advice.suggestions.items()}
         with transaction(setup.project, write=True) as database:
-            return {"revision": answers.submit(database, number, answer, predicted)}
+            revision = answers.submit(database, number, answer, predicted)
+            following = answer.asking and waiting(database, answer.asking)
+        return JSONResponse({"revision": revision, "next": following})
 
     @app.get("/api/figures")
     def figures(annotator: Name) -> dict[str, Any]:

@@ -29,8 +29,7 @@ def figures(database: sqlite3.Connection, annotator: str) -> dict[str, Any]:
     totals = """
         SELECT (SELECT count(*) FROM documents) AS documents,
             count(DISTINCT CASE outcome WHEN 'labelled' THEN document END) AS labelled,
-            count(CASE outcome WHEN 'skipped' THEN 1 END) AS skipped,
-            count(DISTINCT CASE outcome WHEN 'labelled' THEN annotator END) AS annotators
+            count(CASE outcome WHEN 'skipped' THEN 1 END) AS skipped
         FROM standing
     """
     by_class = """

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from marklearn.annotate import DEFAULT_ORDER, DEFAULT_OVERLAP, Order
 from marklearn.cli.options import Device, EncoderName, Merge, reads_data
-from marklearn.encoders import DEFAULT_ENCODER, TFIDF
+from marklearn.encoders import DEFAULT_ENCODER, TFIDF, open_encoder
 from marklearn.errors import InputError
 
 if TYPE_CHECKING:
@@ -79,15 +79,15 @@ def annotate(
     from marklearn.annotate.options import LONGEST_NAME, Setup
     from marklearn.annotate.server import listen, serve
     from marklearn.corpus.sentences import Splitter
-    from marklearn.encoders.hub import resolve_revision
+    from marklearn.encoders.base import EncoderSpec
 
     if not 0 < len(annotator.strip()) <= LONGEST_NAME:
         raise InputError(f"--annotator: give a name of 1 to {LONGEST_NAME} characters.")
     labels = [name.strip() for name in classes.split(",") if name.strip()] if classes else None
-    # What would stop the learner is refused now, and not on the page.
+    # What would stop the learner is refused now, and not on the page. No weights are loaded.
     Splitter(language)
     if encoder != TFIDF:
-        resolve_revision(encoder, None)
+        open_encoder(EncoderSpec(encoder))
     with listen(host, port, token) as listener:
         path = open_project(file, Wishes(labels, multi_label, overlap, relabel), reading, project)
         setup = Setup(

@@ -42,13 +42,17 @@ export class Desk {
     return Boolean(this.turn && (this.turn.following || this.turn.answer.outcome !== "open"));
   }
 
+  get #asking() {
+    return { annotator: this.annotator, suggesting: this.suggesting };
+  }
+
   // After a reload, finish what the tab was doing.
   start() {
     return this.#alone(async () => {
       const number = sessionStorage.getItem(this.bookmark);
       const isUnfinished = sessionStorage.getItem(`${this.project.identity} ${number}`);
       await this.#open(isUnfinished && number);
-      if (this.draft?.now.sending) await this.#send().then(() => this.#open());
+      if (this.draft?.now.sending) await this.#goOn(await this.#send());
     });
   }
 
@@ -82,7 +86,8 @@ export class Desk {
     const own = this.draft.now.highlights.filter((it) => !it.label || labels.includes(it.label));
     const isNew = (it) => !own.some(({ start, end }) => start < it.end && it.start < end);
     const suggestion = own.length ? "edited" : "accepted";
-    this.#answer("labelled", { labels, highlights: [...own, ...highlights.filter(isNew)], suggestion });
+    const all = [...own, ...highlights.filter(isNew)];
+    this.#answer("labelled", { labels, highlights: all, suggestion });
   }
 
   skip() {
@@ -108,7 +113,8 @@ export class Desk {
   // Without a number, to the turn that is waiting. Changes to an old answer are saved on leaving.
   go(number) {
     return this.#alone(async () => {
-      if (this.draft?.isChanged && this.turn.answer.outcome === "labelled") await this.#save("labelled");
+      const isRevised = this.draft?.isChanged && this.turn.answer.outcome === "labelled";
+      if (isRevised) await this.#save("labelled");
       await this.#open(number);
     });
   }
@@ -129,10 +135,11 @@ export class Desk {
 
   #answer(outcome, fields) {
     if (!this.draft) return;
-    return this.#alone(async () => {
-      await this.#save(outcome, fields);
-      await this.#open();
-    });
+    return this.#alone(async () => this.#goOn(await this.#save(outcome, fields)));
+  }
+
+  #goOn(reply) {
+    return reply ? this.#show(reply.next) : this.#open();
   }
 
   async #save(outcome, fields = {}) {
@@ -142,20 +149,22 @@ export class Desk {
     const before = turn.answer.outcome === "open" ? { ...draft.now, outcome: "open" } : turn.answer;
     draft.change(fields);
     draft.note({ outcome, sending: newKey() });
-    const revision = await this.#send();
-    if (revision) this.#replaced.push({ number: turn.number, revision, answer: before });
+    const reply = await this.#send();
+    if (reply) this.#replaced.push({ number: turn.number, revision: reply.revision, answer: before });
+    return reply;
   }
 
-  // Resolves once the server has the draft on disk, or another tab's answer is to stand.
+  // Resolves once the server has the draft on disk, or to null if another tab's answer stands.
   async #send() {
     const { turn, draft } = this;
-    const body = { ...draft.now, key: draft.now.sending, identity: this.project.identity };
+    const { identity } = this.project;
+    const body = { ...draft.now, key: draft.now.sending, identity, asking: this.#asking };
     this.onChange();
     try {
-      const { revision } = await insist("Not saved.", `turns/${turn.number}`, { body });
+      const reply = await insist("Not saved.", `turns/${turn.number}`, { body });
       draft.forget();
       this.draft = null;
-      return revision;
+      return reply;
     } catch (error) {
       if (error.status === 409) return this.#settleClash();
       draft.note({ sending: null });
@@ -182,15 +191,16 @@ export class Desk {
   }
 
   async #open(number) {
-    const body = { annotator: this.annotator, suggesting: this.suggesting };
-    const asked = number ? [`turns/${number}`] : ["next", { body }];
-    let turn;
+    const asked = number ? [`turns/${number}`] : ["next", { body: this.#asking }];
     try {
-      turn = await insist("Your answers are saved.", ...asked);
+      this.#show(await insist("Your answers are saved.", ...asked));
     } catch (error) {
-      if (error.status === 404 && number) return this.#open();
-      throw error;
+      if (error.status !== 404 || !number) throw error;
+      await this.#open();
     }
+  }
+
+  #show(turn) {
     this.#clock(true);
     this.last = turn.previous;
     this.turn = turn.number ? turn : null;
@@ -211,6 +221,7 @@ export class Desk {
   async #alone(work) {
     if (this.isBusy) return;
     this.isBusy = true;
+    this.onChange();
     try {
       await work();
     } catch (error) {

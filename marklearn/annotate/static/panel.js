@@ -56,12 +56,13 @@ function showAccuracy(project, accuracy) {
     "documents, before learning from them. The range is a 95% interval.";
 }
 
-function describeLearner({ fault, learnt, is_reading, candidates }) {
+function describeLearner({ fault, learnt, is_starting, is_reading, candidates }) {
   if (fault) return fault;
+  if (is_starting) return "Loading. You need not wait for it.";
   const model = learnt
     ? `Learnt from ${counted(learnt, "document")}.`
     : "It starts learning once two classes have a document.";
-  return is_reading ? `${model} Reading ahead: ${figure(candidates)}.` : model;
+  return is_reading ? `${model} Has read ${figure(candidates)} ahead.` : model;
 }
 
 async function report(button, doing, work) {

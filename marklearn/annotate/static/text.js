@@ -46,20 +46,20 @@ export class TextView {
     this.#anchor = this.#caret = this.#drag = null;
   }
 
-  // Each layer is a span with a `style`, and perhaps a `tag` to show after it.
+  // Each layer is a span of some `kind`, perhaps with a `style` and a `tag` to show after it.
   paint(layers = this.#layers) {
     this.#layers = layers;
     const styles = this.#pieces.map(() => ({}));
     const cover = ([first, last], { kind, style, tag }) => {
       for (let at = 2 * first + 1; at <= 2 * last + 1; at++) {
-        const ends = `${at === 2 * first + 1 ? " first" : ""}${at === 2 * last + 1 ? " last" : ""}`;
-        styles[at][kind] = `${kind} ${style ?? ""}${kind === "marked" ? ends : ""}`;
+        styles[at][kind] = `${kind} ${style ?? ""}`;
       }
       if (tag && first <= last) (styles[2 * last + 1].tags ??= []).push(tag);
     };
     for (const layer of layers) cover(this.#under(layer), layer);
     if (this.#caret !== null && (!this.#drag || this.#drag.moved)) {
-      cover(this.#selected(), { kind: "selected" });
+      const isCaret = !this.#drag && this.#anchor === this.#caret;
+      cover(this.#selected(), { kind: isCaret ? "caret" : "selected" });
     }
     styles.forEach(({ tags, ...kinds }, at) => {
       const [piece, names] = [this.#pieces[at], Object.values(kinds).join(" ")];

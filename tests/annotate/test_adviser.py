@@ -1,0 +1,42 @@
+from support import CUES, records, write_records
+
+from marklearn.annotate.adviser import Adviser
+from marklearn.annotate.intake import Wishes, open_project
+from marklearn.annotate.options import Setup
+from marklearn.corpus.readers import ReadOptions
+from marklearn.model.folder import load_model
+
+
+def adviser_of(tmp_path, some_records, encoder="tfidf", **wishes):
+    pile = write_records(tmp_path / "pile.jsonl", some_records)
+    project = open_project(pile, Wishes(["billing", "technical"], **wishes), ReadOptions())
+    model = tmp_path / "model"
+    return Adviser(
+        Setup(project=project, model=model, annotator="me", order="active", encoder=encoder)
+    )
+
+
+def test_suggested_highlights_each_carry_one_of_several_labels(tmp_path):
+    both = "Bana delo. It charged kiku. Fosi gana. It crashed melo."
+    adviser = adviser_of(tmp_path, [{"text": both}, *records(30)], multi_label=True)
+    adviser.refit()
+    suggestion = adviser.advise().suggestions[1]
+    assert adviser.save() == 30
+    assert load_model(tmp_path / "model").multi_label
+    assert suggestion.labels
+    assert {each.label for each in suggestion.highlights} == set(suggestion.labels)
+    assert all(CUES[each.label] in both[each.start : each.end] for each in suggestion.highlights)
+
+
+def test_dense_vectors_rank_the_pile_and_test_documents_are_not_learnt(tmp_path, tiny_transformer):
+    unlabelled = [{"text": record["text"]} for record in records(60, seed=1)]
+    held_out = [record | {"split": "test"} for record in records(4, seed=2)]
+    adviser = adviser_of(tmp_path, unlabelled + records(6) + held_out, str(tiny_transformer))
+    adviser.refit()
+    while adviser.is_reading:
+        adviser.read_on()
+    advice = adviser.advise()
+    assert advice.learnt == 6
+    assert 25 < len(set(advice.ranking)) <= advice.candidates
+    assert max(advice.ranking) <= len(unlabelled)
+    assert advice.ranking[0] in advice.suggestions
