@@ -8,7 +8,7 @@ import sklearn
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from support import json_lines, records
+from support import json_lines, multi_label_records, records
 
 from marklearn import InputError, RationaleClassifier
 
@@ -120,3 +120,30 @@ def test_bad_arguments_are_named(arguments, message):
 def test_labels_that_json_cannot_hold_are_refused_on_saving(tmp_path):
     with pytest.raises(InputError, match="cannot be stored"):
         fitted(labels=[Team[label.upper()] for label in FRAME.label]).save(tmp_path / "model")
+
+
+@pytest.mark.parametrize("form", ["lists", "matrix", "frame"])
+def test_several_labels_come_back_in_the_form_they_were_given(form, tmp_path):
+    def labels_of(frame):
+        flags = frame.label.str.join("|").str.get_dummies()
+        return {"lists": frame.label, "matrix": flags.to_numpy(), "frame": flags}[form]
+
+    train, fresh = (pd.DataFrame(multi_label_records(80, seed)) for seed in (0, 1))
+    fitted(train.text, labels_of(train), train.rationales).save(tmp_path / "model")
+    classifier = RationaleClassifier.load(tmp_path / "model")
+    assert classifier.score(fresh.text, labels_of(fresh)) > 0.8
+    text = "Bana belo. It charged dana. It crashed fana. Gana gelo."
+    expected = ["billing", "technical"] if form == "lists" else [1, 0, 1]
+    assert list(classifier.predict([text])[0]) == expected
+    named = {each["label"] for each in classifier.explain([text])[0]}
+    assert named == ({0, 2} if form == "matrix" else {"billing", "technical"})
+
+
+def test_fine_tuned_classifier_survives_saving(tiny, tmp_path):
+    classifier = fitted(method="lwr-rc", encoder=str(tiny()), finetune=1, epochs=1)
+    classifier.save(tmp_path / "model")
+    loaded = RationaleClassifier.load(tmp_path / "model")
+    assert loaded.get_params()["finetune"] == 1
+    np.testing.assert_array_equal(
+        *(each.predict_proba(FRESH.text) for each in (classifier, loaded))
+    )

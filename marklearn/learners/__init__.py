@@ -26,6 +26,7 @@ class Method:
     reads: Literal["sentences", "terms", "words"] = "sentences"
     # Whether `finetune` applies to it.
     tunes: bool = False
+    uses_validation: bool = True
 
     @property
     def uses_rationales(self) -> bool:
@@ -51,7 +52,7 @@ METHODS = {
     "lr": Method("LR", "ra_lr:LR", reads="terms"),
     "rb-bow-proto": Method("RB-BOW-PROTO", "bow_proto:RB_BOW_PROTO", "bow-proto", reads="words"),
     "bow-proto": Method("BOW-PROTO", "bow_proto:BOW_PROTO", reads="words"),
-    "auto": Method("Auto", "auto:AUTO", "labels-only"),
+    "auto": Method("Auto", "auto:AUTO", "labels-only", uses_validation=False),
 }
 
 

@@ -175,7 +175,9 @@ def tune(
     chosen = {**trainer.objective.chosen, "epoch": done.best_epoch}
     if settings.max_sentences:
         chosen["max_sentences"] = settings.max_sentences
-    weights = {k.removeprefix("encoder."): v.numpy() for k, v in best.items() if "encoder." in k}
+    weights = {
+        k.removeprefix("encoder."): v.numpy() for k, v in best.items() if k.startswith("encoder.")
+    }
     trace = Trace(encoder.device.type, done.peak_memory_mb, done.histories[done.best_point])
     return Tuned(trainer.objective.predictor(), weights, chosen, trace)
 

@@ -24,9 +24,15 @@ def test_highlighters_own_name_is_not_taken_for_a_class():
     assert len(labelled_records([named], "file")[0].supporting_rationales()) == 1
 
 
-def test_several_labels_are_refused():
+def test_one_record_with_two_labels_makes_all_of_them_multi_label(capsys):
+    assert labels("b", ["B", "a"], [], None, ["b"]) == [("b",), ("a", "b"), (), ("b",)]
+    told = capsys.readouterr().err
+    assert "read as multi-label" in told and "No class applies to 1 record" in told
+
+
+def test_several_labels_are_refused_where_one_is_wanted():
     with pytest.raises(InputError, match="2 labels"):
-        labels(["a", "b"])
+        labelled_records([document(label=["a", "b"])], "file", multi_label=False)
 
 
 def test_numbered_classes_are_in_numeric_order():

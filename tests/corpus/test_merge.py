@@ -103,3 +103,25 @@ def test_merged_words_are_the_set_operations_on_each_annotators_words(text, data
     for strategy, wanted in expected.items():
         assert touched(merge(records, strategy).documents[0]) == wanted
         assert touched(merge(records[::-1], strategy).documents[0]) == wanted
+
+
+def test_each_of_several_labels_has_its_own_vote_and_rationales():
+    def of(label, phrase):
+        return {"text": phrase, "label": label}
+
+    three = versions(
+        [of("a", "linear units"), of("b", "broad variety")],
+        [of("a", "units as"), of("c", "tasks")],
+        [of("b", "variety of"), of("a", "units")],
+        labels=[["a", "b"], ["a", "c"], ["a", "b"]],
+    )
+    merged = merge(three)
+    (kept,) = merged.documents
+    assert (kept.label, marked(kept)) == (("a", "b"), ["units", "variety"])
+    assert [span.label for span in kept.rationales] == ["a", "b"]
+    assert len(merged.conflicts) == 1
+
+
+def test_documents_that_nobody_highlighted_get_no_row_of_agreement():
+    rows = agreement([*versions(["units"], ["tasks"]), document(label="a")])
+    assert [row.annotator for row in rows] == ["p0", "p1"]

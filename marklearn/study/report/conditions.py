@@ -6,11 +6,9 @@ from marklearn.study import published as paper
 from marklearn.study.report.findings import Findings, Group
 from marklearn.study.report.formatting import listed
 
-_WITHOUT_VALIDATION = ("auto",)
-
 
 def validation_use(findings: Findings, group: Group) -> str:
-    without = [METHODS[name].title for name in group.methods if name in _WITHOUT_VALIDATION]
+    without = [METHODS[name].title for name in group.methods if not METHODS[name].uses_validation]
     if len(without) == len(group.methods):
         return f"{listed(without)} uses no validation documents."
     held_out = findings.size("validation")
