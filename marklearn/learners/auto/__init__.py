@@ -1,4 +1,4 @@
-"""The default learner: three views of a document, weighed by cross-validation.
+"""The default learner: four views of a document, weighed by cross-validation.
 
 It needs no validation documents and no torch.
 """
@@ -19,12 +19,19 @@ from marklearn.learners.auto.folds import (
     assign_folds,
     copies,
 )
-from marklearn.learners.auto.vectors import Gist, KeySentences
+from marklearn.learners.auto.vectors import Focus, Gist, KeySentences
 from marklearn.learners.auto.view import Lessons, View, totals
 from marklearn.learners.auto.words import KeyWords
 from marklearn.learners.base import Learner, Predictor, Task
 
-_VIEWS: dict[str, type[View]] = {"gist": Gist, "sentences": KeySentences, "words": KeyWords}
+_VIEWS: dict[str, type[View]] = {
+    "gist": Gist,
+    "focus": Focus,
+    "sentences": KeySentences,
+    "words": KeyWords,
+}
+# Their relative weights before any evidence.
+_WITH_HIGHLIGHTS, _WITHOUT_HIGHLIGHTS = np.array([0.7, 1, 1, 0.7]), np.array([1.0, 0, 0, 0])
 
 
 @dataclass(frozen=True)
@@ -72,8 +79,10 @@ class Auto(Learner):
         for fold in np.unique(folds):
             members = np.flatnonzero(folds == fold)
             left_out = train.take(members.tolist())
+            # NEVER_LEFT_OUT picks the last model.
             scores[:, members] = [view.scores(left_out) for view in models[fold]]
-        blend = Blend.fit(scores, lessons.belongs, np.array([1.0, 1.5, 1.0]))
+        expected = _WITH_HIGHLIGHTS if lessons.highlighted.any() else _WITHOUT_HIGHLIGHTS
+        blend = Blend.fit(scores, lessons.belongs, expected, _least_spreads(models[-1], train))
 
         counted = (folds != NEVER_LEFT_OUT) & (originals == np.arange(len(train)))
         correct = blend.logits(scores).argmax(axis=1) == lessons.belongs.argmax(axis=1)
@@ -86,6 +95,12 @@ class Auto(Learner):
 
         views = [view(**part(name)) for name, view in _VIEWS.items()]
         return Blended(views, Blend(**part("blend")), tensors["seen"], chosen)
+
+
+def _least_spreads(views: Sequence[View], train: EncodedCorpus) -> np.ndarray:
+    """A tenth of how the views' scores vary on documents that they did see."""
+    some = train.take(range(0, len(train), 1 + len(train) // 50))
+    return np.sqrt([view.scores(some).var(axis=0).mean() for view in views]) / 10
 
 
 AUTO = Auto()

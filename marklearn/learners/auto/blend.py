@@ -1,10 +1,22 @@
-"""Weighing the views against each other, by their scores for documents that they never saw."""
+"""Weighing the views against each other, by their scores for documents that they never saw.
+
+A few dozen documents say little about several weights, so each has a firm prior.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit, gammaln, log_softmax
+
+# The weights' expected sum, for scores that spread by 1 between two classes.
+_TOTAL_WEIGHT = 2.5
+# Prior deviations: of the log of that sum, of the log of each weight, and of each bias.
+_TOTAL_DEVIATION, _WEIGHT_DEVIATION, _BIAS_DEVIATION = 0.5, 0.4, 0.7
+# How far a class's scores are scaled by the spread of all classes, and not by their own.
+_POOLED_SPREAD = 0.2
+# With this many documents, a view's record counts for half of what it finally will.
+_HALF_TRUST = 10
 
 
 @dataclass(frozen=True)
@@ -13,32 +25,87 @@ class Blend:
     biases: np.ndarray  # [classes]
 
     @classmethod
-    def fit(cls, scores: np.ndarray, belongs: np.ndarray, expected: np.ndarray) -> "Blend":
+    def fit(
+        cls,
+        scores: np.ndarray,  # [views, documents, classes]
+        belongs: np.ndarray,  # [documents, classes] of flags
+        expected: np.ndarray,  # [views]: their relative weights before any evidence
+        least_spreads: np.ndarray,  # [views]: so that mere noise is not scaled up
+    ) -> "Blend":
         views, documents, classes = scores.shape
-        centre = scores.mean(axis=1, keepdims=True)
-        centred = scores - centre
-        spread = np.sqrt(2 * classes * centred.var(axis=2).mean(axis=1))
-        scale = np.divide(1, spread, out=np.zeros(views), where=spread > 1e-6)
-        features = centred * scale[:, None, None]
+        if classes == 1:
+            return cls(np.zeros((views, 1)), np.zeros(1))
+        counts = belongs.sum(axis=0)
+        # Means under these weights are those of equally large classes.
+        evenly = belongs @ (1 / counts) / classes
+        centres = (evenly @ scores)[:, None]
+        scales = _scales(scores - centres, evenly, least_spreads)
+        features = (scores - centres) * scales
 
-        def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            weights, biases = flat[:views], flat[views:]
-            logs = log_softmax(np.tensordot(weights, features, 1) + biases, axis=1)
-            errors = np.exp(logs) - belongs
-            away = (weights - expected) / 0.5
-            loss = -logs[belongs].sum() + (away @ (weights - expected) + biases @ biases / 4) / 2
-            slopes = (features * errors).sum(axis=(1, 2)) + away
-            return loss, np.r_[slopes, errors.sum(axis=0) + biases / 4]
-
-        bounds = [(0, None)] * views + [(None, None)] * classes
-        start = np.r_[expected, np.zeros(classes)]
-        found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-        weights = np.outer(found[:views] * scale, np.ones(classes))
-        return cls(weights, found[views:] - (weights * centre[:, 0]).sum(axis=0))
+        trust = 2 * documents / (documents + _HALF_TRUST)
+        expected = expected * _unexplained(features, belongs, evenly) ** -trust
+        weights, biases = _regress(features, belongs, _TOTAL_WEIGHT * expected / expected.sum())
+        weights = weights[:, None] * scales[:, 0]
+        biases += np.log(_class_shares(counts)) - (weights * centres[:, 0]).sum(axis=0)
+        return cls(weights, biases)
 
     def weighted(self, scores: np.ndarray) -> np.ndarray:
         """From [views, rows, classes] to [rows, classes]."""
-        return (scores * self.weights[:, None, :]).sum(axis=0)
+        return (scores * self.weights[:, None]).sum(axis=0)
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return self.weighted(scores) + self.biases
+
+
+def _scales(centred: np.ndarray, evenly: np.ndarray, least_spreads: np.ndarray) -> np.ndarray:
+    """[views, 1, classes]: they put all views, and nearly all classes, on one scale."""
+    variances = np.maximum(evenly @ centred**2, least_spreads[:, None] ** 2 + 1e-12)[:, None]
+    pooled = variances.mean(axis=2, keepdims=True)
+    scales = (variances + _POOLED_SPREAD * (pooled - variances)) ** -0.5
+    spreads = 2 * np.sqrt((centred * scales).var(axis=2) @ evenly)
+    return scales / spreads.clip(min=1)[:, None, None]
+
+
+def _unexplained(features: np.ndarray, belongs: np.ndarray, evenly: np.ndarray) -> np.ndarray:
+    """[views]: 1 − r² with the labels. Unlike a loss, it tells apart views that make no errors."""
+    classes = belongs.shape[1]
+    covariances = (features * (belongs - 1 / classes)).mean(axis=2) @ evenly
+    variances = features.var(axis=2) @ evenly * (classes - 1) / classes**2
+    return 1 - (covariances / np.sqrt(variances + 1e-12)).clip(0, 0.99) ** 2
+
+
+def _regress(
+    features: np.ndarray, belongs: np.ndarray, expected: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A softmax regression with positive weights. Its biases leave out the classes' shares."""
+    views, counts = len(features), belongs.sum(axis=0)
+    # Platt's targets: a few documents, even if all correct, do not warrant certainty.
+    doubt = (belongs @ (1 / (counts + 2)))[:, None]
+    targets = np.where(belongs, 1 - doubt, doubt / (len(counts) - 1))
+    deviations = np.repeat(
+        [_TOTAL_DEVIATION, _WEIGHT_DEVIATION, _BIAS_DEVIATION], [1, views, len(counts)]
+    )
+
+    def parts(standard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        total, own, biases = np.split(standard * deviations, [1, 1 + views])
+        return expected * np.exp(total + own), biases
+
+    def loss_and_gradient(standard: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, biases = parts(standard)
+        logs = log_softmax(np.tensordot(weights, features, 1) + biases + np.log(counts), axis=1)
+        errors = np.exp(logs) - targets
+        slopes = (features * errors).sum(axis=(1, 2)) * weights
+        gradient = np.r_[slopes.sum(), slopes, errors.sum(axis=0)] * deviations + standard
+        return standard @ standard / 2 - (targets * logs).sum(), gradient
+
+    start, bounds = np.zeros(len(deviations)), [(-20, 20)] * len(deviations)
+    return parts(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x)
+
+
+def _class_shares(counts: np.ndarray) -> np.ndarray:
+    """The observed shares, moved towards equal ones as far as chance explains the difference."""
+    total, classes = counts.sum(), len(counts)
+    # The log odds of these counts under unknown shares, against under equal ones.
+    odds = gammaln(classes) + gammaln(counts + 1).sum() - gammaln(total + classes)
+    unequal = expit(odds + total * np.log(classes))
+    return unequal * counts / total + (1 - unequal) / classes

@@ -1,5 +1,7 @@
 """Many logistic regressions over the same vectors, fitted side by side."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
@@ -8,7 +10,7 @@ from scipy.special import expit, logit
 from marklearn.encoders.base import Matrix
 from marklearn.learners.scaler import Scaler
 
-_L2, _MAX_STEPS, _TOLERANCE = 0.25, 60, 1e-5
+_L2, _MAX_STEPS, _TOLERANCE = 0.5, 60, 1e-4
 # The intercept's input: about as large as the vectors' strongest direction, to converge with them.
 _CONSTANT = 0.2
 _ROWS_AT_ONCE = 4096
@@ -25,14 +27,25 @@ def logits(
     return products + intercepts
 
 
+def balanced(groups: np.ndarray, counted: np.ndarray) -> np.ndarray:  # [rows, models, 1]
+    """Weights under which each of [rows, groups] counts the same in each of [rows, models]."""
+    sizes = groups.T.astype(int) @ counted
+    return (counted * sizes.mean(axis=0) / (groups @ sizes).clip(min=1))[:, :, None]
+
+
+def fit_scaler(vectors: Matrix) -> Scaler:
+    """On an even sample, since it holds all of its rows densely."""
+    return Scaler.fit(vectors[:: math.ceil(vectors.shape[0] / _ROWS_AT_ONCE)])
+
+
 def fit_logistic(
     vectors: Matrix,
     truth: np.ndarray,  # [rows, classes] of flags
-    weights: np.ndarray,  # [rows, models, classes]
+    weights: np.ndarray,  # [rows, models, classes or 1]
 ) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Each class against the rest. For each model, the last three arguments of `logits`."""
-    rows, models, classes = weights.shape
-    scaler = Scaler.fit(vectors[:: -(-rows // _ROWS_AT_ONCE)])
+    (rows, classes), models = truth.shape, weights.shape[1]
+    scaler = fit_scaler(vectors)
     if isinstance(vectors, np.ndarray):
         features, centre = scaler(vectors), scaler.centre
     else:
@@ -42,7 +55,7 @@ def fit_logistic(
     slopes, intercepts = _descend(
         features,
         np.tile(truth, models).astype(np.float32),
-        weights.reshape(rows, -1).astype(np.float32),
+        np.broadcast_to(weights, (rows, models, classes)).reshape(rows, -1).astype(np.float32),
     )
     coefficients = slopes * scaler.weights[:, None]
     intercepts = intercepts - centre @ coefficients

@@ -1,4 +1,4 @@
-"""What the three ways of reading a document have in common."""
+"""What the ways of reading a document have in common."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

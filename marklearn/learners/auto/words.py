@@ -15,7 +15,7 @@ from marklearn.encoders.terms import folded
 from marklearn.learners.auto.view import Lessons, View, root_shares
 
 # Words that begin alike count as one: a stemmer for any language that inflects its endings.
-_STEM_LETTERS = 5
+_STEM_LETTERS = 6
 # Refits read the same sentences again. Only short ones are remembered, to bound the memory.
 _REMEMBERED_TEXTS, _REMEMBERED_LENGTH = 2**16, 1000
 
@@ -43,7 +43,7 @@ class KeyWords(View):
         marked = _flags(positions, documents, shape) * occurs
         fitted = []
         for informs in lessons.informs.swapaxes(0, 1):
-            rates = (marked @ (informs & lessons.belongs)) / (occurs @ informs + 1)
+            rates = (marked @ (informs & lessons.belongs)) / (occurs @ informs + 2)
             kept = rates.any(axis=1)
             fitted.append(cls(stems[kept], rates[kept]))
         return fitted
