@@ -7,13 +7,15 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 TORCH := $(shell grep -o '^torch==[0-9.]*' requirements.lock)
 PIP := $(BIN)/python -m pip --disable-pip-version-check
+# One thread in each worker: the tests' models are tiny, and idle threads spin.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: run paper ui test test-all lint bench install cpu-torch lock
 
 run: $(INSTALLED)  ## The study of params.yaml: at first, the sample corpus.
 	@$(BIN)/marklearn study
 
-paper: $(INSTALLED)  ## ASRS and IMDb under the paper's protocol, in studies/paper.
+paper: $(INSTALLED)  ## ASRS, IMDb and AIvsCR under the paper's protocol, in studies/paper.
 	@test -d studies/paper || $(BIN)/marklearn init studies/paper --preset paper >/dev/null
 	@$(BIN)/marklearn study studies/paper
 
@@ -21,19 +23,22 @@ ui: $(INSTALLED)  ## MLflow's pages. STUDY=studies/paper shows that study.
 	@$(BIN)/marklearn ui "$(STUDY)" --port $(PORT)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-all: $(INSTALLED)
-	$(BIN)/pytest
+	$(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(INSTALLED)  ## The evidence and prediction figures of docs/results.md.
+bench: $(INSTALLED)  ## The figures of docs/results.md that no study gives.
 	$(BIN)/python benchmarks/evidence.py
 	$(BIN)/python benchmarks/predict.py
+	$(BIN)/python benchmarks/finetune.py
+	$(BIN)/python benchmarks/annotate.py
+	$(BIN)/python benchmarks/robustness.py
 
 install: $(INSTALLED)
 

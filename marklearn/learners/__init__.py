@@ -39,6 +39,8 @@ class Method:
         return replace(wanted, pooling="static") if self.reads == "words" else wanted
 
 
+# In active selection one document in this many is random all the same, to estimate accuracy on.
+SCORED_EVERY = 4
 DEFAULT_METHOD, DEFAULT_TUNING_METHOD = "auto", "lwr-rc"
 METHODS = {
     "lwr-rc": Method("LwR-RC", "lwr_rc:LWR_RC", "labels-only", tunes=True),

@@ -65,6 +65,8 @@ def test_selection_has_a_model_once_two_classes_are_labelled_and_sees_no_other_s
         for sequence in ([], [0, 2], [0, 1])
     ]
     assert chosen == [0, 1, 2]
+    # Every fourth is random, as on the page.
+    assert ordering.next_document([0, 1, 2], splits, "auto", 0, LearnerSettings()) > 2
     assert seen == [(0, None), (2, None), (2, (38, 2))]
 
 
