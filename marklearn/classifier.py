@@ -8,16 +8,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from marklearn.corpus.columns import as_list, documents_from_texts, plain
-from marklearn.corpus.label_columns import Labels
+from marklearn.corpus.label_columns import Labels, indicators
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import DEFAULT_ENCODER, open_encoder
 from marklearn.encoders.base import Encoder, EncoderSpec
 from marklearn.errors import InputError
-from marklearn.learners import DEFAULT_METHOD, METHODS, check_method
+from marklearn.learners import METHODS, method_or_default
 from marklearn.learners.scores import decide
 from marklearn.learners.settings import tuning_settings
 from marklearn.model.folder import load_model, save_model
@@ -30,7 +31,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    method : a name from `marklearn train --help`.
+    method : a name from `marklearn train --help`. None is "auto", or "lwr-rc" to fine-tune.
     encoder : a Hugging Face model or folder, a word2vec file, or "tfidf", which needs no download.
     finetune : "none", "all", or how many of the encoder's top layers to train.
     epochs : of fine-tuning. None means 10.
@@ -45,7 +46,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        method: str = DEFAULT_METHOD,
+        method: str | None = None,
         encoder: str = DEFAULT_ENCODER,
         finetune: str | int = "none",
         epochs: int | None = None,
@@ -70,7 +71,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         finetune = plain(self.finetune)
         epochs = None if finetune in ("none", 0) else plain(self.epochs)
         settings = tuning_settings(finetune, epochs=epochs)
-        method = check_method(self.method, settings.finetune != "none")
+        method = method_or_default(self.method, settings.finetune != "none")
         documents = documents_from_texts(X, rationales)
         labels = Labels.read(y, len(documents))
         documents = labels.put_on(documents)
@@ -114,8 +115,13 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. For multi-label, the share of texts whose labels are all right."""
         check_is_fitted(self)
-        if not self._model.multi_label or self._model.training.get("indicators"):
+        if not self._model.multi_label:
             return super().score(X, y, sample_weight)
+        if set(getattr(y, "columns", ())) == set(self._model.classes):
+            y = y[list(self._model.classes)]
+        if (flags := indicators(y)) is not None:
+            decided = decide(self.predict_proba(X), multi_label=True)
+            return float(accuracy_score(flags, decided, sample_weight=sample_weight))
         given = [plain(each) for each in as_list(y, "labels")]
         wanted = [set(each) if isinstance(each, list | set) else {each} for each in given]
         pairs = zip(wanted, map(set, self.predict(X)), strict=True)

@@ -107,6 +107,7 @@ def test_python_and_the_command_line_train_and_read_the_same_models(cli, model):
     [
         ({"texts": "one text"}, "must be a list"),
         ({"labels": ["a", "b"]}, "12 texts and 2 labels"),
+        ({"labels": [("a", "b"), ("a",)] * 6}, "give lists"),
         ({"labels": ["a"] * 12}, "two or more classes"),
         ({"labels": [None, *FRAME.label[1:]]}, r"texts\[0\]: it has no label"),
         ({"rationales": [["absent"]] * 12}, r'texts\[0\]: the phrase "absent"'),
@@ -126,12 +127,23 @@ def test_labels_that_json_cannot_hold_are_refused_on_saving(tmp_path):
 def test_several_labels_come_back_in_the_form_they_were_given(form, tmp_path):
     def labels_of(frame):
         flags = frame.label.str.join("|").str.get_dummies()
-        return {"lists": frame.label, "matrix": flags.to_numpy(), "frame": flags}[form]
+        return {"lists": frame.label, "matrix": flags.to_numpy(), "frame": flags.astype("Int64")}[
+            form
+        ]
 
     train, fresh = (pd.DataFrame(multi_label_records(80, seed)) for seed in (0, 1))
+    if form == "matrix":
+        with pytest.raises(InputError, match="no column of the labels"):
+            fitted(train.text, labels_of(train), train.rationales)
+        number = {"billing": 0, "shipping": 1, "technical": 2}
+        train["rationales"] = [
+            [each | {"label": number[each["label"]]} for each in own] for own in train.rationales
+        ]
     fitted(train.text, labels_of(train), train.rationales).save(tmp_path / "model")
     classifier = RationaleClassifier.load(tmp_path / "model")
     assert classifier.score(fresh.text, labels_of(fresh)) > 0.8
+    if form == "frame":
+        assert classifier.score(fresh.text, labels_of(fresh).iloc[:, ::-1]) > 0.8
     text = "Bana belo. It charged dana. It crashed fana. Gana gelo."
     expected = ["billing", "technical"] if form == "lists" else [1, 0, 1]
     assert list(classifier.predict([text])[0]) == expected
@@ -140,7 +152,7 @@ def test_several_labels_come_back_in_the_form_they_were_given(form, tmp_path):
 
 
 def test_fine_tuned_classifier_survives_saving(tiny, tmp_path):
-    classifier = fitted(method="lwr-rc", encoder=str(tiny()), finetune=1, epochs=1)
+    classifier = fitted(encoder=str(tiny()), finetune=1, epochs=1)
     classifier.save(tmp_path / "model")
     loaded = RationaleClassifier.load(tmp_path / "model")
     assert loaded.get_params()["finetune"] == 1

@@ -30,11 +30,18 @@ def overview(records: Sequence[Document], merged: Merged) -> str:
     opening = f"{counted(len(documents), 'document')}, {marked:,} with highlights"
     opening += f", {empty:,} with no text" if empty else ""
     opening += f", from {len(records):,} records." if len(records) != len(documents) else "."
+    if several := sum(len(document.labels) > 1 for document in documents):
+        opening += f" Multi-label: {several:,} with two labels or more."
     if astray:
         opening += f" Training ignores {counted(astray, 'highlight')} marked for another class."
     if merged.emptied:
         opening += f" {merged.describe_emptied()}"
-    sections = [opening, *_classes(documents), _annotators(records), _conflicts(merged)]
+    sections = [
+        opening,
+        *_classes(documents, bool(several)),
+        _annotators(records),
+        _conflicts(merged),
+    ]
     return "\n\n".join(filter(None, [*sections, _duplicates(documents)]))
 
 
@@ -70,11 +77,15 @@ def doubts(documents: Sequence[Document], encoder: str, device: str) -> str:
     return _listing(title, ["Document", "Label", "Its chance", "Predicted", "Text"], rows)
 
 
-def _classes(documents: Sequence[Document]) -> list[str]:
+def _classes(documents: Sequence[Document], multi_label: bool) -> list[str]:
     members = defaultdict(list)
     for document in documents:
-        for label in document.labels or ["(no label)"]:
-            members[str(label)].append(document)
+        for label in document.labels:
+            own = tuple(document.rationales_for(label))
+            members[str(label)].append(replace(document, rationales=own))
+        if not document.labels:
+            is_answer = multi_label and document.label is not None
+            members["(no class applies)" if is_answer else "(no label)"].append(document)
     counts, examples = [], []
     for label, group in sorted(members.items()):
         marked = [document for document in group if document.rationales]

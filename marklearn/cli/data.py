@@ -26,10 +26,10 @@ def check(
     """Show what was understood of the data, before training."""
     from marklearn.cli import check_view
     from marklearn.corpus import merge as merging
-    from marklearn.corpus.labels import unify_spellings
+    from marklearn.corpus.labels import split_joined, unify_spellings
     from marklearn.corpus.readers import detect_format, read_documents
 
-    records = unify_spellings(list(read_documents(data, reading)))
+    records = unify_spellings(split_joined(list(read_documents(data, reading))))
     merged = merging.merge(records, merge)
     for path in data:
         print(f"{path}: read as {detect_format(path, reading)}")

@@ -22,7 +22,7 @@ EncoderName = Annotated[
     str,
     Option(
         metavar="NAME",
-        help="A Hugging Face model or folder, a word2vec file, or tfidf to work offline.",
+        help="A Hugging Face model or folder, a word2vec file, or tfidf (offline).",
     ),
 ]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Option(help="Where the encoder runs.")]

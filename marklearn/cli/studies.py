@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from marklearn.cli.options import named, reads_data
 from marklearn.encoders import DEFAULT_ENCODER
+from marklearn.errors import InputError
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
@@ -45,6 +46,9 @@ def init(
             show_default="the preset's, or intersection",
         ),
     ] = None,
+    multi_label: Annotated[
+        bool, Option("--multi-label", help="With --data: part its labels at each ; and |.")
+    ] = False,
 ) -> None:
     """Make a study folder."""
     from marklearn.corpus.labels import labelled_records
@@ -53,7 +57,12 @@ def init(
 
     own = None
     if data:
-        own = data[0].resolve().stem, labelled_records(read_documents(data, reading), named(data))
+        records = labelled_records(read_documents(data, reading), named(data), multi_label or None)
+        if multi_label and all(len(record.labels) < 2 for record in records):
+            raise InputError(
+                f"{named(data)}: a multi-label study needs a document with two labels."
+            )
+        own = data[0].resolve().stem, records
     create_study(folder, preset, encoder, own, merge)
     print(f"Made the study. Run it with: marklearn study {shlex.quote(str(folder))}")
 

@@ -7,14 +7,16 @@ from typer import Option
 
 from marklearn.cli.options import Data, Device, EncoderName, Merge, named, reads_data
 from marklearn.encoders import DEFAULT_ENCODER, open_encoder
-from marklearn.learners import DEFAULT_METHOD, DEFAULT_TUNING_METHOD, METHODS, check_method
+from marklearn.learners import DEFAULT_METHOD, DEFAULT_TUNING_METHOD, METHODS, method_or_default
 from marklearn.progress import counted, note
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
     from marklearn.model.trained import Model
 
-_METHOD_HELP = f"{', '.join(METHODS)}. By default {DEFAULT_METHOD}, or {DEFAULT_TUNING_METHOD} with --finetune."
+_METHOD_HELP = (
+    f"{', '.join(METHODS)}. By default {DEFAULT_METHOD}, or {DEFAULT_TUNING_METHOD} to fine-tune."
+)
 
 
 @reads_data
@@ -41,6 +43,10 @@ def train(
         str, Option(metavar="none|K|all", help="Train the encoder too: its top K layers, or all.")
     ] = "none",
     epochs: Annotated[int | None, Option(help="With --finetune. By default 10.")] = None,
+    lambdas: Annotated[
+        list[float] | None,
+        Option("--lambda", help="With --finetune: a value for lwr-rc's grid. Repeat it for more."),
+    ] = None,
     encoder_learning_rate: Annotated[
         float | None, Option(help="With --finetune. By default 2e-5.")
     ] = None,
@@ -65,15 +71,14 @@ def train(
     settings = tuning_settings(
         finetune,
         epochs=epochs,
+        lambdas=lambdas or None,
         encoder_learning_rate=encoder_learning_rate,
         batch_documents=batch_documents,
         max_sentences=max_sentences,
         gradient_checkpointing=gradient_checkpointing or None,
     )
     is_tuned = settings.finetune != "none"
-    method = check_method(
-        method or (DEFAULT_TUNING_METHOD if is_tuned else DEFAULT_METHOD), is_tuned
-    )
+    method = method_or_default(method, is_tuned)
     check_destination(output)
     splitter = Splitter(language)
     documents = learnable(read_labelled(data, reading, merge, multi_label or None), named(data))

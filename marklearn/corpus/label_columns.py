@@ -24,11 +24,16 @@ class Labels:
     @classmethod
     def read(cls, y: Any, count: int) -> "Labels":
         """Any hashable value is a label. A list or a set holds several."""
-        if (flags := _indicators(y)) is not None:
+        if (flags := indicators(y)) is not None:
             rows = as_list(flags.tolist(), "rows of labels", count)
             classes = list(getattr(y, "columns", range(flags.shape[1])))
             return cls(classes, [tuple(np.flatnonzero(row).tolist()) for row in rows], True)
         given = [plain(label) for label in as_list(y, "labels", count)]
+        if len({len(each) for each in given if isinstance(each, tuple)}) > 1:
+            raise InputError(
+                "the labels are tuples of several lengths, and a tuple is one class. "
+                "For several labels a text, give lists."
+            )
         several = [list(each) if isinstance(each, list | set) else [each] for each in given]
         for index, own in enumerate(several):
             if any(label is None for label in own):
@@ -44,7 +49,7 @@ class Labels:
             raise InputError(f"the labels hold only {classes}. Add texts of two or more classes.")
         position = {label: index for index, label in enumerate(classes)}
         if any(isinstance(each, list | set) for each in given):
-            return cls(classes, [tuple(sorted({*map(position.get, own)})) for own in several])  # type: ignore[type-var]
+            return cls(classes, [tuple(sorted({*map(position.get, own)})) for own in several])
         return cls(classes, [position[label] for label in given])
 
     def put_on(self, documents: Sequence[Document]) -> list[Document]:
@@ -54,6 +59,12 @@ class Labels:
         for document, label in zip(documents, self.positions, strict=True):
             if not document.text.strip():
                 raise InputError(f"{document.origin}: it has no text. Drop that row.")
+            for span in document.rationales if self.are_indicators else ():
+                if span.label is not None and label_key(span.label) not in named:
+                    raise InputError(
+                        f'{document.origin}: a rationale is for "{span.label}", which is no column '
+                        "of the labels. Give them as a data frame, or name columns by number."
+                    )
             spans = tuple(
                 span
                 if span.label is None
@@ -64,11 +75,14 @@ class Labels:
         return labelled
 
 
-def _indicators(y: Any) -> np.ndarray | None:
+def indicators(y: Any) -> np.ndarray | None:
     """The labels as a matrix, if scikit-learn would take them for one."""
     try:
         matrix = np.asarray(y.toarray() if sparse.issparse(y) else y)
-    except ValueError:
+        if matrix.dtype == object and hasattr(y, "columns"):
+            # Nullable columns.
+            matrix = matrix.astype(float)
+    except (ValueError, TypeError):
         return None
     is_wide = matrix.ndim == 2 and matrix.shape[1] > 1 and matrix.dtype.kind in "biuf"
     return matrix if is_wide and np.isin(matrix, (0, 1)).all() else None

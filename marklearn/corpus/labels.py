@@ -1,5 +1,6 @@
 """Making a set of labelled records fit to learn from."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -67,6 +68,25 @@ def unify_spellings(records: Sequence[Document], keep_unknown: bool = False) -> 
     return [respell(record) for record in records]
 
 
+def split_joined(records: Sequence[Document], is_multi_label: bool = False) -> list[Document]:
+    """Read "billing; technical" as two labels, where each is a label on its own elsewhere.
+
+    In data known to be multi-label, a semicolon or a bar always parts labels.
+    """
+    known = {label_key(label) for record in records for label in record.labels}
+
+    def split(record: Document) -> Document:
+        if isinstance(record.label, str):
+            for separators in ("[;|,]", "[;|]"):
+                parts = {part.strip() for part in re.split(separators, record.label)} - {""}
+                is_certain = is_multi_label and separators == "[;|]"
+                if len(parts) > 1 and (is_certain or known.issuperset(map(label_key, parts))):
+                    return replace(record, label=tuple(sorted(parts)))
+        return record
+
+    return [split(record) for record in records]
+
+
 def labelled_records(
     records: Iterable[Document], source: str, multi_label: bool | None = None
 ) -> list[Document]:
@@ -76,6 +96,8 @@ def labelled_records(
     becomes a tuple, and an empty one says that no class applies.
     """
     records, kept, unusable = list(records), [], defaultdict(list)
+    if multi_label is not False:
+        records = split_joined(records, bool(multi_label))
     if several := next((record for record in records if len(record.labels) > 1), None):
         found = f"{several.origin}: the document has {len(several.labels)} labels"
         if multi_label is False:

@@ -23,11 +23,19 @@ class Conflict:
     kept: Document | None
 
     def describe(self) -> dict[str, object]:
+        outcome = f"kept as {_named(self.kept)}" if self.kept else "left out: no majority"
+        votes = Counter(label for each in self.versions for label in each.labels)
+        tied = [str(label) for label in votes if 2 * votes[label] == len(self.versions)]
         return {
             "id": self.versions[0].id,
-            "labels": "; ".join(f"{each.annotator}: {each.label}" for each in self.versions),
-            "outcome": f"kept as {self.kept.label}" if self.kept else "left out: no majority",
+            "labels": "; ".join(f"{each.annotator}: {_named(each)}" for each in self.versions),
+            "outcome": outcome
+            + (f", without the tied {', '.join(tied)}" if self.kept and tied else ""),
         }
+
+
+def _named(document: Document) -> str:
+    return ", ".join(map(str, document.labels)) or "no class"
 
 
 @dataclass(frozen=True)
@@ -79,9 +87,14 @@ def _check_same_document(earlier: Document, record: Document) -> None:
 def merge(records: Iterable[Document], strategy: Strategy = "intersection") -> Merged:
     """Keep the label that most annotators gave, and merge the rationales of those who gave it."""
     documents, conflicts, emptied = [], [], 0
-    for versions in group_versions(records):
-        voters = [version for version in versions if version.label is not None] or versions
-        is_unanimous = len({voter.label for voter in voters}) == 1
+    groups = group_versions(records)
+    given = [each.label for versions in groups for each in versions if each.label is not None]
+    sets = [label for label in given if isinstance(label, tuple)]
+    # Only in multi-label data is an empty list an answer.
+    multi_label = len(sets) == len(given) or any(len(each) > 1 for each in sets)
+    for versions in groups:
+        voters = [v for v in versions if v.labels or (multi_label and v.label == ())] or versions
+        is_unanimous = len({voter.labels for voter in voters}) == 1
         has_sets = len(voters) > 1 and any(len(voter.labels) > 1 for voter in voters)
         kept = (_by_each_label if has_sets else _by_whole_label)(voters, strategy)
         if kept:
@@ -92,7 +105,7 @@ def merge(records: Iterable[Document], strategy: Strategy = "intersection") -> M
                 sentences=next((each.sentences for each in versions if each.sentences), None),
             )
             documents.append(kept)
-            agreeing = (each for each in voters if has_sets or each.label == kept.label)
+            agreeing = (each for each in voters if has_sets or each.labels == kept.labels)
             emptied += not kept.rationales and any(each.rationales for each in agreeing)
         if not is_unanimous:
             conflicts.append(Conflict(voters, kept))
@@ -100,10 +113,10 @@ def merge(records: Iterable[Document], strategy: Strategy = "intersection") -> M
 
 
 def _by_whole_label(voters: Sequence[Document], strategy: Strategy) -> Document | None:
-    label, votes = Counter(voter.label for voter in voters).most_common(1)[0]
+    labels, votes = Counter(voter.labels for voter in voters).most_common(1)[0]
     if 2 * votes <= len(voters):
         return None
-    agreeing = [voter for voter in voters if voter.label == label]
+    agreeing = [voter for voter in voters if voter.labels == labels]
     return replace(agreeing[0], rationales=merge_rationales(agreeing, strategy))
 
 

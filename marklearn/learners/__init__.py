@@ -58,10 +58,16 @@ METHODS = {
 }
 
 
-def check_method(name: str, is_tuned: bool = False) -> str:
+def check_method(name: str) -> str:
     if name not in METHODS:
         raise InputError(f'there is no method "{name}". {suggest(str(name), METHODS)}')
-    if is_tuned and not METHODS[name].tunes:
+    return name
+
+
+def method_or_default(name: str | None, is_tuned: bool) -> str:
+    if name is None:
+        return DEFAULT_TUNING_METHOD if is_tuned else DEFAULT_METHOD
+    if not METHODS[check_method(name)].tunes and is_tuned:
         tuning = ", ".join(each for each, method in METHODS.items() if method.tunes)
         raise InputError(f'the method "{name}" fine-tunes no encoder. These do: {tuning}.')
     return name

@@ -40,9 +40,9 @@ class RankingConstrained(Learner):
             return [(0.0, 0.0)]
         if self.lambdas is not None:
             return [self.lambdas]
-        if not task.validation:
-            return [UNTUNED_LAMBDAS]
         values = sorted(set(task.settings.lambdas))
+        if not task.validation and len(values) > 1:
+            return [UNTUNED_LAMBDAS]
         return list(product(values, values))
 
 

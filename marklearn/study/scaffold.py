@@ -16,6 +16,7 @@ from marklearn.corpus.labels import classes_of
 from marklearn.corpus.merge import Strategy
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl
+from marklearn.encoders import TFIDF
 from marklearn.errors import InputError, MarklearnError, suggest
 from marklearn.files import atomic_folder, is_vacant, write_text
 from marklearn.study.budgets import fitted_budgets
@@ -49,8 +50,8 @@ def create_study(
         raise InputError(f"{folder}: it exists and is not an empty folder. Choose a new name.")
     changes = PRESETS[preset] | ({"merge.strategy": strategy} if strategy else {})
     if encoder:
-        is_folder = Path(encoder).is_dir()
-        changes["encode.encoder"] = str(Path(encoder).resolve()) if is_folder else encoder
+        is_local = encoder != TFIDF and Path(encoder).exists()
+        changes["encode.encoder"] = str(Path(encoder).resolve()) if is_local else encoder
 
     with atomic_folder(folder) as draft:
         if own:

@@ -115,3 +115,43 @@ def test_stopped_fine_tuning_resumes_and_leaves_no_checkpoint(cli, tiny, monkeyp
 def test_impossible_fine_tuning_is_refused(cli, options, message):
     assert message in train(cli, records(6), *options, code=2).err
     assert not Path("m").exists()
+
+
+@pytest.mark.parametrize("written", [json.dumps, repr, "; ".join, ",".join])
+def test_table_holds_several_labels_in_a_cell(cli, written):
+    with Path("data.csv").open("w", newline="") as file:
+        rows = [[each["text"], written(each["label"])] for each in multi_label_records(40)]
+        csv.writer(file).writerows([["text", "label"], *rows])
+    assert "Multi-label" in cli("check", "data.csv", "--quick").out
+    cli("train", "data.csv", "-o", "m", "--encoder", "tfidf")
+    assert json.loads(Path("m/model.json").read_text())["classes"] == sorted(CUES)
+    cli("predict", "m", "data.csv", "-o", "out.xlsx")
+    assert json.loads(cli("evaluate", "m", "out.xlsx", "--json").out)["accuracy"] == 1
+
+
+def test_check_counts_each_labels_own_highlights(cli):
+    some = multi_label_records(40)
+    told = cli("check", write_records("data.jsonl", some), "--quick").out
+    count = str(sum("billing" in each["label"] for each in some))
+    assert ["billing", count, count, count] in [line.split() for line in told.splitlines()]
+    assert "(no class applies)" in told
+
+
+def test_blank_answers_of_annotation_tools_say_that_no_class_applies(cli):
+    some = multi_label_records(30)
+
+    def task(each):
+        choice = {"from_name": "topic", "type": "choices", "value": {"choices": each["label"]}}
+        return {
+            "data": {"text": each["text"]},
+            "annotations": [{"result": [choice] * bool(each["label"])}],
+        }
+
+    Path("studio.json").write_text(json.dumps([task(each) for each in some]))
+    prodigy = [
+        {"text": each["text"], "accept": each["label"], "answer": "accept", "_input_hash": number}
+        for number, each in enumerate(some)
+    ]
+    for path in ("studio.json", write_records("prodigy.jsonl", prodigy)):
+        told = cli("train", path, "-o", "m", "--encoder", "tfidf")
+        assert "on 30 documents" in told.out and "No class applies" in told.err

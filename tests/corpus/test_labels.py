@@ -37,3 +37,10 @@ def test_several_labels_are_refused_where_one_is_wanted():
 
 def test_numbered_classes_are_in_numeric_order():
     assert classes_of([document(label=number) for number in (10, 2, 1)], "file") == [1, 2, 10]
+
+
+def test_joined_labels_are_parted_only_where_that_is_certain():
+    assert labels("salt, pepper", "oil; salt") == ["salt, pepper", "oil; salt"]
+    assert labels("salt, oil", "salt", "oil") == [("oil", "salt"), ("salt",), ("oil",)]
+    told = labelled_records([document(label="salt, pepper | oil")], "file", multi_label=True)
+    assert told[0].label == ("oil", "salt, pepper")

@@ -125,3 +125,13 @@ def test_each_of_several_labels_has_its_own_vote_and_rationales():
 def test_documents_that_nobody_highlighted_get_no_row_of_agreement():
     rows = agreement([*versions(["units"], ["tasks"]), document(label="a")])
     assert [row.annotator for row in rows] == ["p0", "p1"]
+
+
+def test_label_in_a_list_agrees_with_a_bare_one_and_a_blank_is_no_vote():
+    merged = merge(versions([], [], [], labels=["a", ["a"], []]))
+    assert ([each.labels for each in merged.documents], merged.conflicts) == ([("a",)], [])
+
+
+def test_tied_label_of_several_is_named():
+    (conflict,) = merge(versions([], [], labels=[["a", "b"], ["a"]])).conflicts
+    assert conflict.describe()["outcome"] == "kept as a, without the tied b"

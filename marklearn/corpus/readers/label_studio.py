@@ -101,10 +101,13 @@ def _records(task: Record, question: str | None, options: ReadOptions) -> list[R
             for result in objects(version, "result")
             if options.rationales_column in (None, result.get("from_name"))
         ]
+        chosen = _choices(version).get(question or "", [])
+        # An annotation that leaves the question blank says that no class applies.
+        is_blank = bool(version and question and not chosen)
         fields = {
             "id": data.get(id_key, task.get("id")),
             "text": text,
-            "label": one_or_many(_choices(version).get(question or "", [])),
+            "label": [] if is_blank else one_or_many(chosen),
             "rationales": label_studio_flat.rationales(text, regions),
             "annotator": label_studio_flat.user(version.get("completed_by"))
             or version.get("model_version"),

@@ -31,7 +31,7 @@ class LabelTable:
             if label_key(self._labels.setdefault(key, label)) != label_key(label):
                 raise InputError(
                     f'{origin}: {columns.listed([key])} has the label "{self._labels[key]}" '
-                    "further up. Keep one of the two."
+                    'further up. Keep one row, and for several labels list them: ["a", "b"].'
                 )
             self._by_name.setdefault(PurePosixPath(key).name, set()).add(label)
 
@@ -67,7 +67,7 @@ def _entries(source: Source) -> Iterator[tuple[str, str, Any]]:
                     f'expected the columns "id" (or "file") and "label", not {columns.listed(row)}.'
                     " Rename them."
                 )
-        label = one_or_many(row[name]) if isinstance(row[name], list) else row[name]
+        label = one_or_many(row[name]) if row[name] and isinstance(row[name], list) else row[name]
         label = parse_record({"text": "", "label": label}, origin, 0).label
         if label is not None:
             yield from ((origin, _key(key), label) for key in table.filled(keys))

@@ -71,12 +71,19 @@ def _record(tasks: list[Record], negative: str | None, source: Source) -> Record
     fields = {
         "id": _id(first, source),
         "text": text,
-        "label": one_or_many(labels) if labels or not any(map(_rejected, tasks)) else negative,
+        "label": one_or_many(labels) if labels else _without_labels(tasks, negative),
         "rationales": in_code_points(text, claims, usual=CODE_POINTS),
         "annotator": _annotator(first),
     }
     private = [key for key in first if key.startswith("_")]
     return with_extras(fields, without(first, *_OWN_KEYS, *private, _id_key(source)))
+
+
+def _without_labels(tasks: list[Record], negative: str | None) -> Any:
+    if any(map(_rejected, tasks)):
+        return negative
+    # Accepting a choice of nothing says that no class applies.
+    return [] if any(task.get("accept") == [] for task in tasks) else None
 
 
 def _rejected(task: Record) -> bool:

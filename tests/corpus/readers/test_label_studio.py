@@ -50,7 +50,7 @@ def test_cancelled_annotations_and_model_predictions_are_not_labels(write, read)
 def test_two_questions_need_the_flag(write, refusal, read):
     path = write("a.json", [task(choice("billing")), task(choice("yes", name="urgent"), id=2)])
     assert "--label-column" in refusal(path)
-    assert [it.label for it in read(path, label_column="topic")] == ["billing", None]
+    assert [it.label for it in read(path, label_column="topic")] == ["billing", ()]
 
 
 def test_each_annotation_has_an_annotator_of_its_own(write, read):

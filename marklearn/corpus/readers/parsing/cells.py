@@ -24,6 +24,9 @@ def scalar(cell: Any, role: str) -> Any:
     if role in ("id", "label") and isinstance(cell, int):
         return cell
     text = "" if cell is None else str(cell)
+    listed = as_list(text.strip()) if role == "label" else None
+    if listed is not None and all(isinstance(each, str | int | float) for each in listed):
+        return listed
     # Data frames write the class 1 as 1.0 in a column that has gaps.
     whole = re.fullmatch(r"\s*(-?\d+)[.,]0+\s*", text) if role == "label" else None
     return whole[1] if whole else text
