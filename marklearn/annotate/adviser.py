@@ -31,6 +31,7 @@ from marklearn.progress import muted
 _RANKED, _PREDICTED = 50, 6
 _LATEST_DEALT = 500
 _HIGHLIGHTS_PER_LABEL, _LEAST_WEIGHT = 3, 0.5
+_TOO_FEW = "Label documents of two classes first."
 
 
 class Adviser:
@@ -41,6 +42,7 @@ class Adviser:
         self._generator = np.random.default_rng(0)
         self._model: Model | None = None
         self._learnt: list[Document] = []
+        self._obstacle = _TOO_FEW
         # Whether there are candidates left to encode.
         self.is_reading = setup.order == "active"
 
@@ -54,8 +56,11 @@ class Adviser:
         try:
             with muted():
                 documents = learnable(merged, str(self._setup.project))
-        except InputError:  # There are not two classes yet.
+        except InputError as error:
+            # The pile's own `split` column can stand in the way of two classes too.
+            has_two = len({label for each in merged for label in each.labels}) > 1
             self._model, self._learnt = None, []
+            self._obstacle = str(error) if has_two else _TOO_FEW
             return
         if documents != self._learnt:
             self._model = train_model(documents, self._encoder, DEFAULT_METHOD, self._splitter)
@@ -68,7 +73,7 @@ class Adviser:
         """Returns the number of documents that the model has learnt from."""
         self.refit()
         if not self._model:
-            raise InputError("There is no model yet. Label documents of two classes first.")
+            raise InputError(f"There is no model yet. {self._obstacle}")
         save_model(self._model, self._setup.model)
         return len(self._learnt)
 

@@ -63,7 +63,9 @@ def submit(
     """Return the turn's new revision. `predicted` holds the model's labels, by document."""
     settings = settings_of(database)
     if answer.identity != settings["identity"]:
-        raise InputError("The server now has another project. Start it on this page's again.")
+        raise InputError(
+            "The server now has another project. Start it on this page's again, or reload."
+        )
     sent = database.execute("SELECT number FROM answers WHERE key = ?", (answer.key,)).fetchone()
     if sent:
         return sent[0]

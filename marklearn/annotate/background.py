@@ -74,7 +74,7 @@ class Background:
             while self._listener.is_alive():
                 with suppress(queue.Empty):
                     return self._saves.get(timeout=0.2)
-        return Saved(fault=_STOPPED)
+        return Saved(fault=self.advice.fault or _STOPPED)
 
     def stop(self) -> None:
         self._process.terminate()
@@ -90,4 +90,4 @@ class Background:
                 self.advice = message.advice or self.advice
                 if message.saved:
                     self._saves.put(message.saved)
-        self.advice = Advice(fault=_STOPPED)
+        self.advice = Advice(fault=f"{self.advice.fault or ''} {_STOPPED}".lstrip())

@@ -35,7 +35,11 @@ def main(setup: Setup) -> None:
     # Imported once the listener runs, so that even these seconds do not outlive the server.
     from marklearn.annotate.adviser import Adviser
 
-    adviser, last_fault = Adviser(setup), None
+    try:
+        adviser, last_fault = Adviser(setup), None
+    except (MarklearnError, OSError) as error:
+        send(Message(advice=Advice(fault=_describe(error))))
+        raise
     while True:
         try:
             _work(adviser, setup, requests, send)
@@ -91,8 +95,10 @@ def _describe(error: Exception) -> str:
 
 
 def _listen(requests: queue.Queue[str]) -> None:
-    for line in sys.stdin:
-        requests.put(line)
+    # Not sys.stdin: Python aborts if it exits while a thread waits in a buffered read.
+    with open(0, "rb", buffering=0) as lines:
+        for line in lines:
+            requests.put(line.decode())
     os._exit(0)
 
 

@@ -10,9 +10,8 @@ from marklearn.annotate import Order
 from marklearn.annotate.answers import find_turn
 from marklearn.corpus.readers.project_file import settings_of
 from marklearn.corpus.words import words
+from marklearn.learners import SCORED_EVERY
 
-# One new document in this many is drawn at random and scored, whatever the order.
-SCORED_EVERY = 4
 # Random draws go up from the lowest lot. Active selection keeps above this one, so that what it
 # takes out of the pile does not make the random draws easier than the pile was.
 FIRST_ACTIVE_LOT = 2**63 // SCORED_EVERY

@@ -75,9 +75,10 @@ def annotate(
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Label and highlight documents on a local page, while a model learns from them."""
-    from marklearn.annotate.intake import Wishes, open_project
+    from marklearn.annotate.intake import open_project
     from marklearn.annotate.options import LONGEST_NAME, Setup
     from marklearn.annotate.server import listen, serve
+    from marklearn.annotate.wishes import Wishes
     from marklearn.corpus.sentences import Splitter
     from marklearn.encoders.base import EncoderSpec
 
@@ -88,6 +89,10 @@ def annotate(
     Splitter(language)
     if encoder != TFIDF:
         open_encoder(EncoderSpec(encoder))
+    if output:
+        from marklearn.model.folder import check_destination
+
+        check_destination(output)
     with listen(host, port, token) as listener:
         path = open_project(file, Wishes(labels, multi_label, overlap, relabel), reading, project)
         setup = Setup(

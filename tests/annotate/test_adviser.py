@@ -1,9 +1,12 @@
+import pytest
 from support import CUES, records, write_records
 
 from marklearn.annotate.adviser import Adviser
-from marklearn.annotate.intake import Wishes, open_project
+from marklearn.annotate.intake import open_project
 from marklearn.annotate.options import Setup
+from marklearn.annotate.wishes import Wishes
 from marklearn.corpus.readers import ReadOptions
+from marklearn.errors import InputError
 from marklearn.model.folder import load_model
 
 
@@ -40,3 +43,9 @@ def test_dense_vectors_rank_the_pile_and_test_documents_are_not_learnt(tmp_path,
     assert 25 < len(set(advice.ranking)) <= advice.candidates
     assert max(advice.ranking) <= len(unlabelled)
     assert advice.ranking[0] in advice.suggestions
+
+
+def test_saving_names_a_split_that_stands_in_the_way_of_a_model(tmp_path):
+    billing, technical = records(2)
+    with pytest.raises(InputError, match=r"every document .* for training"):
+        adviser_of(tmp_path, [billing, technical | {"split": "validation"}]).save()

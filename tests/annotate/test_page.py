@@ -28,6 +28,8 @@ class Reader:
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
+            if key in ("b", "s"):  # Keys are dropped until the other document is there.
+                self.settle()
         self.settle()
 
     @property
@@ -237,6 +239,95 @@ def test_several_labels_each_with_its_highlights_and_a_conflict(page, serve, pil
     )
     page.get_by_role("button", name="Review mine").click()
     expect(page.locator("#text")).to_have_text(text)
+
+
+def test_slips_of_the_hand_answer_nothing_unseen(page, serve, pile):
+    labels = ",".join([*LABELS, *"cdefghij"])
+    server = serve(pile(), "--labels", labels)
+    reader = Reader(page, server.url)
+    cue = CUES[reader.label]
+    reader.press("e")
+    expect(page.locator("#outcome")).to_contain_text("nothing to export")
+    page.mouse.dblclick(*reader.centre(cue))
+    assert reader.highlighted == cue
+
+    # The second half of a double click lands on the next document.
+    page.get_by_role("button", name="billing").click()
+    reader.settle()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    reader.settle()
+    assert len(server.stored()) == 1
+    expect(page.locator("#pace")).to_contain_text("s a document")
+    expect(page.locator("#outcome")).to_be_empty()
+
+    reader.press("1")
+    page.wait_for_timeout(1600)
+    reader.press("0", "2")
+    assert [each.label for each in server.stored()] == LABELS
+
+    page.keyboard.down("Control")
+    for _ in range(2):
+        page.keyboard.down("z")
+        reader.settle()
+    page.keyboard.up("z")
+    page.keyboard.up("Control")
+    assert [each.label for each in server.stored()] == ["billing"]
+
+    # B on a Hebrew keyboard.
+    page.dispatch_event("#text", "keydown", {"key": "נ", "code": "KeyB"})
+    reader.settle()
+    assert reader.highlighted == cue
+    asked = []
+    page.on("dialog", lambda dialog: asked.append(dialog.type))
+    reader.click(cue)
+    page.reload()
+    reader.settle()
+    assert asked == ["beforeunload"]
+
+    reader.press("Enter")
+    page.get_by_label("Annotator").fill("bo")
+    with page.expect_navigation():
+        page.keyboard.press("Tab")
+    reader.settle()
+    reader.press("0", "1")
+    assert server.stored()[-1].annotator == "bo"
+
+
+def test_several_labels_and_their_highlights_stay_together(page, serve, pile):
+    text = "I was charged twice and the app crashed badly."
+    server = serve(pile([text]), "--multi-label", "--labels", "billing,technical,other")
+    reader = Reader(page, server.url)
+    reader.press("2")
+    reader.select_by_keys("app")
+    reader.press("3")
+    reader.select_by_keys("I")
+    reader.press("s", "b")
+    expect(page.locator("#labels [aria-pressed=true]")).to_have_count(2)
+
+    server.kill()
+    server.command += ["--labels", "billing,technical"]
+    server.start()
+    charged = {"start": 6, "end": 13, "label": "billing"}
+    offer = {"labels": ["billing"], "confidence": 0.9, "highlights": [charged]}
+    page.route("**/suggestion", lambda route: route.fulfill(json=offer))
+    with closing(sqlite3.connect(server.project)) as database, database:
+        database.execute("UPDATE turns SET scored = 0")
+    page.reload()
+    reader.settle()
+    reader.press("b", "g")
+    expect(page.locator("#accept")).to_be_visible()
+    reader.press("a")
+    (stored,) = server.stored()
+    assert (stored.label, marked(stored)) == (tuple(LABELS), ["charged", "app crashed"])
+    assert stored.extra["suggestion"] == "edited"
+
+    # Leaving an old answer saves it, but not with highlights that are for no label.
+    reader.press("b", "2", "1")
+    reader.select_by_keys("app")
+    reader.press("f")
+    expect(page.get_by_role("alert")).to_contain_text("Choose the label")
+    assert server.stored() == [stored]
 
 
 @pytest.mark.slow

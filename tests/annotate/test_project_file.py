@@ -1,19 +1,23 @@
 """Making a project from a pile, resuming it, and reading it as data."""
 
+import os
 import shutil
 import sqlite3
 import sys
 from contextlib import closing
 
 import pytest
-from support import REPOSITORY, marked, run, write_records
+from support import REPOSITORY, marked, run, set_params, write_records
 
 from marklearn.annotate.answers import Answer, record_answer
-from marklearn.annotate.intake import Wishes, open_project
+from marklearn.annotate.intake import open_project
 from marklearn.annotate.turns import next_turn, turn_view
+from marklearn.annotate.wishes import Wishes
 from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.corpus.readers.project_file import settings_of, transaction
 from marklearn.errors import InputError
+from marklearn.study import steps
+from marklearn.study.folder import DOCUMENTS, Study
 
 FIXTURE = REPOSITORY / "tests" / "fixtures" / "project-1.marklearn"
 
@@ -75,6 +79,64 @@ def test_later_version_and_damage_get_a_message(project):
         answers(project)
 
 
+def test_damage_deep_in_the_file_is_refused_at_the_start(pile):
+    project = opened(path := pile(300))
+    content = bytearray(project.read_bytes())
+    content[-4096:] = b"\xff" * 4096
+    project.write_bytes(content)
+    for named in (project, path):
+        with pytest.raises(InputError, match="cannot be used"):
+            opened(named)
+    assert project.read_bytes() == content
+
+
+def test_a_missing_setting_gets_a_message(project):
+    with transaction(project, write=True) as database:
+        database.execute("DELETE FROM settings WHERE name = 'multi_label'")
+    with pytest.raises(InputError, match='"multi_label" is missing'):
+        opened(project, None)
+
+
+def test_a_first_start_that_was_killed_is_made_good(pile):
+    path = pile()
+    path.with_suffix(".marklearn").touch()
+    assert len(whole_pile(opened(path))) == 12
+
+
+def test_a_missing_folder_is_named(pile, tmp_path):
+    with pytest.raises(InputError, match=r"no such folder.*--project"):
+        opened(pile(), project=tmp_path / "nowhere" / "pile.marklearn")
+
+
+def test_a_read_only_folder_is_refused_at_the_start(pile, project, tmp_path):
+    path = pile()
+    tmp_path.chmod(0o555)
+    try:
+        if os.access(tmp_path, os.W_OK):
+            pytest.skip("this user may write to any folder")
+        with pytest.raises(InputError, match=r"may not write.*--project"):
+            opened(path)
+        with pytest.raises(InputError, match="that you may write"):
+            opened(project, None)
+    finally:
+        tmp_path.chmod(0o755)
+
+
+def test_a_study_fetches_from_the_project_file_itself(project, tmp_path):
+    for name in ("params.yaml", "dvc.yaml"):
+        shutil.copy(REPOSITORY / name, tmp_path)
+    set_params(tmp_path, fetch__datasets={"inbox": project.name})
+    steps.fetch(study := Study.open(tmp_path), "inbox")
+    fetched = read_documents([study.output("fetch", "inbox") / DOCUMENTS])
+    assert [(each.annotator, each.label, marked(each)) for each in fetched] == [
+        ("imported", "billing", ["charged twice"]),
+        ("model-a", "technical", ["app crashes"]),
+        ("model-b", "billing", []),
+    ]
+    # Or DVC would take its own reading for a change to the data.
+    assert project.read_bytes() == FIXTURE.read_bytes()
+
+
 def test_a_write_that_was_killed_is_rolled_back_on_reading(project):
     before = answers(project)
     code = (
@@ -116,6 +178,13 @@ def test_another_file_joins_a_project_only_when_that_is_named(pile):
         opened(other)
     opened(other, project=project)
     assert sorted(whole_pile(project).values()) == ["One.", "Two."]
+
+
+def test_files_of_one_name_in_two_folders_do_not_replace_each_other(pile, tmp_path):
+    for month in ("january", "february"):
+        (tmp_path / month).mkdir()
+        project = opened(pile([month], f"{month}/pile.jsonl"), project=tmp_path / "all.marklearn")
+    assert sorted(whole_pile(project).values()) == ["february", "january"]
 
 
 def test_a_file_that_is_no_project_is_never_written_to(pile, tmp_path):

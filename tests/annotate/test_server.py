@@ -7,6 +7,9 @@ import psutil
 import pytest
 from support import CUES, json_lines
 
+from marklearn.annotate.background import Background
+from marklearn.annotate.options import Setup
+
 TOKEN = "a-secret-of-some-length"
 
 
@@ -65,6 +68,7 @@ def test_a_token_is_asked_of_every_request_and_then_remembered(serve, pile):
         (["--host", "192.0.2.1", "--token", "short"], "16 or more"),
         (["--annotator", " "], "give a name"),
         (["--encoder", "./nowhere"], "no such encoder folder"),
+        (["-o", "pile.jsonl"], "is not a model"),
         (["--labels", "a"], "2 to 99 classes"),
         (["--labels", "a,A"], "a class twice"),
     ],
@@ -136,3 +140,14 @@ def test_annotation_goes_on_while_the_learner_is_frozen_or_dead(serve, pile):
     assert "learner has stopped" in server.post("api/model", {}).json()["detail"]
     assert server.answer(server.next(), "technical").ok
     assert len(server.stored()) == 2
+
+
+def test_a_learner_that_cannot_start_says_why(tmp_path, capfd):
+    paths = {"project": tmp_path / "pile.marklearn", "model": tmp_path / "model"}
+    background = Background(Setup(**paths, annotator="me", order="random", encoder="gone.vec"))
+    try:
+        assert "no such file of word vectors" in background.save_model().fault
+    finally:
+        background.stop()
+    assert "no such file of word vectors" in background.advice.fault
+    assert "Fatal" not in capfd.readouterr().err

@@ -8,7 +8,8 @@ from scipy.stats import binomtest
 from marklearn.annotate import summary, turns
 from marklearn.annotate.answers import Submission, find_turn, submit
 from marklearn.annotate.candidates import Candidates
-from marklearn.annotate.intake import Wishes, open_project
+from marklearn.annotate.intake import open_project
+from marklearn.annotate.wishes import Wishes
 from marklearn.corpus.readers import ReadOptions
 from marklearn.corpus.readers.project_file import settings_of, transaction
 from marklearn.corpus.sentences import Splitter

@@ -23,7 +23,9 @@ export class Desk {
     this.bookmark = `${project.identity} turn of ${annotator}`;
     document.addEventListener("visibilitychange", () => this.#clock(document.hidden));
     addEventListener("pagehide", () => this.#clock(!document.hidden));
-    addEventListener("beforeunload", (event) => this.draft?.now.sending && event.preventDefault());
+    addEventListener("beforeunload", (event) => {
+      if (this.draft?.now.sending || this.isRevised) event.preventDefault();
+    });
   }
 
   get suggestion() {
@@ -40,6 +42,11 @@ export class Desk {
 
   get isPast() {
     return Boolean(this.turn && (this.turn.following || this.turn.answer.outcome !== "open"));
+  }
+
+  // Whether an old answer has changes that the server does not have yet.
+  get isRevised() {
+    return Boolean(this.draft?.isChanged && this.turn.answer.outcome === "labelled");
   }
 
   get #asking() {
@@ -70,28 +77,29 @@ export class Desk {
   }
 
   confirm() {
-    if (!this.draft) return;
-    const { labels, highlights } = this.draft.now;
-    if (labels.length || (this.project.multi_label && !highlights.length)) {
-      this.#answer("labelled");
-    } else if (this.project.multi_label) {
-      alert("Not saved.", "Choose the label that the highlights are for, or remove them.");
-    }
+    this.#answer("labelled");
   }
 
   accept() {
-    if (!this.suggestion) return;
-    const { labels, highlights } = this.suggestion;
-    // The annotator's own highlights are never thrown away.
-    const own = this.draft.now.highlights.filter((it) => !it.label || labels.includes(it.label));
-    const isNew = (it) => !own.some(({ start, end }) => start < it.end && it.start < end);
-    const suggestion = own.length ? "edited" : "accepted";
-    const all = [...own, ...highlights.filter(isNew)];
-    this.#answer("labelled", { labels, highlights: all, suggestion });
+    if (!this.suggestion || !this.draft) return;
+    // The annotator's own highlights are never thrown away, nor the labels that they are for.
+    const { labels: chosen, highlights: own } = this.draft.now;
+    const added = this.project.multi_label
+      ? chosen.filter((label) => !this.suggestion.labels.includes(label))
+      : [];
+    const repeats = (it, { start, end, label }) =>
+      start < it.end && it.start < end && (!label || label === it.label);
+    const offered = this.suggestion.highlights.filter((it) => !own.some((of) => repeats(it, of)));
+    this.#answer("labelled", {
+      labels: [...this.suggestion.labels, ...added],
+      highlights: [...own, ...offered],
+      suggestion: own.length || added.length ? "edited" : "accepted",
+    });
   }
 
+  // With several labels they stay on, since the highlights that are kept belong to them.
   skip() {
-    this.#answer("skipped", { labels: [] });
+    this.#answer("skipped", this.project.multi_label ? {} : { labels: [] });
   }
 
   undo() {
@@ -113,8 +121,7 @@ export class Desk {
   // Without a number, to the turn that is waiting. Changes to an old answer are saved on leaving.
   go(number) {
     return this.#alone(async () => {
-      const isRevised = this.draft?.isChanged && this.turn.answer.outcome === "labelled";
-      if (isRevised) await this.#save("labelled");
+      if (this.isRevised) await this.#save("labelled");
       await this.#open(number);
     });
   }
@@ -144,6 +151,10 @@ export class Desk {
 
   async #save(outcome, fields = {}) {
     const { turn, draft } = this;
+    const { labels, highlights } = { ...draft.now, ...fields };
+    if (outcome === "labelled" && highlights.length && !labels.length) {
+      throw new Error("Choose the label that the highlights are for, or remove them.");
+    }
     this.#clock(true);
     // Undoing a first answer leaves the highlights that were made for it.
     const before = turn.answer.outcome === "open" ? { ...draft.now, outcome: "open" } : turn.answer;

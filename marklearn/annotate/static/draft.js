@@ -19,7 +19,15 @@ export class Draft {
     this.saved = turn.answer;
     // `revision` is the answer that this one was begun from, and `sending` a save's key.
     const fresh = { ...turn.answer, pen: turn.answer.labels.at(-1), revision: turn.revision };
-    this.now = JSON.parse(sessionStorage.getItem(this.slot)) ?? fresh;
+    const begun = JSON.parse(sessionStorage.getItem(this.slot)) ?? fresh;
+    // A class may have been dropped since. It has no button, and would block every save.
+    const isKnown = (label) => !label || project.labels.includes(label);
+    this.now = {
+      ...begun,
+      labels: begun.labels.filter(isKnown),
+      highlights: begun.highlights.filter(({ label }) => isKnown(label)),
+      pen: isKnown(begun.pen) ? begun.pen : undefined,
+    };
   }
 
   get isChanged() {

@@ -8,6 +8,7 @@ import { exportAnswers, refreshPanel, saveModel } from "./panel.js";
 import { TextView } from "./text.js";
 
 const POLL_MS = 1000;
+const SECOND_DIGIT_MS = 1500;
 const MOVES = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Home", "End"];
 const BUTTONS = {
   a: "accept", b: "back", c: "compare", e: "export", f: "forward", g: "suggesting",
@@ -42,6 +43,7 @@ const labelButtons = project.labels.map((label, position) =>
   ),
 );
 let digits = "";
+let lastDigitAt = 0;
 
 function onTurn() {
   view.show(desk.turn?.text ?? "", desk.turn?.words ?? []);
@@ -51,6 +53,8 @@ function onTurn() {
   $("text").focus({ preventScroll: true });
   $("text").parentNode.scrollTo(0, 0);
   scrollTo(0, 0);
+  // "There is no model yet" may have stopped being true.
+  if ($("outcome").className === "fault") $("outcome").textContent = "";
   refreshPanel(project, annotator);
 }
 
@@ -88,6 +92,7 @@ function onChange() {
 }
 
 function hint(pen) {
+  if (desk.isRevised && !project.multi_label) return "Changed. Enter saves it.";
   if (!project.multi_label) return "Highlight the words that decide it, then choose.";
   return pen ? `Highlighting for ${pen}.` : "Choose a label, then highlight the words for it.";
 }
@@ -103,10 +108,14 @@ function onKey(event) {
   if (target === $("annotator") || document.querySelector("dialog[open]")) return;
   // By its place as well, since on some layouts the digits need Shift.
   const digit = /^\d$/.test(key) ? key : /^Digit(\d)$/.exec(event.code)?.[1];
-  const button = BUTTONS[key.toLowerCase()];
+  // Letters too, on a layout that has no Latin ones.
+  const place = /[^ -~]/.test(key) && /^Key(\w)$/.exec(event.code)?.[1];
+  const name = (place || key).toLowerCase();
+  const button = BUTTONS[name];
   if (event.ctrlKey || event.metaKey || event.altKey) {
-    if (key !== "z" || event.altKey) return;
-    desk.undo();
+    if (name !== "z" || event.altKey || event.shiftKey) return;
+    // Held down, it would take back one answer after another.
+    if (!event.repeat) desk.undo();
   } else if (MOVES.includes(key)) {
     view.move(key, event.shiftKey);
   } else if (event.repeat) {
@@ -119,7 +128,9 @@ function onKey(event) {
   } else if (button) {
     if (!$(button).hidden) $(button).click();
   } else if (digit) {
-    digits += digit;
+    // A stray digit must not become the first half of a later key.
+    digits = (event.timeStamp - lastDigitAt < SECOND_DIGIT_MS ? digits : "") + digit;
+    lastDigitAt = event.timeStamp;
     if (digits.length === keyOf(0).length) {
       labelButtons[Number(digits) - 1]?.click();
       digits = "";
@@ -128,6 +139,14 @@ function onKey(event) {
     return;
   }
   event.preventDefault();
+}
+
+// The next document is there before a double click ends, and would be answered unseen.
+function dropSecondClick(event) {
+  if (event.detail > 1 && event.target.closest("#labels, #accept, #confirm, #skip")) {
+    event.stopPropagation();
+    $("text").focus({ preventScroll: true });
+  }
 }
 
 async function poll() {
@@ -157,7 +176,13 @@ for (const [id, action] of Object.entries({
 })) {
   $(id).onclick = action;
 }
+// Without Enter too, or the field would show one name while the answers went under another.
+$("annotator").onchange = ({ target }) => {
+  target.value = target.value.trim() || annotator;
+  if (target.value !== annotator) target.form.requestSubmit();
+};
 addEventListener("keydown", onKey);
+document.querySelector("footer").addEventListener("click", dropSecondClick, { capture: true });
 addEventListener("click", ({ detail, target }) => {
   // After a click with the mouse, Space and Enter belong to the document again.
   if (detail && target.closest("button, #suggesting")) $("text").focus({ preventScroll: true });

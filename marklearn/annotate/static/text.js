@@ -26,6 +26,8 @@ export class TextView {
       this.#drag = { x: event.clientX, y: event.clientY, moved: false };
       this.#anchor = this.#caret = this.#wordAt(event);
     };
+    // People double-click to select a word. The second click must not take the highlight off.
+    this.#box.onmousedown = ({ detail }) => this.#drag && (this.#drag.isSecondClick = detail > 1);
     this.#box.onpointermove = (event) => this.#drag && this.#dragTo(event);
     this.#box.onpointerup = (event) => this.#drag && this.#drop(event);
     // A finger that goes up or down scrolls.
@@ -103,10 +105,10 @@ export class TextView {
 
   #drop(event) {
     const span = this.#caret === null ? null : this.#span();
-    const { moved } = this.#drag;
+    const { moved, isSecondClick } = this.#drag;
     const piece = document.elementFromPoint(event.clientX, event.clientY);
     this.#deselect();
-    if (!span) return;
+    if (!span || (isSecondClick && !moved)) return;
     if (moved) this.onSelect(span);
     else if (piece?.classList.contains("marked")) this.onPoint(span);
     else if (this.#positions.get(piece) % 2 === 1) this.onSelect(span);

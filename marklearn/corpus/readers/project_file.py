@@ -14,6 +14,7 @@ PROJECT_VERSION = 1
 SUFFIX = ".marklearn"
 _APPLICATION_ID = b"MKLN"
 _DOCUMENTS_AT_ONCE = 200
+_SETTINGS = {"identity", "labels", "multi_label", "overlap", "relabel"}
 _SCHEMA = f"""
     PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)};
     PRAGMA user_version = {PROJECT_VERSION};
@@ -22,7 +23,7 @@ _SCHEMA = f"""
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         lot INTEGER NOT NULL UNIQUE,  -- A hash of the text, and so its place in a random order.
         id TEXT NOT NULL UNIQUE,
-        source TEXT NOT NULL,         -- The name of the file that it came from.
+        source TEXT NOT NULL,         -- Its file: the name, or the path if not beside this one.
         fields TEXT NOT NULL,         -- JSON: its record, less the text and any answer.
         text TEXT NOT NULL
     );
@@ -96,6 +97,18 @@ def transaction(
         ) from None
 
 
+def check_usable(path: Path) -> None:
+    """Refuse a damaged or read-only file now, and not when an answer is to be saved."""
+    # `create`, since a first start that was killed leaves a file without tables.
+    with transaction(path, write=True, create=True) as database:
+        if database.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            raise sqlite3.DatabaseError("it is damaged")
+        # Only a write shows whether the file and its folder take one.
+        database.execute(f"PRAGMA user_version = {PROJECT_VERSION}")
+        database.execute("ROLLBACK")
+        database.execute("BEGIN")
+
+
 def _check_version(database: sqlite3.Connection, path: Path) -> None:
     if database.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION_ID):
         raise ProjectError(f"{path}: this is another program's database. Name a project file.")
@@ -107,7 +120,11 @@ def _check_version(database: sqlite3.Connection, path: Path) -> None:
 
 
 def settings_of(database: sqlite3.Connection) -> dict[str, Any]:
-    return {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
+    """Empty only while the project is being made."""
+    stored = {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
+    if stored and (missing := _SETTINGS - stored.keys()):
+        raise sqlite3.DatabaseError(f'the setting "{min(missing)}" is missing')
+    return stored
 
 
 def answered_records(path: Path) -> list[Located]:
@@ -118,7 +135,7 @@ def answered_records(path: Path) -> list[Located]:
         WHERE outcome = 'labelled' ORDER BY standing.number
     """
     with transaction(path) as database:
-        multi_label = settings_of(database)["multi_label"]
+        multi_label = settings_of(database).get("multi_label", False)
         return [
             (f'{path}, document "{row["id"]}"', _answered(row, multi_label))
             for row in database.execute(query).fetchall()
