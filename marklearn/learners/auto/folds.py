@@ -11,6 +11,8 @@ from marklearn.corpus.record import Document
 FOLDS = 5
 NEVER_LEFT_OUT = -1
 _LEAST_DOCUMENTS = 10
+# Wide enough to hold about nine times in ten: folds share their training documents, and a
+# held-out accuracy is itself a sample.
 _Z = norm.ppf(0.985)
 
 
