@@ -35,9 +35,9 @@ def main(split: str) -> None:
             train = [pool[index] for index in document_sequence(pool, seed)[:budget]]
             models = {
                 method: train_model(train, encoder, method, Splitter(), seed)
-                for method in ("labels-only", "lwr-rc")
+                for method in ("labels-only", "lwr-rc", "auto")
             }
-            models["lwr-rc, no highlighter"] = replace(models["lwr-rc"], highlighter=None)
+            models["auto, no highlighter"] = replace(models["auto"], highlighter=None)
             for name, model in models.items():
                 predicted = model.predictor.probabilities(held_out).argmax(axis=1)
                 quality = evidence_quality(model, held_out, predicted)
@@ -46,7 +46,7 @@ def main(split: str) -> None:
         for name, mean in means.items():
             gain = mean[0] - means["labels-only"][0]
             rows.append([budget, name, f"{gain:+.3f}", *(f"{value:.3f}" for value in mean)])
-            if name == "lwr-rc" and gain < TARGET_GAIN:
+            if name == "auto" and gain < TARGET_GAIN:
                 misses.append(budget)
     print(table(["documents", "model", "auprc_gain", *FIGURES], rows))
     if misses:

@@ -3,9 +3,10 @@
 import shutil
 
 import pytest
-from support import REPOSITORY, json_lines, marked, run
+from support import REPOSITORY, json_lines, marked, run, write_records
 
 from marklearn.corpus.readers import read_documents
+from marklearn.corpus.sources.arxiv.standoff import join_standoff
 from marklearn.errors import InputError
 from marklearn.study.results import Results
 from marklearn.study.scaffold import link_library
@@ -45,6 +46,19 @@ def test_results_of_version_1_open_whole(tmp_path):
     (tmp_path / "results.json").write_text('{"results_version": 99}')
     with pytest.raises(InputError, match="Upgrade marklearn"):
         Results.read(tmp_path)
+
+
+def test_standoff_highlights_of_version_1_open_whole(tmp_path, monkeypatch):
+    (tmp_path / "arxiv").mkdir()
+    abstract = {"id": "2501.00001", "summary": "Keys leak. We fix it."}
+    write_records(tmp_path / "arxiv" / "abstracts.jsonl", [abstract])
+    monkeypatch.setenv("MARKLEARN_MIRROR", str(tmp_path))
+    found, remarks = join_standoff([FIXTURES / "standoff-1.jsonl"], client=None)
+    assert [(each.annotator, each.label, each.split, marked(each)) for each in found] == [
+        ("model-a", "cs.CR", "train", ["Keys"]),
+        ("model-b", "cs.CR", "train", ["We fix"]),
+    ]
+    assert remarks == []
 
 
 @pytest.mark.slow

@@ -110,8 +110,8 @@ def _describe(model: "Model", output: Path) -> None:
     )
     if "cv_accuracy" in chosen:
         print(
-            f"Cross-validated accuracy {chosen['cv_accuracy']:.0%} (90% interval "
-            f"{chosen['cv_low']:.0%} to {chosen['cv_high']:.0%}), on documents like these."
+            f"Cross-validated accuracy {chosen['cv_accuracy']:.0%}: on documents like these, "
+            f"expect {chosen['cv_low']:.0%} to {chosen['cv_high']:.0%}."
         )
     counts = zip(model.classes, model.training["documents_by_class"], strict=True)
     print(table(["Class", "Documents"], counts))
