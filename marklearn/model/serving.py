@@ -13,8 +13,8 @@ from marklearn.model.trained import Model
 
 # marklearn is not on PyPI, so it travels as code and only what predicting imports is required.
 _REQUIREMENTS = (
-    "defusedxml mlflow numpy pydantic regex rich safetensors scikit-learn scipy sentencex torch "
-    "transformers"
+    "defusedxml mlflow numpy pydantic regex rich safetensors scikit-learn scipy sentencex "
+    "tokenizers torch transformers"
 )
 
 
