@@ -79,7 +79,7 @@ def test_a_sentence_is_the_mean_of_its_known_words_in_every_layout(opened, layou
         (TEXT.replace(b"0.7", b"nan"), "vector 2: it holds a value that is no finite number"),
         (b"99999999999 3\n" + GLOVE, "promises 99,999,999,999 vectors, and it holds 4"),
         (binary()[:-6], "vector 4: the file is cut short"),
-        (gzip.compress(TEXT)[:-12], "the gzip file is cut short"),
+        (gzip.compress(TEXT, mtime=0)[:-12], "the gzip file is cut short"),
     ],
 )
 def test_a_damaged_file_is_named_with_its_fault(opened, tmp_path, content, message):
