@@ -18,6 +18,11 @@ settings.load_profile("seeded")
 MIRROR = Path(os.environ.get("MARKLEARN_MIRROR") or REPOSITORY.parent / "shared" / "data").resolve()
 
 
+def pytest_make_parametrize_id(val, argname):
+    # An archive's bytes hold the time, and every worker must give a test the same name.
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(autouse=True, scope="session")
 def away_from_the_users_own_state(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
