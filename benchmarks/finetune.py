@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
+import transformers
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from marklearn.corpus.record import Document, Span
@@ -90,6 +91,7 @@ def seconds(step: Step, batch: EncodedCorpus, device: str) -> float:
 
 
 def main(device: str, size: int | None, steps: int | None) -> None:
+    transformers.logging.disable_progress_bar()
     device = pick_device(device)
     size, steps = size or (1 if device == "cpu" else 32), steps or (6 if device == "cpu" else 30)
     with TemporaryDirectory() as folder:
