@@ -21,6 +21,7 @@ from marklearn.encoders import open_encoder
 from marklearn.encoders.base import EncoderSpec
 from marklearn.errors import InputError
 from marklearn.learners import DEFAULT_METHOD
+from marklearn.learners.scores import confidence
 from marklearn.learners.selection import most_instructive
 from marklearn.model.folder import save_model
 from marklearn.model.trained import Model, Prediction
@@ -139,7 +140,7 @@ def _suggestion(model: Model, text: str, prediction: Prediction) -> Suggestion:
                 start, end = all_words[under[0]].start, all_words[under[-1]].end
                 own = label if model.multi_label else None
                 highlights.append(Highlight(start=start, end=end, label=own))
-    sure = np.maximum(chances, 1 - chances).min() if model.multi_label else chances.max()
+    sure = confidence(chances, model.multi_label)
     return Suggestion(labels=labels, confidence=float(sure), highlights=highlights)
 
 

@@ -54,6 +54,14 @@ def download_failure(name: str, error: Exception) -> InputError:
     )
 
 
+def load_failure(subject: str, kind: str, error: Exception) -> InputError:
+    cause = " ".join(str(error).split())[:200].rstrip(".")
+    return InputError(
+        f"{subject} cannot be loaded ({cause}). It must be a text {kind} with safetensors "
+        f"weights, downloaded whole. {WAY_OUT}"
+    )
+
+
 def trained_prefix(name: str) -> str:
     """E5 models expect "query: " before a text that is to be classified."""
     return "query: " if re.search(r"(^|[-_])e5[-_]", Path(name).name.lower()) else ""

@@ -11,7 +11,6 @@ from tokenizers import Tokenizer
 
 from marklearn.encoders import hub
 from marklearn.encoders.terms import Token
-from marklearn.errors import InputError
 from marklearn.files import read_json
 
 _WEIGHTS, _INDEX, _TOKENIZER = "model.safetensors", "model.safetensors.index.json", "tokenizer.json"
@@ -36,11 +35,7 @@ class InputEmbeddings:
             if max(ordinary) >= len(self.vectors):
                 raise ValueError("its tokenizer has more words than it has embeddings")
         except Exception as error:
-            cause = " ".join(str(error).split())[:200].rstrip(".")
-            raise InputError(
-                f'the input embeddings of "{name}" cannot be loaded ({cause}). It must be a text '
-                f"model with safetensors weights, downloaded whole. {hub.WAY_OUT}"
-            ) from error
+            raise hub.load_failure(f'the input embeddings of "{name}"', "model", error) from error
 
     def tokenise(self, text: str) -> Iterator[Token]:
         """Word pieces, less the unknown ones."""

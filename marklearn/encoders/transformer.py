@@ -11,7 +11,6 @@ import numpy as np
 from marklearn.encoders import hub
 from marklearn.encoders.base import Advance, EncoderSpec
 from marklearn.encoders.device import pick_device
-from marklearn.errors import InputError
 
 _TOKENS_PER_BATCH = 1024
 
@@ -88,11 +87,7 @@ def load_transformer(spec: EncoderSpec, device: str) -> tuple[Any, Any]:
         except (OSError, ValueError):
             tokenizer, model = _load(spec, local_files_only=False)
     except Exception as error:
-        cause = " ".join(str(error).split())[:200].rstrip(".")
-        raise InputError(
-            f'the encoder "{spec.name}" cannot be loaded ({cause}). It must be a text '
-            f"encoder with safetensors weights, downloaded whole. {hub.WAY_OUT}"
-        ) from error
+        raise hub.load_failure(f'the encoder "{spec.name}"', "encoder", error) from error
     return tokenizer, model.to(device).eval()
 
 

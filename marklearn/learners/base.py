@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from marklearn.corpus.record import Label
 from marklearn.encoders.base import Encoder
 from marklearn.encoders.encoded import EncodedCorpus
 from marklearn.learners.settings import LearnerSettings
+
+_Value = TypeVar("_Value")
 
 
 class Checkpoint(Protocol):
@@ -100,3 +102,8 @@ class Learner(ABC):
     def restore(
         self, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]
     ) -> Predictor: ...
+
+
+def under(prefix: str, named: Mapping[str, _Value]) -> dict[str, _Value]:
+    """One part's tensors or settings, by the names that the part itself gave them."""
+    return {name.removeprefix(prefix): v for name, v in named.items() if name.startswith(prefix)}

@@ -8,7 +8,7 @@ import numpy as np
 
 from marklearn.corpus.record import Label
 from marklearn.encoders.encoded import EncodedCorpus
-from marklearn.learners.base import Learner, Predictor, Task
+from marklearn.learners.base import Learner, Predictor, Task, under
 
 _Value = TypeVar("_Value")
 
@@ -54,7 +54,9 @@ class OneVsRest(Learner):
 
     def restore(self, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]) -> PerLabel:
         parts = [
-            self.learner.restore(_of(index, tensors), _of(index, chosen)) if 0 < share < 1 else None
+            self.learner.restore(under(f"{index}.", tensors), under(f"{index}.", chosen))
+            if 0 < share < 1
+            else None
             for index, share in enumerate(tensors["shares"])
         ]
         return PerLabel(parts, tensors["shares"], chosen)
@@ -80,8 +82,3 @@ def two_class_task(task: Task, label: Label) -> Task:
 
 def _numbered(parts: Sequence[Mapping[str, _Value]]) -> dict[str, _Value]:
     return {f"{i}.{name}": value for i, part in enumerate(parts) for name, value in part.items()}
-
-
-def _of(index: int, named: Mapping[str, _Value]) -> dict[str, _Value]:
-    prefix = f"{index}."
-    return {name.removeprefix(prefix): v for name, v in named.items() if name.startswith(prefix)}

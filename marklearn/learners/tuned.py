@@ -7,7 +7,7 @@ import numpy as np
 
 from marklearn.encoders.base import Encoder
 from marklearn.encoders.encoded import EncodedCorpus
-from marklearn.learners.base import Predictor, Trace
+from marklearn.learners.base import Predictor, Trace, under
 
 _ENCODER = "encoder."
 Restore = Callable[[Mapping[str, np.ndarray], Mapping[str, float]], Predictor]
@@ -45,6 +45,6 @@ def restore_with_encoder(
     restore_top: Restore, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]
 ) -> Predictor:
     """The plain predictor, if the tensors hold no weights of an encoder."""
-    weights = {k.removeprefix(_ENCODER): v for k, v in tensors.items() if k.startswith(_ENCODER)}
+    weights = under(_ENCODER, tensors)
     top = restore_top(tensors, chosen)
     return Tuned(top, weights, chosen) if weights else top

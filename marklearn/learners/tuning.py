@@ -16,7 +16,7 @@ from marklearn.encoders.device import memory_explained, peak_memory_mb
 from marklearn.encoders.encoded import EncodedCorpus, encode_documents
 from marklearn.encoders.tunable import TunableEncoder
 from marklearn.errors import InputError
-from marklearn.learners.base import Predictor, Task, Trace
+from marklearn.learners.base import Predictor, Task, Trace, under
 from marklearn.learners.scores import decide, log_loss, micro_f1
 from marklearn.learners.tuned import Tuned
 from marklearn.progress import note, progress
@@ -175,9 +175,7 @@ def tune(
     chosen = {**trainer.objective.chosen, "epoch": done.best_epoch}
     if settings.max_sentences:
         chosen["max_sentences"] = settings.max_sentences
-    weights = {
-        k.removeprefix("encoder."): v.numpy() for k, v in best.items() if k.startswith("encoder.")
-    }
+    weights = {name: weight.numpy() for name, weight in under("encoder.", best).items()}
     trace = Trace(encoder.device.type, done.peak_memory_mb, done.histories[done.best_point])
     return Tuned(trainer.objective.predictor(), weights, chosen, trace)
 

@@ -17,6 +17,7 @@ from marklearn.encoders.base import EncoderSpec
 from marklearn.errors import InputError
 from marklearn.files import atomic_file, atomic_folder, is_vacant, read_json, write_json, write_text
 from marklearn.learners import METHODS, restore
+from marklearn.learners.base import under
 from marklearn.learners.highlighter import Highlighter
 from marklearn.model.card import model_card
 from marklearn.model.trained import Model
@@ -78,7 +79,7 @@ def load_model(folder: Path) -> Model:
     if _weights_name(stored) != manifest.weights:
         raise InputError(f"{folder / manifest.weights}: it is damaged. Copy the model again.")
     tensors = safetensors.load(stored)
-    learnt, highlighter = _under("predictor.", tensors), _under("highlighter.", tensors)
+    learnt, highlighter = under("predictor.", tensors), under("highlighter.", tensors)
     return Model(
         method=manifest.method,
         classes=manifest.classes,
@@ -175,7 +176,3 @@ def _read_manifest(folder: Path) -> _Manifest:
 
 def _weights_name(content: bytes) -> str:
     return f"weights-{hashlib.sha256(content).hexdigest()[:16]}.safetensors"
-
-
-def _under(prefix: str, tensors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {name.removeprefix(prefix): v for name, v in tensors.items() if name.startswith(prefix)}

@@ -5,7 +5,6 @@ It needs no validation documents and no torch.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -22,7 +21,7 @@ from marklearn.learners.auto.folds import (
 from marklearn.learners.auto.vectors import Focus, Gist, KeySentences
 from marklearn.learners.auto.view import Lessons, View, totals
 from marklearn.learners.auto.words import KeyWords
-from marklearn.learners.base import Learner, Predictor, Task
+from marklearn.learners.base import Learner, Predictor, Task, under
 
 _VIEWS: dict[str, type[View]] = {
     "gist": Gist,
@@ -89,12 +88,8 @@ class Auto(Learner):
         return Blended(models[-1], blend, seen, accuracy_estimate(correct[counted]))
 
     def restore(self, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]) -> Blended:
-        def part(name: str) -> dict[str, Any]:
-            own = (key for key in tensors if key.startswith(f"{name}."))
-            return {key.removeprefix(f"{name}."): tensors[key] for key in own}
-
-        views = [view(**part(name)) for name, view in _VIEWS.items()]
-        return Blended(views, Blend(**part("blend")), tensors["seen"], chosen)
+        views = [view(**under(f"{name}.", tensors)) for name, view in _VIEWS.items()]
+        return Blended(views, Blend(**under("blend.", tensors)), tensors["seen"], chosen)
 
 
 def _least_spreads(views: Sequence[View], train: EncodedCorpus) -> np.ndarray:

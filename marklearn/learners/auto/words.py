@@ -35,7 +35,7 @@ class KeyWords(View):
             for each in corpus.documents
         ]
         stems = np.unique(_stems_of(phrases)[1])
-        sentences, positions, _ = _find(stems, _sentences(corpus))
+        sentences, positions, _ = _find(stems, corpus.sentence_texts())
         shape = (len(stems), len(corpus))
         occurs = _flags(positions, corpus.owners[sentences], shape)
         documents, positions, _ = _find(stems, phrases)
@@ -49,7 +49,7 @@ class KeyWords(View):
         return fitted
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
-        sentences, positions, lengths = _find(self.stems, _sentences(corpus))
+        sentences, positions, lengths = _find(self.stems, corpus.sentence_texts())
         owners = corpus.owners[sentences]
         # A word counts once in a document, and the sentences that hold it share that.
         _, pairs, repeats = np.unique(
@@ -61,10 +61,6 @@ class KeyWords(View):
         shape = (len(corpus.owners), len(self.stems))
         holds = sparse.csr_array((weights, (sentences, positions)), shape=shape)
         return root_shares(corpus, holds @ self.rates**2)
-
-
-def _sentences(corpus: EncodedCorpus) -> list[str]:
-    return [text for document in corpus.documents for text in document.sentence_texts()]
 
 
 def _flags(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
