@@ -61,5 +61,5 @@ cpu-torch:
 	fi
 
 lock: $(INSTALLED)  ## Pin what pyproject.toml now asks for, keeping the pins that still fit.
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra bench --no-annotate \
 		--custom-compile-command 'make lock' pyproject.toml --output-file requirements.lock
