@@ -31,4 +31,9 @@ def open_encoder(spec: "EncoderSpec", device: str = "auto", cached: bool = True)
     from marklearn.encoders.transformer import TransformerEncoder
 
     encoder = TransformerEncoder(spec, device)
+    if spec.precision == "int8":
+        from marklearn.encoders.int8 import Int8Encoder, runs_in_int8
+
+        if runs_in_int8(encoder.spec, device):
+            encoder = Int8Encoder(encoder.spec)
     return CachedEncoder(encoder) if cached else encoder

@@ -23,7 +23,8 @@ class EncoderSpec:
     max_tokens: int = 128
     # Put before each sentence. None means the one that the model was trained with.
     prefix: str | None = None
-    precision: Literal["float32"] = "float32"
+    # int8 is a wish: an encoder that cannot run so says float32 in its own spec.
+    precision: Literal["float32", "int8"] = "float32"
 
 
 class Encoder(Protocol):

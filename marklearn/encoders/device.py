@@ -1,16 +1,23 @@
 """Where a transformer runs, and the memory that it takes there."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ctypes.util import find_library
+from pathlib import Path
 
 from marklearn.errors import InputError, MarklearnError
 
 # How the allocators of CUDA and MPS, and of the CPU, word it.
 _EXHAUSTION = ("out of memory", "can't allocate memory", "not enough memory")
+# Those of NVIDIA's drivers, of its Jetson boards, of AMD's ROCm, and of WSL.
+_GPU_NODES = ("/dev/nvidiactl", "/dev/nvmap", "/dev/kfd", "/dev/dxg")
 
 
 def pick_device(wanted: str) -> str:
+    if wanted == "cpu" or (wanted == "auto" and not _may_have_gpu()):
+        return "cpu"
     import torch
 
     available = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
@@ -19,6 +26,24 @@ def pick_device(wanted: str) -> str:
     if not available.get(wanted):
         raise InputError(f'the device "{wanted}" is not available here. Use "auto" or "cpu".')
     return wanted
+
+
+def _may_have_gpu() -> bool:
+    """Whether to ask torch, which takes seconds to import."""
+    if sys.platform == "linux":
+        return any(Path(node).exists() for node in _GPU_NODES)
+    return sys.platform != "win32" or find_library("nvcuda") is not None
+
+
+def cpu_threads() -> int:
+    """As many as OMP_NUM_THREADS allows, or else one for each core that this process may use."""
+    given = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if given.isdecimal() and int(given):
+        return int(given)
+    # It knows of affinity and of a container's quota.
+    from joblib import cpu_count
+
+    return cpu_count(only_physical_cores=True)
 
 
 def peak_memory_mb(device: str, reset: bool = False) -> float:

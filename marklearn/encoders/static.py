@@ -43,7 +43,9 @@ class StaticEncoder:
                 )
         else:
             revision = hub.resolve_revision(name, spec.revision)
-        self.spec = replace(spec, name=name, revision=revision, pooling="static", prefix="")
+        self.spec = replace(
+            spec, name=name, revision=revision, pooling="static", prefix="", precision="float32"
+        )
 
     @cached_property
     def words(self) -> WordVectors:

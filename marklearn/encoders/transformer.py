@@ -13,6 +13,8 @@ from marklearn.encoders.base import Advance, EncoderSpec
 from marklearn.encoders.device import pick_device
 
 _TOKENS_PER_BATCH = 1024
+# The indices of some windows, and their vectors.
+Pooled = tuple[np.ndarray, np.ndarray]
 
 
 class TransformerEncoder:
@@ -25,34 +27,47 @@ class TransformerEncoder:
             name=name,
             revision=hub.resolve_revision(name, spec.revision),
             prefix=hub.trained_prefix(name) if spec.prefix is None else spec.prefix,
+            precision="float32",
         )
         self._device = device
 
     def encode(self, sentences: Sequence[str], advance: Advance) -> np.ndarray:
         """A sentence longer than the window is read in several, and their vectors are averaged."""
-        tokenizer, model = self._parts
-        windows = tokenizer(
-            [f"{self.spec.prefix}{sentence}" for sentence in sentences],
-            truncation=True,
-            max_length=window_of(self.spec, tokenizer, model),
-            return_overflowing_tokens=True,
-        )
-        ids = windows["input_ids"]
-        owners = np.array(windows["overflow_to_sample_mapping"])
+        rows = {sentence: row for row, sentence in enumerate(dict.fromkeys(sentences))}
+        advance(len(sentences) - len(rows))
+        ids, owners = self._windows([f"{self.spec.prefix}{sentence}" for sentence in rows])
         lengths = np.array([len(window) for window in ids], dtype=np.float32)
         shares = lengths / np.bincount(owners, lengths)[owners].clip(min=1)
         is_first = np.diff(owners, prepend=-1) > 0
 
-        vectors = np.zeros((len(sentences), model.config.hidden_size), dtype=np.float32)
-        for batch in _batches(lengths):
-            pooled = self._pooled([ids[index] for index in batch])
+        vectors = np.zeros((len(rows), self._width), dtype=np.float32)
+        for batch, pooled in self._read(ids, lengths):
             np.add.at(vectors, owners[batch], pooled * shares[batch, None])
             advance(int(is_first[batch].sum()))
-        return vectors
+        return vectors[[rows[sentence] for sentence in sentences]]
 
     def save(self, folder: Path) -> None:
         for part in self._parts:
             part.save_pretrained(folder)
+
+    @property
+    def _width(self) -> int:
+        return self._parts[1].config.hidden_size
+
+    def _windows(self, texts: list[str]) -> tuple[list[list[int]], np.ndarray]:
+        """The token ids of each window, and the index of the text that it is part of."""
+        tokenizer, model = self._parts
+        windows = tokenizer(
+            texts,
+            truncation=True,
+            max_length=window_of(self.spec, tokenizer, model),
+            return_overflowing_tokens=True,
+        )
+        return windows["input_ids"], np.array(windows["overflow_to_sample_mapping"])
+
+    def _read(self, ids: list[list[int]], lengths: np.ndarray) -> Iterator[Pooled]:
+        for batch in _batches(lengths):
+            yield batch, self._pooled([ids[index] for index in batch])
 
     def _pooled(self, windows: list[list[int]]) -> np.ndarray:
         import torch
@@ -103,9 +118,7 @@ def _load(spec: EncoderSpec, local_files_only: bool) -> tuple[Any, Any]:
     if not Path(spec.name).is_dir():
         source["revision"] = spec.revision
     # Safetensors only: the other weight format is a pickle.
-    model = AutoModel.from_pretrained(
-        spec.name, use_safetensors=True, dtype=spec.precision, **source
-    )
+    model = AutoModel.from_pretrained(spec.name, use_safetensors=True, dtype="float32", **source)
     tokenizer = AutoTokenizer.from_pretrained(spec.name, **source)
     # Without its files a tokenizer still loads, and reads every word as unknown.
     if len(tokenizer) <= len(tokenizer.all_special_ids):

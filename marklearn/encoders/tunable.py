@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -32,7 +32,7 @@ class TunableEncoder(nn.Module):
 
     def __init__(self, spec: EncoderSpec, device: str, has_token_head: bool = False) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec = replace(spec, precision="float32")
         self.tokenizer, self.model = load_transformer(spec, device)
         self.device: torch.device = self.model.device
         self.width: int = self.model.config.hidden_size
@@ -131,7 +131,8 @@ class TunedEncoder:
     """The pretrained encoder, with the weights that training changed laid over it."""
 
     def __init__(self, spec: EncoderSpec, weights: Mapping[str, np.ndarray], device: str) -> None:
-        self.spec, self._weights, self._device = spec, weights, device
+        self.spec = replace(spec, precision="float32")
+        self._weights, self._device = weights, device
 
     def encode(self, sentences: Sequence[str], advance: Advance) -> np.ndarray:
         return self._network.encode(sentences, advance)

@@ -1,0 +1,136 @@
+"""The weights of a model shaped like BERT, whatever its family calls them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from marklearn.encoders.model_files import ModelFiles
+
+# In the order of `Layer`'s fields.
+_BERT_PARTS = (
+    "encoder.layer.{}.attention.self.query",
+    "encoder.layer.{}.attention.self.key",
+    "encoder.layer.{}.attention.self.value",
+    "encoder.layer.{}.attention.output.dense",
+    "encoder.layer.{}.attention.output.LayerNorm",
+    "encoder.layer.{}.intermediate.dense",
+    "encoder.layer.{}.output.dense",
+    "encoder.layer.{}.output.LayerNorm",
+)
+_DISTILBERT_PARTS = (
+    "transformer.layer.{}.attention.q_lin",
+    "transformer.layer.{}.attention.k_lin",
+    "transformer.layer.{}.attention.v_lin",
+    "transformer.layer.{}.attention.out_lin",
+    "transformer.layer.{}.sa_layer_norm",
+    "transformer.layer.{}.ffn.lin1",
+    "transformer.layer.{}.ffn.lin2",
+    "transformer.layer.{}.output_layer_norm",
+)
+_DISTILBERT_SETTINGS = {
+    "n_layers": "num_hidden_layers",
+    "n_heads": "num_attention_heads",
+    "activation": "hidden_act",
+}
+_ROBERTAS = ("roberta", "xlm-roberta", "camembert")
+_FAMILIES = ("bert", "distilbert", *_ROBERTAS)
+_GELUS = ("gelu", "gelu_new", "gelu_pytorch_tanh")
+
+
+class Affine(NamedTuple):
+    weight: np.ndarray  # [outputs, inputs], or [H] for a LayerNorm
+    bias: np.ndarray
+
+
+class Layer(NamedTuple):
+    query: Affine
+    key: Affine
+    value: Affine
+    mix: Affine
+    middle_norm: Affine
+    widen: Affine
+    narrow: Affine
+    last_norm: Affine
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    words: np.ndarray  # [vocabulary, H]
+    # With the first token type's embedding added.
+    positions: np.ndarray  # [positions, H]
+    # RoBERTa gives this token this position, and counts the others from the next.
+    padding: int | None
+
+    @property
+    def most_tokens(self) -> int:
+        return len(self.positions) - (0 if self.padding is None else self.padding + 1)
+
+    def of(self, ids: np.ndarray) -> np.ndarray:  # [B, T] to [B, T, H]
+        if self.padding is None:
+            return self.words[ids] + self.positions[: ids.shape[1]]
+        counts = ids != self.padding
+        return self.words[ids] + self.positions[counts.cumsum(axis=1) * counts + self.padding]
+
+
+@dataclass(frozen=True)
+class Bert:
+    embeddings: Embeddings
+    first_norm: Affine
+    layers: Sequence[Layer]
+    heads: int
+    epsilon: float
+
+
+def is_bert_shaped(files: ModelFiles) -> bool:
+    config = _config(files)
+    return (
+        config.get("model_type") in _FAMILIES
+        and config.get("hidden_act") in _GELUS
+        and config.get("position_embedding_type", "absolute") == "absolute"
+        and not any(config.get(key) for key in ("is_decoder", "quantization_config"))
+        and {"num_hidden_layers", "num_attention_heads"} <= config.keys()
+    )
+
+
+def read_bert(files: ModelFiles) -> Bert:
+    config = _config(files)
+    family = config["model_type"]
+    stored = {_plain_name(name): name for name in files.tensor_names()}
+
+    def read(*names: str) -> list[np.ndarray]:
+        if lost := [name for name in names if name not in stored]:
+            raise ValueError(f"its weights lack {lost[0]}")
+        return list(files.tensors([stored[name] for name in names]).values())
+
+    def affine(name: str) -> Affine:
+        return Affine(*read(f"{name}.weight", f"{name}.bias"))
+
+    words, positions = read(*(f"embeddings.{k}_embeddings.weight" for k in ("word", "position")))
+    if family != "distilbert":
+        positions = positions + read("embeddings.token_type_embeddings.weight")[0][0]
+    parts = _DISTILBERT_PARTS if family == "distilbert" else _BERT_PARTS
+    padding = config.get("pad_token_id", 1) if family in _ROBERTAS else None
+    return Bert(
+        Embeddings(words, positions, padding),
+        affine("embeddings.LayerNorm"),
+        [
+            Layer(*(affine(part.format(depth)) for part in parts))
+            for depth in range(config["num_hidden_layers"])
+        ],
+        config["num_attention_heads"],
+        config.get("layer_norm_eps", 1e-12),
+    )
+
+
+def _config(files: ModelFiles) -> Mapping[str, Any]:
+    config = files.settings("config.json")
+    return {_DISTILBERT_SETTINGS.get(key, key): value for key, value in config.items()}
+
+
+def _plain_name(name: str) -> str:
+    """Less the prefix of a model with a head, and with TensorFlow's names put right."""
+    name = re.sub(r"^(bert|roberta|distilbert)\.", "", name)
+    return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")

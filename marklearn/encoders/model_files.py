@@ -1,0 +1,97 @@
+"""A Hugging Face model's files, read without the seconds that torch takes to import."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import safe_open
+from tokenizers import Tokenizer
+
+from marklearn.files import read_json
+
+WEIGHTS, TOKENIZER = "model.safetensors", "tokenizer.json"
+_INDEX = "model.safetensors.index.json"
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    name: str
+    revision: str | None
+
+    def settings(self, file: str) -> dict[str, Any]:
+        path = self._find(file)
+        return read_json(path) if path else {}
+
+    def tensor_names(self) -> list[str]:
+        return list(self._shards())
+
+    def tensors(self, names: Collection[str]) -> dict[str, np.ndarray]:
+        """As float32."""
+        shards = self._shards()
+        paths = {file: self._find(file) for file in {shards[name] for name in names}}
+        return {name: _read_tensor(paths[shards[name]], name) for name in names}
+
+    def tokenizer(self) -> Tokenizer:
+        """One that neither pads nor cuts."""
+        path = self._find(TOKENIZER)
+        tokenizer = Tokenizer.from_file(str(path)) if path else self._converted_tokenizer()
+        if tokenizer.get_vocab_size() <= len(special_ids(tokenizer)):
+            raise ValueError("its tokenizer files are missing")
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        return tokenizer
+
+    def _converted_tokenizer(self) -> Tokenizer:
+        # Slow to import, and able to convert the older layouts.
+        from transformers import AutoTokenizer
+
+        return AutoTokenizer.from_pretrained(
+            self.name, revision=self.revision, trust_remote_code=False
+        ).backend_tokenizer
+
+    def _shards(self) -> dict[str, str]:
+        """The file that holds each tensor."""
+        path = self._find(WEIGHTS, _INDEX)
+        if not path:
+            raise ValueError("its weights are missing")
+        if path.name == _INDEX:
+            return read_json(path)["weight_map"]
+        with safe_open(path, "numpy") as weights:
+            return dict.fromkeys(weights.keys(), WEIGHTS)
+
+    def _find(self, *files: str) -> Path | None:
+        """The first of these files that the model has. A downloaded copy needs no network."""
+        folder = Path(self.name)
+        if folder.is_dir():
+            return next((folder / file for file in files if (folder / file).is_file()), None)
+
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import EntryNotFoundError
+
+        for is_local in (True, False):
+            for file in files:
+                try:
+                    found = hf_hub_download(
+                        self.name, file, revision=self.revision, local_files_only=is_local
+                    )
+                except EntryNotFoundError:
+                    continue
+                return Path(found)
+        return None
+
+
+def special_ids(tokenizer: Tokenizer) -> set[int]:
+    return {row for row, token in tokenizer.get_added_tokens_decoder().items() if token.special}
+
+
+def _read_tensor(path: Path | None, name: str) -> np.ndarray:
+    if not path:
+        raise ValueError("its weights are missing")
+    with safe_open(path, "numpy") as weights:
+        if weights.get_slice(name).get_dtype() != "BF16":
+            return weights.get_tensor(name).astype(np.float32, copy=False)
+    # numpy has no such type.
+    with safe_open(path, "pt") as weights:
+        return weights.get_tensor(name).float().numpy()
