@@ -52,6 +52,7 @@ stages:
       cmd: python stages/encode.py "${key}"
       deps:
         - stages/encode.py
+        - marklearn/corpus/record.py
         - marklearn/encoders
         - marklearn/learners/__init__.py
         - marklearn/study/settings.py
@@ -75,6 +76,7 @@ stages:
         - stages/train.py
         - marklearn/corpus
         - marklearn/encoders
+        - marklearn/files.py
         - marklearn/learners
         - marklearn/study
         - outputs/split/${key}
@@ -89,6 +91,8 @@ stages:
     cmd: python stages/report.py
     deps:
       - stages/report.py
+      - marklearn/learners/__init__.py
+      - marklearn/learners/settings.py
       - marklearn/pages
       - marklearn/study
       - outputs/fetch

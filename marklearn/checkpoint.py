@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from marklearn.errors import MarklearnError
-from marklearn.files import atomic_file, cache_folder
+from marklearn.files import atomic_file, cache_folder, drop_drafts
 from marklearn.progress import note
 
 
@@ -39,7 +38,8 @@ class FileCheckpoint:
         from safetensors import SafetensorError
         from safetensors.torch import save_file
 
-        self._drop_drafts()
+        # A killed run leaves one behind, and it can be gigabytes.
+        drop_drafts(self.path.parent, self.path.name)
         try:
             with atomic_file(self.path) as draft:
                 save_file(dict(tensors), draft, {"state": json.dumps(state)})
@@ -50,11 +50,5 @@ class FileCheckpoint:
             ) from error
 
     def discard(self) -> None:
-        self._drop_drafts()
+        drop_drafts(self.path.parent, self.path.name)
         self.path.unlink(missing_ok=True)
-
-    def _drop_drafts(self) -> None:
-        """A killed run leaves one behind, and it can be gigabytes."""
-        for draft in self.path.parent.glob(f".{self.path.name}.*.partial"):
-            with suppress(OSError):
-                draft.unlink()

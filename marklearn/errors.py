@@ -1,9 +1,12 @@
 """Failures that are shown to the user as one message, without a traceback."""
 
 import difflib
+import errno
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class MarklearnError(Exception):
@@ -44,6 +47,20 @@ def describe_system_error(error: OSError) -> str:
     return f"{place}{error.strerror or error}."
 
 
+def is_full_disk(error: BaseException | None) -> bool:
+    """SQLite, safetensors and DVC wrap it in errors of their own, which keep only the words."""
+    signs = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full")
+    while error is not None:
+        if any(sign in str(error) for sign in signs):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def full_disk(place: Path) -> MarklearnError:
+    return MarklearnError(f"{place}: the disk is full. Free some space and run the command again.")
+
+
 @contextmanager
 def system_errors_explained() -> Iterator[None]:
     """Turn a full disk, a denied permission and the like into a MarklearnError."""
@@ -55,6 +72,12 @@ def system_errors_explained() -> Iterator[None]:
         raise MarklearnError(
             f"{describe_system_error(error)} Put that right and run the command again."
         ) from error
+    except MarklearnError:
+        raise
+    except Exception as error:
+        if not is_full_disk(error):
+            raise
+        raise full_disk(Path.cwd()) from error
 
 
 @contextmanager

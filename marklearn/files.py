@@ -1,16 +1,21 @@
 """Writing files so that a crash leaves the old content or the new, never a part."""
 
 import csv
+import errno
+import glob
 import hashlib
 import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+from marklearn.progress import note
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -26,6 +31,43 @@ def _sibling(path: Path, kind: str) -> Path:
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.{kind}")
 
 
+def drop_drafts(folder: Path, name: str | None = None) -> None:
+    """Delete what killed writers left there, of one file or of all. No writer may be alive."""
+    start = f".{glob.escape(name) if name else '*'}.{'[0-9a-f]' * 8}"
+    for draft in [*folder.glob(f"{start}.partial*"), *folder.glob(f"{start}.previous")]:
+        with suppress(OSError):
+            (shutil.rmtree if draft.is_dir() else os.unlink)(draft)
+
+
+@contextmanager
+def holding(path: Path, waiting: str) -> Iterator[None]:
+    """Hold a lock that ends with its process. If another holds it, say `waiting` and wait."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        note(waiting)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """A write that finds no room names no file, or only a draft."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _NO_ROOM and (not error.filename or ".partial" in str(error.filename)):
+            error.filename = str(path)
+        raise
+
+
 def _flush_to_disk(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
@@ -37,8 +79,9 @@ def atomic_file(path: Path) -> Iterator[Path]:
     path = path.resolve()
     draft = _sibling(path, "partial")
     try:
-        yield draft
-        _flush_to_disk(draft)
+        with _naming(path):
+            yield draft
+            _flush_to_disk(draft)
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
@@ -65,7 +108,8 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     draft, previous = _sibling(path, "partial"), _sibling(path, "previous")
     draft.mkdir()
     try:
-        yield draft
+        with _naming(path):
+            yield draft
         if path == Path.cwd() and not any(path.iterdir()):
             # Replacing it would leave the user's shell in a folder that no longer exists.
             for entry in list(draft.iterdir()):
@@ -81,9 +125,9 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(previous, ignore_errors=True)
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 def json_digest(value: Any) -> str:

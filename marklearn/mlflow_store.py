@@ -4,11 +4,15 @@ import logging
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
-from marklearn.files import atomic_file
+from marklearn.errors import MarklearnError
+from marklearn.files import atomic_file, drop_drafts, holding
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+
+_SECONDS_TO_ANSWER = 10
 
 
 def chosen_uri() -> str | None:
@@ -20,17 +24,57 @@ def tracking_uri(folder: Path) -> str:
 
 
 def connect(folder: Path) -> "MlflowClient":
-    # By default MLflow retries a dead server for minutes.
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+    _check_server(tracking_uri(folder))
+    for name, value in {
+        # By default MLflow retries a dead server for minutes.
+        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+        "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0",
+        "MLFLOW_HTTP_REQUEST_TIMEOUT": "60",
+        "MLFLOW_LOGGING_LEVEL": "ERROR",
+        "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    }.items():
+        os.environ.setdefault(name, value)
     from mlflow import MlflowClient
 
     logging.getLogger("urllib3").setLevel(logging.ERROR)
+    # It logs a traceback for each error that it also raises.
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
     if not chosen_uri() and not (folder / "mlflow.db").exists():
-        # A database that was interrupted while its tables were made never opens again.
-        with atomic_file(folder / "mlflow.db") as draft:
-            MlflowClient(f"sqlite:///{draft}").search_experiments()
+        _create_database(folder / "mlflow.db")
     return MlflowClient(tracking_uri(folder))
+
+
+def _check_server(uri: str) -> None:
+    """MLflow would wait minutes for a silent one. Any reply will do, even a refusal."""
+    address = urlsplit(uri)
+    if address.scheme not in ("http", "https"):
+        return
+    import requests
+
+    try:
+        requests.get(f"{uri.rstrip('/')}/health", timeout=_SECONDS_TO_ANSWER, allow_redirects=False)
+    except requests.exceptions.SSLError:
+        # MLflow has settings of its own for certificates.
+        return
+    except requests.RequestException as error:
+        host = address.netloc.rpartition("@")[2]
+        raise MarklearnError(
+            f"the tracking server at {host} does not answer. Start it, or change "
+            "MLFLOW_TRACKING_URI."
+        ) from error
+
+
+def _create_database(path: Path) -> None:
+    """Whole or not at all: one that was interrupted while its tables were made never opens."""
+    from mlflow import MlflowClient
+
+    with holding(path.with_name(f"{path.name}.lock"), f"Waiting for {path} to be made."):
+        drop_drafts(path.parent, path.name)
+        if not path.exists():
+            # SQLite would apply a deleted database's journal to the new one.
+            path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
+            with atomic_file(path) as draft:
+                MlflowClient(f"sqlite:///{draft}").search_experiments()
 
 
 def experiment_id(client: "MlflowClient", name: str, artifacts: Path) -> str:

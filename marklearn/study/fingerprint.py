@@ -12,7 +12,9 @@ from marklearn.files import json_digest
 from marklearn.learners import METHODS
 from marklearn.study.provenance import LIBRARY
 
-_ENGINES = ("torch", "transformers", "scikit-learn")
+_ENGINES = ("torch", "transformers", "scikit-learn", "numpy", "scipy")
+# They only word what is shown.
+_MESSAGES = ("marklearn.errors", "marklearn.progress")
 # Tables that grow with each new method. A cell's key holds the rows of them that it uses.
 _METHOD_TABLE, _SETTINGS_TABLE = "METHODS", "LearnerSettings"
 
@@ -32,7 +34,7 @@ def training_code(method: str, modules: Iterable[str], library: Path = LIBRARY) 
     waiting = [f"marklearn.learners.{learner.partition(':')[0]}", *modules]
     while waiting:
         name = waiting.pop()
-        if name not in found and (path := _path(name, library)):
+        if name not in found and name not in _MESSAGES and (path := _path(name, library)):
             package = name if path.stem == "__init__" else name.rpartition(".")[0]
             found[name] = _parse(path.read_bytes(), package)
             for parent, member in found[name].imports:

@@ -3,10 +3,11 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
@@ -15,12 +16,23 @@ from networkx import topological_generations
 
 from marklearn.errors import MarklearnError, NetworkError
 from marklearn.progress import note
-from marklearn.study import handover
+from marklearn.study import handover, overrides, recovery, versions
 from marklearn.study.folder import Study
 from marklearn.study.results import Results
 from marklearn.study.scaffold import link_library
 
-__all__ = ["Stage", "exclusive", "is_network_failure", "run_stage", "stages", "summary", "track"]
+__all__ = [
+    "Stage",
+    "exclusive",
+    "is_network_failure",
+    "overridden",
+    "run_stage",
+    "stages",
+    "summary",
+    "summary_page",
+    "track",
+    "train_cells",
+]
 
 
 @dataclass(frozen=True)
@@ -41,10 +53,17 @@ def exclusive(folder: str) -> Iterator[None]:
         note("Waiting for another run of this study to finish.")
         lock.acquire()
     try:
+        overrides.restore(study)
         link_library(study.root)
+        recovery.recover(study)
         yield
     finally:
         lock.release()
+
+
+def overridden(folder: str, values: Mapping[str, Any] | None) -> AbstractContextManager[None]:
+    """Give keys of params.yaml other values until the block ends. Use it inside `exclusive`."""
+    return overrides.overridden(Study.open(folder), values or {})
 
 
 def stages(folder: str) -> list[Stage]:
@@ -64,8 +83,17 @@ def run_stage(folder: str, name: str) -> None:
     """Run one stage if DVC finds it stale."""
     note(f"[{name}]")
     with _repository(folder) as repository, handover.raising_failures_of_stage():
-        if not repository.reproduce(name, single_item=True):
+        if not versions.reproduce(repository, name):
             note("  up to date")
+
+
+def train_cells(folder: str, cluster: str | None = None, workers: int | None = None) -> None:
+    """Train the missing cells on Dask workers, so that the train stages only collect them."""
+    from marklearn.study import fan_out
+
+    with _repository(folder) as repository:
+        datasets = fan_out.datasets_to_train(repository)
+    fan_out.train_missing(Study.open(folder), datasets, cluster, workers)
 
 
 def track(folder: str) -> None:
@@ -77,6 +105,13 @@ def track(folder: str) -> None:
 
 def summary(folder: str) -> str:
     return Study.open(folder).summary()
+
+
+def summary_page(folder: str) -> str:
+    """The summary as Markdown, with links to its runs in MLflow."""
+    from marklearn.study.artifact import summary_markdown
+
+    return summary_markdown(Study.open(folder))
 
 
 def is_network_failure(error: object) -> bool:

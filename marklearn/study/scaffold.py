@@ -1,15 +1,11 @@
 """Making a study folder: the pipeline's files, in a git and DVC repository of its own."""
 
-import io
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedSeq
 
 from marklearn.corpus.labelled import merge_aloud
 from marklearn.corpus.labels import classes_of
@@ -18,13 +14,15 @@ from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl
 from marklearn.encoders import TFIDF
 from marklearn.errors import InputError, MarklearnError, suggest
-from marklearn.files import atomic_folder, is_vacant, write_text
+from marklearn.files import atomic_file, atomic_folder, is_vacant, write_text
 from marklearn.study.budgets import fitted_budgets
 from marklearn.study.holdout import hold_out
+from marklearn.study.params import changed
 from marklearn.study.presets import PRESETS
-from marklearn.study.provenance import LIBRARY
+from marklearn.study.provenance import LIBRARY, undated
 from marklearn.study.settings import MergeSettings, SplitSettings
 
+_IGNORED_OF_SERVICE = b"/inbox/\n/predictions/\n/mlartifacts/\n"
 _SMALL_FILES = {
     ".gitignore": "/outputs/\n/.marklearn/\n/mlflow.db*\n/dvc_plots/\n__pycache__/\n",
     ".dvcignore": "__pycache__/\n/.marklearn/\n*.partial\n*.previous\n",
@@ -58,13 +56,31 @@ def create_study(
             changes |= _add_own_data(draft, *own, strategy or MergeSettings().strategy)
         template = _template()
         shutil.copyfile(template / "dvc.yaml", draft / "dvc.yaml")
-        for name in ("stages", "flows"):
-            shutil.copytree(template / name, draft / name, ignore=shutil.ignore_patterns("__*__"))
-        write_text(draft / "params.yaml", _changed(template / "params.yaml", changes))
+        shutil.copytree(
+            template / "stages", draft / "stages", ignore=shutil.ignore_patterns("__*__")
+        )
+        write_text(draft / "params.yaml", changed(template / "params.yaml", changes))
         for name, text in _SMALL_FILES.items():
             write_text(draft / name, text)
+        add_missing_files(draft)
         link_library(draft)
         _commit(draft)
+
+
+def add_missing_files(folder: Path) -> list[str]:
+    """Add the flows and prefect.yaml that the folder lacks, as an older one does, and name them."""
+    template = _template()
+    names = [f"flows/{path.name}" for path in sorted(template.glob("flows/*.py"))]
+    missing = [name for name in [*names, "prefect.yaml"] if not (folder / name).exists()]
+    ignored = folder / ".gitignore"
+    if "prefect.yaml" in missing and ignored.is_file():
+        text = ignored.read_bytes()
+        if _IGNORED_OF_SERVICE not in text:
+            with atomic_file(ignored) as draft:
+                draft.write_bytes(text.rstrip(b"\n") + b"\n" + _IGNORED_OF_SERVICE)
+    for name in missing:
+        write_text(folder / name, (template / name).read_text(encoding="utf-8"))
+    return missing
 
 
 def link_library(folder: Path) -> None:
@@ -115,32 +131,14 @@ def _add_own_data(
     }
 
 
-def _changed(params: Path, changes: Mapping[str, Any]) -> str:
-    """The file's text with new values, and its comments kept."""
-    yaml = YAML()
-    yaml.width = 200
-    yaml.representer.add_representer(
-        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    settings = yaml.load(params)
-    for name, value in changes.items():
-        group, key = name.split(".")
-        if isinstance(value, list):
-            value = CommentedSeq(value)
-            value.fa.set_flow_style()
-        settings[group][key] = value
-    text = io.StringIO()
-    yaml.dump(settings, text)
-    # The blank line after a group belongs to its last value, and goes with it.
-    return re.sub(r"(?<=\S)\n(?=[a-z]+:\n)", "\n\n", text.getvalue())
-
-
 def _commit(folder: Path) -> None:
     author = ["-c", "user.name=marklearn", "-c", "user.email=marklearn@localhost"]
     commit = [*author, "commit", "--no-gpg-sign", "--no-verify", "-m", "Start the study"]
     try:
         for arguments in (["init"], ["add", "."], commit):
-            subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
+            subprocess.run(
+                ["git", *arguments], cwd=folder, check=True, capture_output=True, env=undated()
+            )
     except FileNotFoundError:
         raise MarklearnError("a study needs git, which is not installed. Install it.") from None
     except subprocess.CalledProcessError as error:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
-from pathlib import Path
 
 from marklearn.corpus import merge as merging
 from marklearn.corpus import sources
@@ -21,7 +20,7 @@ from marklearn.corpus.statistics import corpus_statistics
 from marklearn.errors import InputError, exit_on_failure, suggest
 from marklearn.files import atomic_folder, write_csv, write_json
 from marklearn.progress import counted, note
-from marklearn.study import handover
+from marklearn.study import handover, recovery, versions
 from marklearn.study.folder import DOCUMENTS, Study
 from marklearn.study.holdout import hold_out
 from marklearn.study.results import Results
@@ -44,7 +43,9 @@ __all__ = [
 def study_stage() -> Iterator[Study]:
     """Open the study in the working folder, and end the script with one message on a failure."""
     with exit_on_failure(), handover.passing_failures_to_flow():
-        yield Study.open(Path())
+        study = versions.study_of_stage()
+        with recovery.sole_stage(study):
+            yield study
 
 
 @contextmanager
@@ -127,6 +128,7 @@ def encode(study: Study, dataset: str) -> None:
 def train(study: Study, dataset: str) -> None:
     from marklearn.study.grid import run_grid
 
+    versions.adopt_cells(study, dataset)
     results = run_grid(study, dataset)
     with atomic_folder(study.output("train", dataset)) as output:
         results.write(output)
