@@ -2,7 +2,6 @@
 
 import hashlib
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -17,7 +16,7 @@ from marklearn.corpus.schema import json_line, to_record
 from marklearn.errors import InputError, suggest
 from marklearn.files import file_digest, json_digest
 from marklearn.model.folder import MANIFEST, load_model
-from marklearn.outputs.rows import Row, RowOptions, outcomes_of, predicted_rows
+from marklearn.outputs.rows import Row, RowOptions, predicted_rows
 from marklearn.outputs.sheet import Sheet
 from marklearn.outputs.spool import Spool, spool_for
 from marklearn.outputs.writers import writer_for
@@ -86,8 +85,7 @@ def predict_to_file(job: Job, output: Path) -> str:
     run = _Run(job)
     with spool_for(output, run.key) as spool:
         run.fill(spool)
-        outcomes = Counter(outcome for row in spool.rows() for outcome in outcomes_of(row))
         rows = partial(spool.rows, run.sort_by)
-        write(output, Sheet(rows, run.total, run.classes, run.model.multi_label, outcomes))
-    tally = ", ".join(f"{name} {count:,}" for name, count in outcomes.most_common())
-    return f"Wrote {counted(run.total, 'document')} to {output} ({tally})."
+        sheet = Sheet(rows, run.total, run.classes, run.model.multi_label)
+        write(output, sheet)
+        return sheet.summary(output)

@@ -4,10 +4,13 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from marklearn.learners.scores import confidence
-from marklearn.outputs.rows import OWN_KEYS, Row, unclaimed
+from marklearn.outputs.rows import OWN_KEYS, Row, outcomes_of, unclaimed
+from marklearn.progress import counted
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,15 @@ class Sheet:
     count: int
     classes: Sequence[str]
     multi_label: bool
-    # How many rows have each label, or each reason for having none.
-    outcomes: Counter[str]
+
+    @cached_property
+    def outcomes(self) -> Counter[str]:
+        """How many rows have each label, or each reason for having none."""
+        return Counter(outcome for row in self.rows() for outcome in outcomes_of(row))
+
+    def summary(self, path: Path) -> str:
+        tally = ", ".join(f"{name} {count:,}" for name, count in self.outcomes.most_common())
+        return f"Wrote {counted(self.count, 'document')} to {path} ({tally})."
 
     def table(self) -> tuple[list[str], Iterator[dict[str, Any]]]:
         """The columns, ours first and then the input's, and one flat row a document."""

@@ -25,7 +25,7 @@ _TIMES_TO_BELIEVE = 3
 _IDS_A_REQUEST = 100
 _RESULTS_A_PAGE = 500
 _RESULTS_A_QUERY = 10_000
-_RESUME = "Run the command again later: it goes on from the pages that it has."
+_RESUME = "Run the command again later: what it has fetched is kept."
 
 
 class _PassingError(Exception):
@@ -38,6 +38,8 @@ class ArxivClient:
 
     url: str = "https://export.arxiv.org/api/query"
     sleep: Callable[[float], None] = time.sleep
+    # Whether pages are kept. A search that ends at the present is never made twice.
+    cached: bool = True
     _next_request: float = field(default=0.0, init=False)
 
     def by_id(self, identifiers: Iterable[str]) -> dict[str, Paper]:
@@ -82,7 +84,7 @@ class ArxivClient:
         """A full page. A total below `hoped` is doubted, and never cached."""
         parameters = {**query, "start": str(start), "max_results": str(size)}
         kept = cache_folder() / "arxiv" / f"{json_digest([self.url, parameters])}.xml"
-        if kept.is_file() and (page := read_page(kept.read_bytes())):
+        if self.cached and kept.is_file() and (page := read_page(kept.read_bytes())):
             return page
         doubts = 0
         for attempt in range(1, _TRIES + 1):
@@ -92,8 +94,9 @@ class ArxivClient:
                 if page.entries < min(size, page.total - start) or (start and not page.total):
                     raise _PassingError("a page came short")
                 if page.total >= hoped:
-                    with atomic_file(kept) as draft:
-                        draft.write_bytes(body)
+                    if self.cached:
+                        with atomic_file(kept) as draft:
+                            draft.write_bytes(body)
                     return page
                 if (doubts := doubts + 1) == _TIMES_TO_BELIEVE:
                     return page

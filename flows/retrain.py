@@ -1,0 +1,40 @@
+"""Train a new version when the annotations have changed, and promote it if it is no worse."""
+
+from typing import Literal
+
+from prefect import flow
+from prefect.artifacts import create_markdown_artifact
+
+from marklearn import jobs
+
+
+@flow(name="retrain", persist_result=False)
+def retrain(
+    folder: str = ".",
+    data: list[str] | None = None,
+    name: str = "classifier",
+    held_out: str | None = None,
+    method: str | None = None,
+    quality: Literal["fast", "balanced", "best"] = "balanced",
+    encoder: str | None = None,
+    merge: Literal["intersection", "union", "majority"] = "intersection",
+    language: str = "en",
+    multi_label: bool = False,
+    reading: dict[str, str] | None = None,
+) -> str:
+    """Retrain on changed annotations, and move the champion alias if the result is no worse."""
+    report = jobs.retrain(
+        folder,
+        data=data,
+        name=name,
+        held_out=held_out,
+        method=method,
+        quality=quality,
+        encoder=encoder,
+        merge=merge,
+        language=language,
+        multi_label=multi_label,
+        reading=reading,
+    )
+    create_markdown_artifact(report.markdown, key="retrain")
+    return report.text

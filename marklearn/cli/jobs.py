@@ -1,0 +1,120 @@
+"""retrain and classify: what the flows of those names do, once and without Prefect."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from marklearn.cli.options import Merge, reads_data
+from marklearn.encoders.quality import DEFAULT_QUALITY, Quality
+from marklearn.learners import DEFAULT_METHOD
+
+if TYPE_CHECKING:
+    from marklearn.corpus.readers import ReadOptions
+
+Folder = Annotated[
+    Path, Argument(metavar="[DIR]", help="Keeps the models and the state. Paths start from it.")
+]
+Name = Annotated[str, Option("--name", metavar="NAME", help="The model in MLflow's registry.")]
+
+
+@reads_data
+def retrain(
+    reading: "ReadOptions",
+    folder: Folder = Path(),
+    data: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE",
+            help="Labelled documents. Repeat it for several files.",
+            show_default="the annotation projects in DIR",
+        ),
+    ] = None,
+    name: Name = "classifier",
+    held_out: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Labelled documents to compare the models on.",
+            show_default="the test split, or a fifth of the data",
+        ),
+    ] = None,
+    method: Annotated[str, Option(metavar="NAME", help="As for `train`.")] = DEFAULT_METHOD,
+    quality: Annotated[Quality, Option(help="Chooses the encoder.")] = DEFAULT_QUALITY,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="In place of the quality's. tfidf works offline.")
+    ] = None,
+    merge: Merge = "intersection",
+    language: Annotated[str, Option(metavar="CODE", help="Of the documents.")] = "en",
+    multi_label: Annotated[
+        bool, Option("--multi-label", help="Even if no document has two labels.")
+    ] = False,
+) -> None:
+    """Train on changed annotations, and promote the model if it is no worse."""
+    from marklearn import jobs
+
+    report = jobs.retrain(
+        folder,
+        data=data,
+        name=name,
+        held_out=held_out,
+        method=method,
+        quality=quality,
+        encoder=encoder,
+        merge=merge,
+        language=language,
+        multi_label=multi_label,
+        reading=_given(reading),
+    )
+    print(report.text)
+
+
+@reads_data
+def classify(
+    reading: "ReadOptions",
+    folder: Folder = Path(),
+    inbox: Annotated[Path, Option(help="The folder that documents arrive in.")] = Path("inbox"),
+    arxiv: Annotated[
+        str | None, Option(metavar="QUERY", help="Read arXiv instead: a category or a query.")
+    ] = None,
+    days: Annotated[int, Option(help="With --arxiv: how far to look back.")] = 7,
+    name: Name = "classifier",
+    output: Annotated[
+        Path, Option("--output", "-o", help="The folder that gets a file of each run's rows.")
+    ] = Path("predictions"),
+    output_format: Annotated[
+        Literal["csv", "tsv", "xlsx", "jsonl"], Option(help="Of those files.")
+    ] = "csv",
+    explain: Annotated[bool, Option("--explain", help="Add the deciding sentences.")] = False,
+    min_confidence: Annotated[
+        float, Option(min=0, max=1, help="Give no label below this probability.")
+    ] = 0.0,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A running Dask scheduler.")
+    ] = None,
+    workers: Annotated[int | None, Option(min=1, help="Local worker processes.")] = None,
+) -> None:
+    """Label what is new in a folder or on arXiv with the champion."""
+    from marklearn import jobs
+
+    report = jobs.classify(
+        folder,
+        inbox=inbox,
+        arxiv=arxiv,
+        days=days,
+        name=name,
+        output=output,
+        output_format=output_format,
+        explain=explain,
+        min_confidence=min_confidence,
+        reading=_given(reading),
+        cluster=cluster,
+        workers=workers,
+    )
+    print(report.text)
+    report.raise_for_faults()
+
+
+def _given(reading: "ReadOptions") -> dict[str, Any]:
+    return {name: value for name, value in asdict(reading).items() if value}

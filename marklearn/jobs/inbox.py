@@ -1,0 +1,184 @@
+"""Finding the new documents in a folder that others write to."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from marklearn.corpus.readers import FORMATS, ReadOptions, folders
+from marklearn.corpus.readers.inputs import File, find_inputs
+from marklearn.corpus.readers.parsing.source import Source
+from marklearn.corpus.readers.project_file import SUFFIX
+from marklearn.corpus.record import Document
+from marklearn.corpus.schema import has_id, json_line
+from marklearn.corpus.unlabelled import parse_unlabelled
+from marklearn.errors import InputError, describe_system_error
+from marklearn.files import json_digest
+from marklearn.jobs.ledger import Ledger
+from marklearn.jobs.report import Report, first_few
+from marklearn.progress import counted
+
+_SUFFIXES = (*folders.DOCUMENT_SUFFIXES, *folders._DATA_SUFFIXES, SUFFIX)
+# A file is read once it has rested this long. One that ends in mid-line gets longer to finish.
+_REST_SECONDS, _LONG_REST_SECONDS = 2, 60
+# In these, half of a row looks like a whole one.
+_OPEN_ENDED = ("csv", "tsv", "lines")
+
+
+@dataclass
+class Inbox:
+    folder: Path
+    path: Path
+    # Its files are never read, even if it lies inside.
+    output: Path
+    options: ReadOptions
+    _unfinished: list[str] = field(default_factory=list)
+    _faults: list[str] = field(default_factory=list)
+    _strangers: list[Path] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        find_inputs([], self.options)  # Refuses an unknown format.
+        if self.options.labels:
+            raise InputError("classify reads no table of labels. Leave that option out.")
+        if not self.path.exists():
+            raise InputError(f"{self.path}: there is no such folder. Make it, or name the inbox.")
+        inbox = self.path.resolve()
+        if inbox == self.output.resolve() or self.folder.resolve().is_relative_to(inbox):
+            raise InputError(
+                f"{self.path}: the inbox would hold marklearn's own files. Give it a folder of its "
+                "own."
+            )
+
+    def collect(self, ledger: Ledger) -> Report:
+        """Queue the new documents."""
+        reading = json_digest(asdict(self.options))
+        with ledger.transaction():
+            # First, so that what a renamed file holds is not counted twice.
+            for number, name, stamp in ledger.files():
+                if _stamp(self.folder / os.fsdecode(name)) != stamp:
+                    ledger.forget_file(number)
+            for path in self._files():
+                try:
+                    is_read = ledger.has_read(self._name(path), _stamp(path), reading)
+                    # Opening a pipe would wait for ever.
+                    if not is_read and path.is_file():
+                        self._read(path, ledger, reading)
+                except OSError as error:
+                    self._fail(error)
+        lines = first_few(self._unfinished)
+        if self._strangers:
+            count = counted(len(self._strangers), "file")
+            lines.append(f"Left out {count} of another kind ({self._strangers[0]}).")
+        return Report(lines, self._faults)
+
+    def _files(self) -> Iterator[Path]:
+        if not self.path.is_dir():
+            yield self.path
+            return
+        visited = {self.output.resolve()}
+        for parent, inner, names in os.walk(self.path, onerror=self._fail, followlinks=True):
+            visited.add(here := Path(parent).resolve())
+            inner[:] = [it for it in folders._kept(inner) if (here / it).resolve() not in visited]
+            for path in (Path(parent, name) for name in folders._kept(names)):
+                is_numbered = not path.suffix.strip(".0123456789")
+                if path.suffix.lower() in _SUFFIXES or is_numbered:
+                    yield path
+                else:
+                    self._strangers.append(path)
+
+    def _read(self, path: Path, ledger: Ledger, reading: str) -> None:
+        earlier = _stamp(path)
+        time.sleep(max(0, _REST_SECONDS - _age(path)))
+        status, stamp, name = path.stat(), _stamp(path), self._name(path)
+        if not status.st_size:
+            self._unfinished.append(f"{path} is empty so far.")
+            return
+        inode = f"{status.st_dev}:{status.st_ino}" if status.st_ino else None
+        number, file = ledger.begin_file(name, inode, stamp), self._open(path)
+        is_cut = _age(path) < _LONG_REST_SECONDS and not _ends_a_line(path)
+
+        def offer(document: Document, is_named: bool) -> None:
+            identity = _identity(document, is_named)
+            ledger.offer(document, _readable(name), identity, None if is_named else number)
+
+        # A document is known to be whole once the reader has gone past it.
+        last, fault = None, None
+        try:
+            for entry in _entries(file):
+                if last:
+                    offer(*last)
+                last = entry
+        except (InputError, UnicodeError) as error:
+            fault = str(error) if isinstance(error, InputError) else f"{path}: {error}."
+        is_growing = _stamp(path) != earlier
+        if not fault and (is_growing or (is_cut and file.format in _OPEN_ENDED)):
+            self._unfinished.append(
+                f"{path} may still be being written. Its last document waits until the file has "
+                "rested, or for a minute if its line has no end."
+            )
+            return
+        if last:
+            offer(*last)
+        if not fault:
+            ledger.end_file(number, reading)
+        elif is_growing or is_cut:
+            self._unfinished.append(f"{fault} It may still be being written.")
+        else:
+            self._faults.append(fault)
+
+    def _open(self, path: Path) -> File:
+        chosen = self.options.format
+        is_document = path.suffix.lower() in folders.DOCUMENT_SUFFIXES and self.path.is_dir()
+        is_document &= chosen is None or FORMATS[chosen].one_document
+        return File(Source(path, self.options), {"id": _readable(path.stem)}, is_document)
+
+    def _name(self, path: Path) -> bytes:
+        """From the folder if it lies inside, so that the folder can be moved."""
+        is_inside = path.is_relative_to(self.folder)
+        return os.fsencode(path.relative_to(self.folder) if is_inside else path)
+
+    def _fail(self, error: OSError) -> None:
+        # What was moved meanwhile is found by the next run.
+        if not isinstance(error, FileNotFoundError):
+            self._faults.append(f"{describe_system_error(error)} Check that you may read it.")
+
+
+def _entries(file: File) -> Iterator[tuple[Document, bool]]:
+    """Each document, and whether it has an id of its own: a file's name can change."""
+    for number, (origin, record) in enumerate(file.records(), start=1):
+        document = parse_unlabelled(record, origin, number)
+        yield document, has_id(record) and not FORMATS[file.format].one_document
+
+
+def _identity(document: Document, is_named: bool) -> list[object]:
+    if is_named:
+        return ["id", str(document.id), document.text]
+    filled = sorted((key, v) for key, v in document.extra.items() if v not in (None, "", []))
+    return ["content", document.text, json_line(filled)]
+
+
+def _stamp(path: Path) -> str:
+    """Another whenever the file changes, and empty if it is gone."""
+    with suppress(OSError):
+        status = path.stat()
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return ""
+
+
+def _age(path: Path) -> float:
+    # A file server's clock can be ahead.
+    return abs(time.time() - path.stat().st_mtime)
+
+
+def _ends_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 4))
+        # UTF-16 and UTF-32 put zeros after it.
+        return file.read().rstrip(b"\0").endswith((b"\n", b"\r"))
+
+
+def _readable(name: str | bytes) -> str:
+    """A file's name need not be UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")

@@ -1,0 +1,225 @@
+"""What classify remembers, in one SQLite file. Each step is one transaction.
+
+A new document joins the queue, gets its row there, and leaves when its output file is ready.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from marklearn.corpus.record import Document, Span
+from marklearn.corpus.schema import json_line
+from marklearn.errors import InputError, MarklearnError
+from marklearn.files import json_digest
+from marklearn.outputs.rows import Row, unclaimed
+
+LEDGER_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"MKLC")
+_READ_AT_ONCE = 100
+_SCHEMA = f"""
+    PRAGMA application_id = {_APPLICATION_ID};
+    PRAGMA user_version = {LEDGER_VERSION};
+    CREATE TABLE documents (
+        key BLOB PRIMARY KEY,    -- A hash of what makes it this document.
+        taken INTEGER NOT NULL,  -- How many copies of it have joined the queue.
+        held INTEGER NOT NULL    -- How many the files hold now, for one that has no id.
+    ) WITHOUT ROWID;
+    CREATE TABLE files (
+        number INTEGER PRIMARY KEY,
+        path BLOB NOT NULL UNIQUE,
+        inode TEXT,
+        stamp TEXT NOT NULL,  -- Its size and times, when it was read.
+        reading TEXT          -- A hash of the options, if it was read to its end.
+    );
+    CREATE INDEX files_by_inode ON files (inode);
+    CREATE TABLE holdings (
+        file INTEGER NOT NULL, key BLOB NOT NULL, copies INTEGER NOT NULL, PRIMARY KEY (file, key)
+    ) WITHOUT ROWID;
+    CREATE TABLE searches (query TEXT PRIMARY KEY, finished TEXT NOT NULL);
+    CREATE TABLE queue (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        source TEXT NOT NULL,
+        characters INTEGER NOT NULL,
+        labeller TEXT,           -- A hash of the model and the options that gave the row.
+        document TEXT NOT NULL,  -- JSON
+        row TEXT                 -- JSON
+    );
+    -- An output file that is whole, and may not have its name yet.
+    CREATE TABLE deliveries (draft TEXT NOT NULL, file TEXT NOT NULL)
+"""
+
+
+@contextmanager
+def open_ledger(path: Path) -> Iterator["Ledger"]:
+    try:
+        with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            database.execute("PRAGMA synchronous = EXTRA")
+            # Or the file would stay as large as the longest queue.
+            database.execute("PRAGMA auto_vacuum = FULL")
+            ledger = Ledger(database)
+            with ledger.transaction():
+                if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                    for statement in _SCHEMA.split(";"):
+                        database.execute(statement)
+            _check_version(database, path)
+            yield ledger
+    except sqlite3.Error as error:
+        raise MarklearnError(
+            f"{path}: the record of labelled documents cannot be used ({error}). Check that the "
+            "disk has room, and run again: nothing is lost. If the file is damaged, restore it, or "
+            "remove it to label everything anew."
+        ) from None
+
+
+def _check_version(database: sqlite3.Connection, path: Path) -> None:
+    if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        raise sqlite3.DatabaseError("it is another program's")
+    if (version := database.execute("PRAGMA user_version").fetchone()[0]) != LEDGER_VERSION:
+        raise InputError(
+            f"{path}: the record is of version {version}, and this marklearn reads "
+            f"{LEDGER_VERSION}. Upgrade marklearn."
+        )
+
+
+class Ledger:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database, self._run = database, database.execute
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self._run("BEGIN IMMEDIATE")
+        with self._database:
+            yield
+
+    def offer(
+        self, document: Document, source: str, identity: object, holder: int | None = None
+    ) -> None:
+        """Queue the document if it is new.
+
+        Equal documents without ids can only be counted. Each comes with the file that is its
+        `holder`, and is new if the files now hold more of them than were ever taken.
+        """
+        key = bytes.fromhex(json_digest(identity)[:32])
+        found = self._run("SELECT taken, held FROM documents WHERE key = ?", [key]).fetchone()
+        taken, held = found or (0, 0)
+        if holder is not None:
+            held += 1
+            self._run(
+                "INSERT INTO holdings VALUES (?, ?, 1) "
+                "ON CONFLICT (file, key) DO UPDATE SET copies = copies + 1",
+                [holder, key],
+            )
+        if taken < max(held, 1):
+            taken += 1
+            self._run(
+                "INSERT INTO queue (source, characters, document) VALUES (?, ?, ?)",
+                [source, len(document.text), _stored(document)],
+            )
+        self._run("REPLACE INTO documents VALUES (?, ?, ?)", [key, taken, held])
+
+    def files(self) -> Iterator[tuple[int, bytes, str]]:
+        """Each one's number, path and stamp."""
+        return self._paged("SELECT number, path, stamp FROM files WHERE number > ?")
+
+    def has_read(self, path: bytes, stamp: str, reading: str) -> bool:
+        query = "SELECT 1 FROM files WHERE path = ? AND stamp = ? AND reading = ?"
+        return bool(self._run(query, [path, stamp, reading]).fetchone())
+
+    def begin_file(self, path: bytes, inode: str | None, stamp: str) -> int:
+        # By its inode, since it may have been renamed after this very run read it.
+        query = "SELECT number FROM files WHERE path = ? OR inode = ?"
+        for (number,) in self._run(query, [path, inode]).fetchall():
+            self.forget_file(number)
+        query = "INSERT INTO files (path, inode, stamp) VALUES (?, ?, ?)"
+        return self._run(query, [path, inode, stamp]).lastrowid or 0
+
+    def end_file(self, number: int, reading: str) -> None:
+        self._run("UPDATE files SET reading = ? WHERE number = ?", [reading, number])
+
+    def forget_file(self, number: int) -> None:
+        """Its documents stay taken."""
+        self._run(
+            "UPDATE documents SET held = held - "
+            "(SELECT copies FROM holdings WHERE file = :file AND holdings.key = documents.key) "
+            "WHERE key IN (SELECT key FROM holdings WHERE file = :file)",
+            {"file": number},
+        )
+        self._run("DELETE FROM holdings WHERE file = ?", [number])
+        self._run("DELETE FROM files WHERE number = ?", [number])
+
+    def last_search(self, query: str) -> str | None:
+        return self._run("SELECT max(finished) FROM searches WHERE query = ?", [query]).fetchone()[
+            0
+        ]
+
+    def end_search(self, query: str, finished: str) -> None:
+        self._run("REPLACE INTO searches VALUES (?, ?)", [query, finished])
+
+    def is_empty(self) -> bool:
+        return not self._run("SELECT 1 FROM queue").fetchone()
+
+    def backlog(self, labeller: str) -> tuple[int, int]:
+        """The documents and characters that lack a row from this labeller."""
+        query = "SELECT count(*), total(characters) FROM queue WHERE labeller IS NOT ?"
+        count, characters = self._run(query, [labeller]).fetchone()
+        return count, int(characters)
+
+    def unlabelled(self, labeller: str, version: str) -> Iterator[tuple[int, Document]]:
+        """Each with its number, and with its source and the model's version among its fields."""
+        query = "SELECT number, source, document FROM queue WHERE labeller IS NOT ? AND number > ?"
+        for number, source, stored in self._paged(query, labeller):
+            document, ours = _restored(stored), {"source": source, "model_version": int(version)}
+            theirs = {
+                unclaimed(key, [*ours, *document.extra]) if key in ours else key: value
+                for key, value in document.extra.items()
+            }
+            yield number, replace(document, extra=ours | theirs)
+
+    def keep_rows(self, labeller: str, rows: Iterable[tuple[int, Row]]) -> None:
+        with self.transaction():
+            self._database.executemany(
+                "UPDATE queue SET labeller = ?, row = ? WHERE number = ?",
+                ((labeller, json_line(row), number) for number, row in rows),
+            )
+
+    def front(self, size: int) -> tuple[int, int]:
+        """The last number among the first `size` in the queue, and how many those are."""
+        first = "SELECT number FROM queue ORDER BY number LIMIT ?"
+        return self._run(f"SELECT max(number), count(*) FROM ({first})", [size]).fetchone()
+
+    def rows(self, last: int) -> Iterator[Row]:
+        query = "SELECT number, row FROM queue WHERE number <= ? AND number > ?"
+        return (json.loads(row) for _, row in self._paged(query, last))
+
+    def begin_delivery(self, last: int, draft: str, file: str) -> None:
+        with self.transaction():
+            self._run("DELETE FROM queue WHERE number <= ?", [last])
+            self._run("INSERT INTO deliveries VALUES (?, ?)", [draft, file])
+
+    def delivery(self) -> tuple[str, str] | None:
+        return self._run("SELECT draft, file FROM deliveries").fetchone()
+
+    def end_delivery(self) -> None:
+        self._run("DELETE FROM deliveries")
+
+    def _paged(self, query: str, *values: object) -> Iterator[tuple]:
+        """Of a query that ends in `number > ?`. The caller may write between rows."""
+        last, query = 0, f"{query} ORDER BY number LIMIT {_READ_AT_ONCE}"
+        while page := self._run(query, [*values, last]).fetchall():
+            yield from page
+            last = page[-1][0]
+
+
+def _stored(document: Document) -> str:
+    spans = [[span.start, span.end] for span in document.sentences or ()]
+    return json_line([document.id, document.text, document.label, spans, document.extra])
+
+
+def _restored(stored: str) -> Document:
+    id, text, label, spans, extra = json.loads(stored)
+    sentences = tuple(Span(*span) for span in spans) or None
+    label = tuple(label) if isinstance(label, list) else label
+    return Document(id, text, label, sentences=sentences, extra=extra)

@@ -1,0 +1,105 @@
+"""retrain: a new version when the annotations have changed, promoted if it is no worse."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, cast, get_args
+
+from marklearn.corpus.labelled import read_labelled
+from marklearn.corpus.merge import Strategy
+from marklearn.corpus.readers.project_file import SUFFIX
+from marklearn.corpus.record import Document
+from marklearn.corpus.schema import to_record
+from marklearn.corpus.sentences import Splitter
+from marklearn.encoders import open_encoder
+from marklearn.encoders.quality import DEFAULT_QUALITY, encoder_spec
+from marklearn.errors import InputError, suggest
+from marklearn.files import json_digest
+from marklearn.jobs.held_out import take_sides
+from marklearn.jobs.registry import ALIAS, DECISION, INPUTS, PROMOTED, Registry
+from marklearn.jobs.report import Report
+from marklearn.jobs.verdict import changed_classes, judge
+from marklearn.jobs.workplace import read_options, taking_turns, within
+from marklearn.learners import METHODS, method_or_default
+from marklearn.model.training import learnable, train_model
+from marklearn.progress import counted
+
+
+def retrain(
+    folder: str | Path = ".",
+    *,
+    data: Sequence[str | Path] | None = None,
+    name: str = "classifier",
+    held_out: str | Path | None = None,
+    method: str | None = None,
+    quality: str = DEFAULT_QUALITY,
+    encoder: str | None = None,
+    merge: str = "intersection",
+    language: str = "en",
+    multi_label: bool = False,
+    reading: Mapping[str, Any] | None = None,
+) -> Report:
+    folder = Path(folder)
+    method, splitter = method_or_default(method, is_tuned=False), Splitter(language)
+    options, strategy = read_options(folder, reading), _strategy(merge)
+    if encoder and within(folder, encoder).exists():
+        encoder = str(within(folder, encoder))
+    spec = METHODS[method].encoder_spec(encoder_spec(quality, encoder, language))
+
+    with taking_turns(folder, "retrain", name):
+        paths = [within(folder, path) for path in data] if data else _projects(folder)
+        documents, given = read_labelled(paths, options, strategy, multi_label or None), []
+        if held_out:
+            # A table of labels is the training data's alone.
+            options, has_sets = replace(options, labels=None), isinstance(documents[0].label, tuple)
+            given = read_labelled([within(folder, held_out)], options, strategy, has_sets or None)
+        reader = open_encoder(spec)
+        settings = [method, asdict(reader.spec), asdict(splitter)]
+        inputs = json_digest([_contents(documents), _contents(given), settings])
+
+        registry = Registry(folder, name)
+        lines = registry.recover()
+        history, rival = registry.history(), registry.champion()
+        promoted = (str(each.version) for each in history if each.tags.get(DECISION) == PROMOTED)
+        if rival and rival != next(promoted, None):
+            lines.append(f"Version {rival} was made the champion by hand.")
+        if history and history[0].tags[INPUTS] == inputs:
+            lines.append(f"Nothing has changed since version {history[0].version} was trained.")
+            return Report([*lines, _standing(registry)])
+
+        with registry.opened(rival) if rival else nullcontext() as champion:
+            sides = take_sides(documents, given, champion)
+            training = learnable(sides.training, ", ".join(map(str, paths)))
+            model = train_model(training, reader, method, splitter, progress_title="Encoding")
+            verdict = judge(model, champion, sides.held_out)
+        version = registry.register(model, inputs, rival, verdict)
+        lines += [f"Trained {method} on {counted(model.documents, 'document')}.", *sides.remarks]
+        lines += changed_classes(model, champion) if champion else []
+        return Report([*lines, registry.settle(version), _standing(registry)])
+
+
+def _strategy(merge: str) -> Strategy:
+    if merge not in get_args(Strategy):
+        raise InputError(f'there is no merge "{merge}". {suggest(merge, get_args(Strategy))}')
+    return cast(Strategy, merge)
+
+
+def _projects(folder: Path) -> list[Path]:
+    if projects := sorted(path for path in folder.glob(f"?*{SUFFIX}") if path.is_file()):
+        return projects
+    raise InputError(
+        f"{folder.resolve()}: there is no annotation project (*{SUFFIX}) here. Name the labelled "
+        "documents with --data, or in the flow's parameter `data`."
+    )
+
+
+def _contents(documents: Sequence[Document]) -> list[str]:
+    """What training reads of them. Their order, ids and other columns are no change."""
+    return sorted(json_digest(to_record(replace(each, id="", extra={}))) for each in documents)
+
+
+def _standing(registry: Registry) -> str:
+    if version := registry.champion():
+        return f"The champion is version {version}."
+    return f'There is no champion. Give a version the alias "{ALIAS}" in MLflow.'
