@@ -1,5 +1,7 @@
 """Every cell of one dataset, training only what the store lacks."""
 
+from collections.abc import Sequence
+
 from marklearn import __version__
 from marklearn.corpus.readers import read_documents
 from marklearn.encoders import open_encoder
@@ -13,63 +15,81 @@ from marklearn.study.folder import DOCUMENTS, Study
 from marklearn.study.plan import Plan
 from marklearn.study.provenance import git_commit
 from marklearn.study.recipe import Inputs, Recipe
-from marklearn.study.results import Results
-from marklearn.study.runner import Runner
+from marklearn.study.results import Cell, Results
+from marklearn.study.runner import Runner, Trainer
 from marklearn.study.store import CellStore
 
 
 def run_grid(study: Study, dataset: str) -> Results:
-    settings, device = study.settings.train, study.settings.encode.device
-    documents_path = study.output("split", dataset) / DOCUMENTS
-    vectors_path = study.output("encode", dataset) / "vectors.safetensors"
-    documents = list(read_documents([documents_path]))
-    plan = Plan.checked(study.settings, documents, dataset)
-    if plan.dropped:
-        note(f"{dataset}: {plan.describe_dropped()}")
-    held_out = sum(document.split == "validation" for document in documents)
-    inputs = Inputs(
-        data_hash=file_digest(documents_path),
-        vectors_hash=file_digest(vectors_path),
-        encoder=read_json(vectors_path.with_name("encoder.json")),
-        validation_documents=min(held_out, settings.validation_documents or held_out),
-    )
-
-    cells = [*plan.curve_cells(), *plan.experiment_cells()]
-    recipes = {
-        family: Recipe.of(cell.method, cell.experiment, settings, inputs)
-        for family, cell in {cell.family: cell for cell in cells}.items()
-    }
-    keys = {family: recipe.key for family, recipe in recipes.items()}
-    store = CellStore(study.state / "cells", keys)
-    missing = [cell for cell in cells if store.get(cell) is None]
-    reused = len(cells) - len(missing)
-    note(f"{dataset}: training {counted(len(missing), 'cell')}, reusing {reused}.")
+    grid = Grid(study, dataset)
+    if grid.plan.dropped:
+        note(f"{dataset}: {grid.plan.describe_dropped()}")
+    missing = grid.missing()
+    grid.announce(missing)
     if missing:
-        encoder = open_encoder(EncoderSpec(**inputs.encoder), device)
-        corpus = EncodedCorpus(documents, load_vectors(vectors_path), encoder)
+        grid.runner().run(missing)
+    return grid.results()
+
+
+class Grid:
+    def __init__(self, study: Study, dataset: str) -> None:
+        self.study, self.dataset = study, dataset
+        settings = study.settings.train
+        documents_path = study.output("split", dataset) / DOCUMENTS
+        self._vectors_path = study.output("encode", dataset) / "vectors.safetensors"
+        self._documents = list(read_documents([documents_path]))
+        self.plan = Plan.checked(study.settings, self._documents, dataset)
+        held_out = sum(document.split == "validation" for document in self._documents)
+        self.inputs = Inputs(
+            data_hash=file_digest(documents_path),
+            vectors_hash=file_digest(self._vectors_path),
+            encoder=read_json(self._vectors_path.with_name("encoder.json")),
+            validation_documents=min(held_out, settings.validation_documents or held_out),
+        )
+        self.cells = [*self.plan.curve_cells(), *self.plan.experiment_cells()]
+        self.recipes = {
+            family: Recipe.of(cell.method, cell.experiment, settings, self.inputs)
+            for family, cell in {cell.family: cell for cell in self.cells}.items()
+        }
+        keys = {family: recipe.key for family, recipe in self.recipes.items()}
+        self.store = CellStore(study.state / "cells", keys)
+
+    def missing(self) -> list[Cell]:
+        return [cell for cell in self.cells if self.store.get(cell) is None]
+
+    def announce(self, training: Sequence[Cell]) -> None:
+        reused = len(self.cells) - len(self.missing())
+        note(f"{self.dataset}: training {counted(len(training), 'cell')}, reusing {reused}.")
+
+    def runner(self) -> Runner:
+        settings, device = self.study.settings.train, self.study.settings.encode.device
+        encoder = open_encoder(EncoderSpec(**self.inputs.encoder), device)
+        corpus = EncodedCorpus(self._documents, load_vectors(self._vectors_path), encoder)
         if not corpus.vectors.shape[1] and any(map(settings.reads_vectors, settings.methods)):
             raise InputError(
-                f"{vectors_path}: it was made when no method needed sentence vectors. "
-                f"Run `dvc repro --force encode@{dataset}`, and then the study."
+                f"{self._vectors_path}: it was made when no method needed sentence vectors. "
+                f"Run `dvc repro --force encode@{self.dataset}`, and then the study."
             )
-        splits = Splits.of(corpus, inputs.validation_documents)
-        Runner(dataset, splits, recipes, store, device).run(missing)
+        splits = Splits.of(corpus, self.inputs.validation_documents)
+        return Runner(self.dataset, Trainer(splits, self.recipes, device), self.store)
 
-    finished = list(filter(None, map(store.get, cells)))
-    # All but fine-tuning is too small to gain from a GPU.
-    devices = {result.trace["device"] for result in finished if result.trace} or {"cpu"}
-    return Results(
-        dataset=dataset,
-        data_hash=inputs.data_hash,
-        code_hash=json_digest({family: key["code_hash"] for family, key in keys.items()}),
-        commit=git_commit(study.root),
-        library_version=__version__,
-        device=", ".join(sorted(devices)),
-        encoder=inputs.encoder,
-        learner=settings.for_learners().model_dump(),
-        cells=[result for result in finished if not result.variant],
-        experiments=[result for result in finished if result.variant],
-        multi_label=isinstance(documents[0].label, tuple),
-        validation_documents=inputs.validation_documents,
-        keys=keys,
-    )
+    def results(self) -> Results:
+        finished = [result.repeatable() for result in map(self.store.get, self.cells) if result]
+        # All but fine-tuning is too small to gain from a GPU.
+        devices = {result.trace["device"] for result in finished if result.trace} or {"cpu"}
+        keys = self.store.keys
+        return Results(
+            dataset=self.dataset,
+            data_hash=self.inputs.data_hash,
+            code_hash=json_digest({family: key["code_hash"] for family, key in keys.items()}),
+            commit=git_commit(self.study.root),
+            library_version=__version__,
+            device=", ".join(sorted(devices)),
+            encoder=self.inputs.encoder,
+            learner=self.study.settings.train.for_learners().model_dump(),
+            cells=[result for result in finished if not result.variant],
+            experiments=[result for result in finished if result.variant],
+            multi_label=isinstance(self._documents[0].label, tuple),
+            validation_documents=self.inputs.validation_documents,
+            keys=keys,
+        )

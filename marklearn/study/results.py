@@ -1,7 +1,7 @@
 """A dataset's results file. The report and MLflow are both made from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +62,11 @@ class CellResult(Cell):
     # The fields of a `Trace`, if the encoder was fine-tuned.
     trace: Mapping[str, Any] | None = None
 
+    def repeatable(self) -> "CellResult":
+        """Without its peak memory, which differs from run to run."""
+        kept = {name: each for name, each in (self.trace or {}).items() if name != "peak_memory_mb"}
+        return replace(self, trace=kept or None)
+
 
 @dataclass(frozen=True)
 class Results:
@@ -87,7 +92,10 @@ class Results:
 
     @classmethod
     def read(cls, folder: Path) -> "Results":
-        path = folder / _FILE
+        return cls.read_file(folder / _FILE)
+
+    @classmethod
+    def read_file(cls, path: Path) -> "Results":
         try:
             stored = read_json(path)
             if (version := stored.pop("results_version")) == RESULTS_VERSION:

@@ -1,9 +1,11 @@
 """Training the cells that the store lacks, and storing each as it finishes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple, Protocol
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
@@ -13,89 +15,174 @@ from marklearn.progress import note, progress
 from marklearn.study.cells import Splits, run_cell
 from marklearn.study.ordering import next_document
 from marklearn.study.recipe import Recipe
-from marklearn.study.results import Cell
-from marklearn.study.store import CellStore
+from marklearn.study.results import Cell, CellResult
+from marklearn.study.store import CellStore, Cost
 from marklearn.study.training_sets import training_set
 
 # More would only queue for the interpreter's lock.
 _MAX_THREADS = 8
 
 
+class Job(NamedTuple):
+    cell: Cell
+    # The documents that its method and seed have selected, if its order is active.
+    sequence: Sequence[int]
+
+
 @dataclass(frozen=True)
-class Runner:
-    dataset: str
+class Trainer:
+    """All that one dataset's cells need. It touches no file of the study."""
+
     splits: Splits
     # By `Cell.family`.
     recipes: Mapping[str, Recipe]
-    store: CellStore
     device: str
 
-    def run(self, cells: Sequence[Cell]) -> None:
-        self._select([cell for cell in cells if cell.order == "active"])
-        frozen = [cell for cell in cells if not self.recipes[cell.family].fine_tunes]
-        # The curves first, since an experiment's cell may turn out to be one of theirs.
-        curves, others = [c for c in frozen if not c.variant], [c for c in frozen if c.variant]
-        _side_by_side(f"Training on {self.dataset}", self._train, curves)
-        _side_by_side(f"Experiments on {self.dataset}", self._train, others)
+    def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> tuple[CellResult, Cost]:
+        began, cpu_began = time.monotonic(), time.thread_time()
+        train = training_set(job.cell, self.splits.pool, job.sequence)
+        settings = self.recipes[job.cell.family].settings
+        result = run_cell(job.cell, train, self.splits, settings, self.device, checkpoint)
+        return result, Cost(time.monotonic() - began, time.thread_time() - cpu_began)
 
+    def select(self, job: Job) -> int:
+        cell, settings = job.cell, self.recipes[job.cell.family].settings
+        return next_document(job.sequence, self.splits, cell.method, cell.seed, settings)
+
+
+class Hands(Protocol):
+    """Threads or Dask workers, each of which has a `Trainer` to pass to the function."""
+
+    def as_completed(
+        self,
+        function: Callable[[Any, Job], Any],
+        items: Iterable[Job],
+        name: Callable[[Job], str],
+        recorded: bool,
+    ) -> Iterator[tuple[Job, Any]]: ...
+
+
+@dataclass(frozen=True)
+class Runner:
+    dataset: str
+    trainer: Trainer
+    store: CellStore
+
+    def run(self, cells: Sequence[Cell]) -> None:
+        """In this process."""
+        tuned = [cell for cell in cells if self._fine_tunes(cell)]
+        with _all_cores(self.trainer) as threads:
+            self._select(threads, cells)
+            self._side_by_side(threads, [cell for cell in cells if not self._fine_tunes(cell)])
         # Each of these fills the machine by itself.
-        tuned = [cell for cell in cells if self.recipes[cell.family].fine_tunes]
         for number, cell in enumerate(tuned, 1):
-            note(
-                f"Fine-tuning on {self.dataset}, {number} of {len(tuned)}: {cell.method}, "
-                f"{cell.budget} documents, seed {cell.seed}."
-            )
+            note(f"Fine-tuning, {number} of {len(tuned)}: {self._name(cell)}.")
             checkpoint = FileCheckpoint(self.store.checkpoint_path(cell))
-            self._train(cell, checkpoint)
+            if not self._copy_repeat(job := self._job(cell)):
+                self.store.put(*self.trainer.train(job, checkpoint))
             checkpoint.discard()
 
-    def _train(self, cell: Cell, checkpoint: FileCheckpoint | None = None) -> None:
-        pool, plain = self.splits.pool, Cell(cell.method, cell.budget, cell.seed)
-        train = training_set(cell, pool, self.store.get_sequence(cell))
-        is_repeat = cell.variant and train.documents == training_set(plain, pool).documents
-        if is_repeat and (same := self.store.get(plain)):
-            self.store.put(replace(same, **asdict(cell)))
-            return
-        settings = self.recipes[cell.family].settings
-        self.store.put(run_cell(cell, train, self.splits, settings, self.device, checkpoint))
+    def run_on(self, hands: Hands, cells: Sequence[Cell]) -> None:
+        self._select(hands, cells)
+        self._side_by_side(hands, [cell for cell in cells if not self._fine_tunes(cell)])
+        tuned = [cell for cell in cells if self._fine_tunes(cell)]
+        self._side_by_side(hands, tuned, recorded=True)
+        for cell in tuned:
+            FileCheckpoint(self.store.checkpoint_path(cell)).discard()
 
-    def _select(self, cells: Sequence[Cell]) -> None:
-        """Build each seed's active sequence once, as far as its largest budget."""
-        largest = {(c.method, c.seed): c for c in sorted(cells, key=lambda cell: cell.budget)}
-        growing = list(largest.values())
-        steps = sum(max(0, cell.budget - len(self.store.get_sequence(cell))) for cell in growing)
-        if not steps:
-            return
-        with _all_cores() as executor, progress(f"Selecting on {self.dataset}", steps) as advance:
-            # A step at a time, so that an interruption waits for one fit only.
-            while growing := [c for c in growing if len(self.store.get_sequence(c)) < c.budget]:
-                for _ in executor.map(self._select_one, growing):
+    def _side_by_side(self, hands: Hands, cells: Sequence[Cell], recorded: bool = False) -> None:
+        # Seed by seed, so that the time remaining is a fair guess, and the quick ones last, so
+        # that no core waits long for another.
+        cells = sorted(cells, key=lambda cell: (cell.seed, -cell.budget))
+        # The curves first, since an experiment's cell may turn out to be one of theirs.
+        for title, is_variant in (("Training", False), ("Experiments", True)):
+            wanted = [self._job(cell) for cell in cells if bool(cell.variant) == is_variant]
+            if not (jobs := [job for job in wanted if not self._copy_repeat(job)]):
+                continue
+            with progress(f"{title} on {self.dataset}", len(jobs)) as advance:
+                for _, finished in hands.as_completed(_train, jobs, self._job_name, recorded):
+                    self.store.put(*finished)
                     advance(1)
 
-    def _select_one(self, cell: Cell) -> None:
-        sequence, settings = self.store.get_sequence(cell), self.recipes[cell.family].settings
-        chosen = next_document(sequence, self.splits, cell.method, cell.seed, settings)
-        self.store.put_sequence(cell, [*sequence, chosen])
+    def _copy_repeat(self, job: Job) -> bool:
+        """Store an experiment's cell untrained if it reads just what a finished plain one read."""
+        cell, pool = job.cell, self.trainer.splits.pool
+        plain = Cell(cell.method, cell.budget, cell.seed)
+        if not cell.variant or not (same := self.store.get(plain)):
+            return False
+        if training_set(cell, pool, job.sequence).documents != training_set(plain, pool).documents:
+            return False
+        self.store.put(replace(same, **asdict(cell)))
+        return True
+
+    def _select(self, hands: Hands, cells: Sequence[Cell]) -> None:
+        """Build each seed's active sequence once, as far as its largest budget."""
+        active = sorted((c for c in cells if c.order == "active"), key=lambda cell: cell.budget)
+        largest = {(cell.method, cell.seed): cell for cell in active}.values()
+
+        def unfinished() -> list[Job]:
+            return [job for job in map(self._job, largest) if len(job.sequence) < job.cell.budget]
+
+        steps = sum(job.cell.budget - len(job.sequence) for job in unfinished())
+        with progress(f"Selecting on {self.dataset}", steps) as advance:
+            # A step at a time, so that an interruption waits for one fit only.
+            while jobs := unfinished():
+                for job, chosen in hands.as_completed(_choose, jobs, self._job_name, False):
+                    self.store.put_sequence(job.cell, [*job.sequence, chosen])
+                    advance(1)
+
+    def _fine_tunes(self, cell: Cell) -> bool:
+        return self.trainer.recipes[cell.family].fine_tunes
+
+    def _job(self, cell: Cell) -> Job:
+        return Job(cell, self.store.get_sequence(cell) if cell.order == "active" else ())
+
+    def _name(self, cell: Cell) -> str:
+        parts = [f"{cell.method} on {self.dataset}", f"{cell.budget} documents", cell.variant]
+        return ", ".join([*filter(None, parts), f"seed {cell.seed}"])
+
+    def _job_name(self, job: Job) -> str:
+        return self._name(job.cell)
 
 
-def _side_by_side(title: str, train: Callable[[Cell], None], cells: Sequence[Cell]) -> None:
-    if not cells:
-        return
-    with _all_cores() as executor, progress(title, len(cells)) as advance:
-        for future in as_completed([executor.submit(train, cell) for cell in cells]):
-            future.result()
-            advance(1)
+def _train(trainer: Trainer, job: Job) -> tuple[CellResult, Cost]:
+    return trainer.train(job)
+
+
+def _choose(trainer: Trainer, job: Job) -> int:
+    return trainer.select(job)
+
+
+@dataclass(frozen=True)
+class _Threads:
+    trainer: Trainer
+    executor: Executor
+
+    def as_completed(
+        self,
+        function: Callable[[Any, Job], Any],
+        items: Iterable[Job],
+        name: Callable[[Job], str],
+        recorded: bool,
+    ) -> Iterator[tuple[Job, Any]]:
+        jobs = {self.executor.submit(function, self.trainer, job): job for job in items}
+        for future in as_completed(jobs):
+            yield jobs[future], future.result()
 
 
 @contextmanager
-def _all_cores() -> Iterator[Executor]:
+def _all_cores(trainer: Trainer) -> Iterator[Hands]:
     """One cell a core. Each runs on a single thread, so the results are those of a serial run."""
     # Before the threads start: the optimiser imports it, which is unsafe from several at once.
-    import torch._dynamo  # noqa: F401
+    import torch._dynamo
 
     executor = ThreadPoolExecutor(min(cpu_count(), _MAX_THREADS))
+    before = torch.get_num_threads()
     try:
         with threadpool_limits(1):
-            yield executor
+            # The limit above does not reach torch in a new thread.
+            torch.set_num_threads(1)
+            yield _Threads(trainer, executor)
     finally:
         executor.shutdown(cancel_futures=True)
+        torch.set_num_threads(before)

@@ -1,12 +1,23 @@
 """Finished cells, kept outside DVC's outputs, which DVC deletes before a rerun."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from marklearn.files import json_digest, read_json, write_json
-from marklearn.study.results import Cell, CellResult
+from marklearn.progress import note
+from marklearn.study.folder import Study
+from marklearn.study.results import Cell, CellResult, Results
+
+
+class Cost(NamedTuple):
+    """Of training one cell. It differs from run to run, so it is in no results file."""
+
+    seconds: float
+    # Of the thread that ran it, which is all of it unless the cell fine-tunes.
+    cpu_seconds: float
 
 
 @dataclass(frozen=True)
@@ -17,18 +28,19 @@ class CellStore:
 
     def get(self, cell: Cell) -> CellResult | None:
         """None if the cell is missing or damaged, so that it gets trained."""
-        try:
-            stored = _read_whole(self._path(cell, "json"))
-            return CellResult(**stored) if stored else None
-        except TypeError:
-            return None
+        return _read(self._path(cell, "json"), lambda stored: CellResult(**stored))
 
-    def put(self, result: CellResult) -> None:
-        _write(self._path(result, "json"), asdict(result))
+    def put(self, result: CellResult, cost: Cost | None = None) -> None:
+        _write(self._path(result, "json"), asdict(result), **(cost._asdict() if cost else {}))
+
+    def cost(self, cell: Cell) -> Cost | None:
+        """Of a finished cell. None if it was copied from another, or from a results file."""
+        entry = read_json(self._path(cell, "json"))
+        return Cost(*map(entry.get, Cost._fields)) if "seconds" in entry else None
 
     def get_sequence(self, cell: Cell) -> list[int]:
         """The documents that this cell's method and seed have selected so far."""
-        return _read_whole(self._sequence_path(cell)) or []
+        return _read(self._sequence_path(cell), list) or []
 
     def put_sequence(self, cell: Cell, sequence: list[int]) -> None:
         _write(self._sequence_path(cell), sequence)
@@ -47,13 +59,30 @@ class CellStore:
         return self.folder / json_digest(self.keys[cell.family])[:24]
 
 
-def _read_whole(path: Path) -> Any:
+def with_peak_memory(study: Study, results: Results) -> Results:
+    """Put back what a results file leaves out, for the fine-tuned cells that the store has."""
+    store = CellStore(study.state / "cells", results.keys)
+
+    def measured(cell: CellResult) -> CellResult:
+        stored = store.get(cell) if cell.trace and cell.family in results.keys else None
+        return stored if stored and stored.repeatable() == cell else cell
+
+    cells, experiments = map(measured, results.cells), map(measured, results.experiments)
+    return replace(results, cells=list(cells), experiments=list(experiments))
+
+
+def _read(path: Path, parse: Callable[[Any], Any]) -> Any:
     try:
-        entry = read_json(path)
-        return entry["result"] if entry["checksum"] == json_digest(entry["result"]) else None
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        with suppress(ValueError, KeyError, TypeError):
+            entry = read_json(path)
+            if entry["checksum"] == json_digest(entry["result"]):
+                return parse(entry["result"])
+    except FileNotFoundError:
         return None
+    note(f"{path}: damaged, so this cell is trained again.")
+    path.unlink(missing_ok=True)
+    return None
 
 
-def _write(path: Path, result: Any) -> None:
-    write_json(path, {"checksum": json_digest(result), "result": result})
+def _write(path: Path, result: Any, **unchecked: float) -> None:
+    write_json(path, {"checksum": json_digest(result), "result": result} | unchecked)
