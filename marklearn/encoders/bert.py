@@ -44,6 +44,10 @@ class Affine(NamedTuple):
     weight: np.ndarray  # [outputs, inputs], or [H] for a LayerNorm
     bias: np.ndarray
 
+    def at(self, point: np.ndarray) -> np.ndarray:
+        # Not by BLAS, whose sums depend on its number of threads.
+        return (self.weight * point).sum(axis=1) + self.bias
+
 
 class Layer(NamedTuple):
     query: Affine
@@ -98,12 +102,13 @@ def is_bert_shaped(files: ModelFiles) -> bool:
 def read_bert(files: ModelFiles) -> Bert:
     config = _config(files)
     family = config["model_type"]
-    stored = {_plain_name(name): name for name in files.tensor_names()}
+    tensors = files.tensors(files.tensor_names())
+    stored = {_plain_name(name): tensor for name, tensor in tensors.items()}
 
     def read(*names: str) -> list[np.ndarray]:
         if lost := [name for name in names if name not in stored]:
             raise ValueError(f"its weights lack {lost[0]}")
-        return list(files.tensors([stored[name] for name in names]).values())
+        return [stored[name] for name in names]
 
     def affine(name: str) -> Affine:
         return Affine(*read(f"{name}.weight", f"{name}.bias"))

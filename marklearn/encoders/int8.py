@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from marklearn.encoders import hub
+from marklearn.encoders.balance import PROBE
 from marklearn.encoders.base import EncoderSpec
 from marklearn.encoders.bert import is_bert_shaped, read_bert
 from marklearn.encoders.device import cpu_threads, pick_device
 from marklearn.encoders.model_files import ModelFiles
 from marklearn.encoders.transformer import Pooled, TransformerEncoder
 
-_TOKENS_PER_RUN = 1
+# Enough to spread the cost of a run, and few enough to stay in a core's own cache.
+_TOKENS_PER_RUN = 160
 _LOADING = threading.Lock()
 
 
@@ -70,9 +72,9 @@ class _Network:
         bert = read_bert(files)
         self.embeddings, self._input = bert.embeddings, INPUT
         self.tokenizer = files.tokenizer()
+        self._session = cpu_session(int8_graph(bert, self.tokenizer.encode(PROBE).ids))
         stated = files.settings("tokenizer_config.json").get("model_max_length") or spec.max_tokens
         self.tokenizer.enable_truncation(min(spec.max_tokens, stated, bert.embeddings.most_tokens))
-        self._session = cpu_session(int8_graph(bert))
 
     def tokens(self, ids: np.ndarray) -> np.ndarray:  # [B, T] to [B, T, H]
         return self._session.run(None, {self._input: self.embeddings.of(ids)})[0]

@@ -29,9 +29,12 @@ class ModelFiles:
 
     def tensors(self, names: Collection[str]) -> dict[str, np.ndarray]:
         """As float32."""
-        shards = self._shards()
-        paths = {file: self._find(file) for file in {shards[name] for name in names}}
-        return {name: _read_tensor(paths[shards[name]], name) for name in names}
+        shards, tensors = self._shards(), {}
+        for file in {shards[name] for name in names}:
+            if not (path := self._find(file)):
+                raise ValueError("its weights are missing")
+            tensors |= _read_tensors(path, [name for name in names if shards[name] == file])
+        return tensors
 
     def tokenizer(self) -> Tokenizer:
         """One that neither pads nor cuts."""
@@ -86,12 +89,10 @@ def special_ids(tokenizer: Tokenizer) -> set[int]:
     return {row for row, token in tokenizer.get_added_tokens_decoder().items() if token.special}
 
 
-def _read_tensor(path: Path | None, name: str) -> np.ndarray:
-    if not path:
-        raise ValueError("its weights are missing")
+def _read_tensors(path: Path, names: list[str]) -> dict[str, np.ndarray]:
     with safe_open(path, "numpy") as weights:
-        if weights.get_slice(name).get_dtype() != "BF16":
-            return weights.get_tensor(name).astype(np.float32, copy=False)
+        if all(weights.get_slice(name).get_dtype() != "BF16" for name in names):
+            return {name: weights.get_tensor(name).astype(np.float32, copy=False) for name in names}
     # numpy has no such type.
     with safe_open(path, "pt") as weights:
-        return weights.get_tensor(name).float().numpy()
+        return {name: weights.get_tensor(name).float().numpy() for name in names}
