@@ -26,6 +26,7 @@ encode:
   pooling: mean  # mean, cls, or static for the mean of the model's word vectors.
   max_tokens: 128  # A longer sentence is read in several windows.
   prefix: null  # Put before each sentence. null gives E5 models their "query: ".
+  precision: float32  # Or int8, which `marklearn train` uses: quicker on a CPU.
   device: auto  # auto, cpu, cuda or mps. Fine-tuning runs there too.
 
 train:

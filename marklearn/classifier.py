@@ -15,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from marklearn.corpus.columns import as_list, documents_from_texts, plain
 from marklearn.corpus.label_columns import Labels, indicators
 from marklearn.corpus.sentences import Splitter
-from marklearn.encoders import DEFAULT_ENCODER, open_encoder
-from marklearn.encoders.base import Encoder, EncoderSpec
+from marklearn.encoders import open_encoder
+from marklearn.encoders.base import Encoder
+from marklearn.encoders.quality import encoder_spec, quality_of
 from marklearn.errors import InputError
 from marklearn.learners import METHODS, method_or_default
 from marklearn.learners.scores import decide
@@ -32,10 +33,12 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     method : a name from `marklearn train --help`. None is "auto", or "lwr-rc" to fine-tune.
+    quality : "fast", "balanced" or "best". None is "balanced", or "best" for a named encoder.
     encoder : a Hugging Face model or folder, a word2vec file, or "tfidf", which needs no download.
+        None leaves the choice to the quality and the language.
     finetune : "none", "all", or how many of the encoder's top layers to train.
     epochs : of fine-tuning. None means 10.
-    language : of the texts, for cutting them into sentences.
+    language : of the texts, for cutting them into sentences and for choosing the encoder.
     device : "auto", "cpu", "cuda" or "mps", for the encoder.
     random_state : seeds the first weights.
     """
@@ -47,7 +50,8 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         self,
         *,
         method: str | None = None,
-        encoder: str = DEFAULT_ENCODER,
+        quality: str | None = None,
+        encoder: str | None = None,
         finetune: str | int = "none",
         epochs: int | None = None,
         language: str = "en",
@@ -55,6 +59,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         random_state: Any = 0,
     ) -> None:
         self.method = method
+        self.quality = quality
         self.encoder = encoder
         self.finetune = finetune
         self.epochs = epochs
@@ -80,8 +85,8 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
             seed = check_random_state(seed).randint(2**31 - 1)
         if seed < 0:
             raise InputError(f"random_state is {seed}. Use 0 or more.")
-        spec = METHODS[method].encoder_spec(EncoderSpec(str(self.encoder)))
-        encoder = open_encoder(spec, self.device)
+        spec = encoder_spec(self.quality, self.encoder, self.language)
+        encoder = open_encoder(METHODS[method].encoder_spec(spec), self.device)
         model = train_model(
             documents,
             encoder,
@@ -141,6 +146,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         model = load_model(Path(path))
         classifier = cls(
             method=model.method,
+            quality=quality_of(model.encoder_spec),
             encoder=model.encoder_spec.name,
             finetune=model.training.get("finetune", "none"),
             language=model.splitter.language,

@@ -18,7 +18,7 @@ from marklearn.corpus.schema import parse_record
 from marklearn.corpus.sentences import Splitter
 from marklearn.corpus.words import words, words_under
 from marklearn.encoders import open_encoder
-from marklearn.encoders.base import EncoderSpec
+from marklearn.encoders.quality import encoder_spec
 from marklearn.errors import InputError
 from marklearn.learners import DEFAULT_METHOD
 from marklearn.learners.scores import confidence
@@ -38,7 +38,8 @@ _TOO_FEW = "Label documents of two classes first."
 class Adviser:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._splitter = setup, Splitter(setup.language)
-        self._encoder = open_encoder(EncoderSpec(setup.encoder), setup.device)
+        spec = encoder_spec(setup.quality, setup.encoder, setup.language)
+        self._encoder = open_encoder(spec, setup.device)
         self._candidates = Candidates(setup.project, self._encoder, self._splitter)
         self._generator = np.random.default_rng(0)
         self._model: Model | None = None

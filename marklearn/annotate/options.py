@@ -7,6 +7,7 @@ from pydantic import BaseModel, StringConstraints
 
 from marklearn.annotate import Order
 from marklearn.corpus.merge import Strategy
+from marklearn.encoders.quality import Quality
 
 LONGEST_NAME = 80
 Name = Annotated[
@@ -19,7 +20,8 @@ class Setup(BaseModel, frozen=True):
     model: Path
     annotator: Name
     order: Order
-    encoder: str
+    quality: Quality | None = None
+    encoder: str | None = None
     device: str = "auto"
     language: str = "en"
     merge: Strategy = "intersection"

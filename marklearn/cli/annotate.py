@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from marklearn.annotate import DEFAULT_ORDER, DEFAULT_OVERLAP, Order
-from marklearn.cli.options import Device, EncoderName, Merge, reads_data
-from marklearn.encoders import DEFAULT_ENCODER, TFIDF, open_encoder
+from marklearn.cli.options import Device, EncoderName, EncoderQuality, Language, Merge, reads_data
+from marklearn.encoders import TFIDF, open_encoder
+from marklearn.encoders.quality import encoder_spec
 from marklearn.errors import InputError
 
 if TYPE_CHECKING:
@@ -60,9 +61,10 @@ def annotate(
         Path | None,
         Option("--output", "-o", metavar="MODEL", help="Where the page saves the model."),
     ] = None,
-    encoder: EncoderName = DEFAULT_ENCODER,
+    quality: EncoderQuality = None,
+    encoder: EncoderName = None,
     merge: Merge = "intersection",
-    language: Annotated[str, Option(metavar="CODE", help="For cutting sentences.")] = "en",
+    language: Language = "en",
     device: Device = "auto",
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")
@@ -80,7 +82,6 @@ def annotate(
     from marklearn.annotate.server import listen, serve
     from marklearn.annotate.wishes import Wishes
     from marklearn.corpus.sentences import Splitter
-    from marklearn.encoders.base import EncoderSpec
 
     if not 0 < len(annotator.strip()) <= LONGEST_NAME:
         raise InputError(f"--annotator: give a name of 1 to {LONGEST_NAME} characters.")
@@ -88,7 +89,7 @@ def annotate(
     # What would stop the learner is refused now, and not on the page. No weights are loaded.
     Splitter(language)
     if encoder != TFIDF:
-        open_encoder(EncoderSpec(encoder))
+        open_encoder(encoder_spec(quality, encoder, language))
     if output:
         from marklearn.model.folder import check_destination
 
@@ -100,6 +101,7 @@ def annotate(
             model=output or path.with_name(f"{path.stem}-model"),
             annotator=annotator,
             order=order,
+            quality=quality,
             encoder=encoder,
             device=device,
             language=language,

@@ -45,8 +45,8 @@ def overview(records: Sequence[Document], merged: Merged) -> str:
     return "\n\n".join(filter(None, [*sections, _duplicates(documents)]))
 
 
-def doubts(documents: Sequence[Document], encoder: str, device: str) -> str:
-    from marklearn.encoders.base import EncoderSpec
+def doubts(documents: Sequence[Document], encoder: str | None, device: str) -> str:
+    from marklearn.encoders.quality import encoder_spec
     from marklearn.model.doubts import find_doubts
 
     judged = [each for each in documents if len(each.labels) == 1 and each.text.strip()]
@@ -55,11 +55,12 @@ def doubts(documents: Sequence[Document], encoder: str, device: str) -> str:
         return "\nJudging the labels needs two classes of two or more single-label documents."
     if len(judged) > _MOST_DOCUMENTS_JUDGED:
         judged = random.Random(0).sample(judged, _MOST_DOCUMENTS_JUDGED)
+    spec = encoder_spec(encoder=encoder)
     try:
-        opened = open_encoder(EncoderSpec(encoder), device)
+        opened = open_encoder(spec, device)
     except NetworkError:
-        note(f'The encoder "{encoder}" cannot be downloaded, so "{TFIDF}" judges the labels.')
-        opened = open_encoder(EncoderSpec(TFIDF))
+        note(f'The encoder "{spec.name}" cannot be downloaded, so "{TFIDF}" judges the labels.')
+        opened = open_encoder(encoder_spec(encoder=TFIDF))
     found = find_doubts(judged, opened)
     rows = [
         [

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from marklearn.cli.options import Data, Device, EncoderName, Merge, check_output, reads_data
-from marklearn.encoders import DEFAULT_ENCODER
 from marklearn.progress import counted, note
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ def check(
     data: Data,
     reading: "ReadOptions",
     merge: Merge = "intersection",
-    encoder: EncoderName = DEFAULT_ENCODER,
+    encoder: EncoderName = None,
     quick: Annotated[bool, Option("--quick", help="Skip the search for doubtful labels.")] = False,
     device: Device = "auto",
 ) -> None:

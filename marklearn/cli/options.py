@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from marklearn.encoders.quality import Quality
 from marklearn.errors import InputError
 from marklearn.progress import muted
 
@@ -19,11 +20,18 @@ Data = Annotated[
 ]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
 EncoderName = Annotated[
-    str,
+    str | None,
     Option(
         metavar="NAME",
         help="A Hugging Face model or folder, a word2vec file, or tfidf (offline).",
+        show_default="the quality's",
     ),
+]
+EncoderQuality = Annotated[
+    Quality | None, Option(help="Trades time for accuracy.", show_default="balanced")
+]
+Language = Annotated[
+    str, Option(metavar="CODE", help="Of the texts. Any but en takes a multilingual encoder.")
 ]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Option(help="Where the encoder runs.")]
 Merge = Annotated[

@@ -1,12 +1,23 @@
 """train."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from marklearn.cli.options import Data, Device, EncoderName, Merge, named, reads_data
-from marklearn.encoders import DEFAULT_ENCODER, open_encoder
+from marklearn.cli.options import (
+    Data,
+    Device,
+    EncoderName,
+    EncoderQuality,
+    Language,
+    Merge,
+    named,
+    reads_data,
+)
+from marklearn.encoders import open_encoder
+from marklearn.encoders.quality import encoder_spec
 from marklearn.learners import DEFAULT_METHOD, DEFAULT_TUNING_METHOD, METHODS, method_or_default
 from marklearn.progress import counted, note
 
@@ -25,18 +36,22 @@ def train(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
     reading: "ReadOptions",
     method: Annotated[str | None, Option(metavar="NAME", help=_METHOD_HELP)] = None,
-    encoder: EncoderName = DEFAULT_ENCODER,
+    quality: EncoderQuality = None,
+    encoder: EncoderName = None,
     pooling: Annotated[
-        Literal["mean", "cls", "static"],
-        Option(help="Of a sentence's tokens. static takes the encoder's word vectors alone."),
-    ] = "mean",
+        Literal["mean", "cls", "static"] | None,
+        Option(
+            help="Of a sentence's tokens. static takes the encoder's word vectors alone.",
+            show_default="mean",
+        ),
+    ] = None,
     max_tokens: Annotated[int, Option(min=8, help="The encoder's window.")] = 128,
     multi_label: Annotated[
         bool, Option("--multi-label", help="Even if no document has two labels.")
     ] = False,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds the first weights.")] = 0,
     merge: Merge = "intersection",
-    language: Annotated[str, Option(metavar="CODE", help="For cutting sentences.")] = "en",
+    language: Language = "en",
     bundle: Annotated[bool, Option("--bundle", help="Add the encoder, for offline use.")] = False,
     device: Device = "auto",
     finetune: Annotated[
@@ -63,7 +78,6 @@ def train(
     """Learn a model from labels and highlights."""
     from marklearn.corpus.labelled import read_labelled
     from marklearn.corpus.sentences import Splitter
-    from marklearn.encoders.base import EncoderSpec
     from marklearn.learners.settings import tuning_settings
     from marklearn.model.folder import check_destination, save_model
     from marklearn.model.training import checkpoint_for, learnable, train_model
@@ -82,7 +96,8 @@ def train(
     check_destination(output)
     splitter = Splitter(language)
     documents = learnable(read_labelled(data, reading, merge, multi_label or None), named(data))
-    spec = EncoderSpec(encoder, pooling=pooling, max_tokens=max_tokens)
+    spec = encoder_spec(quality, encoder, language)
+    spec = replace(spec, pooling=pooling or spec.pooling, max_tokens=max_tokens)
     job = (
         documents,
         open_encoder(METHODS[method].encoder_spec(spec), device),

@@ -71,6 +71,7 @@ class EncodeSettings(Group):
     pooling: Literal["mean", "cls", "static"] = "mean"
     max_tokens: int = Field(128, ge=8)
     prefix: str | None = None
+    precision: Literal["float32", "int8"] = "float32"
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
 
 
