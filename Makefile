@@ -10,7 +10,7 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 # One thread in each worker: the tests' models are tiny, and idle threads spin.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: run paper ui test test-all lint bench install cpu-torch lock
+.PHONY: run paper ui serve test test-all lint bench install cpu-torch lock
 
 run: $(INSTALLED)  ## The study of params.yaml: at first, the sample corpus.
 	@$(BIN)/marklearn study
@@ -21,6 +21,9 @@ paper: $(INSTALLED)  ## ASRS, IMDb and AIvsCR under the paper's protocol, in stu
 
 ui: $(INSTALLED)  ## MLflow's pages. STUDY=studies/paper shows that study.
 	@$(BIN)/marklearn ui "$(STUDY)" --port $(PORT)
+
+serve: $(INSTALLED)  ## Prefect, a worker and MLflow, with the deployments of prefect.yaml.
+	@$(BIN)/marklearn serve "$(STUDY)" $(FLAGS)
 
 test: $(INSTALLED)
 	$(PYTEST) -m "not slow"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from marklearn import __version__
-from marklearn.cli import annotate, data, models, studies, train
+from marklearn.cli import annotate, data, jobs, models, studies, train
 from marklearn.errors import exit_on_failure
 
 app = typer.Typer(
@@ -28,6 +28,9 @@ for _command in (
     studies.init,
     studies.study,
     studies.ui,
+    studies.serve,
+    jobs.retrain,
+    jobs.classify,
     data.cache,
 ):
     app.command()(_command)

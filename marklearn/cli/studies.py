@@ -1,4 +1,4 @@
-"""init, study and ui."""
+"""init, study, ui and serve."""
 
 import shlex
 from pathlib import Path
@@ -67,11 +67,25 @@ def init(
     print(f"Made the study. Run it with: marklearn study {shlex.quote(str(folder))}")
 
 
-def study(folder: StudyFolder = Path()) -> None:
+def study(
+    folder: StudyFolder = Path(),
+    cluster: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="A running Dask scheduler, such as tcp://10.0.0.5:8786."),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        Option(
+            metavar="N", min=1, help="Local worker processes.", show_default="one a core, or a GPU"
+        ),
+    ] = None,
+) -> None:
     """Run what is out of date in a study, and print its answer."""
+    from marklearn.cluster import check_options
     from marklearn.study.launch import run_study
 
-    print(run_study(folder))
+    check_options(cluster, workers)
+    print(run_study(folder, cluster=cluster, workers=workers))
 
 
 def ui(
@@ -83,3 +97,14 @@ def ui(
     from marklearn.study.ui import serve_ui
 
     serve_ui(folder, port, browser)
+
+
+def serve(
+    folder: StudyFolder = Path(),
+    port: Annotated[int, Option(min=1, max=65535, help="Prefect's, on 127.0.0.1.")] = 4200,
+    mlflow_port: Annotated[int, Option(min=1, max=65535, help="MLflow's, on 127.0.0.1.")] = 5000,
+) -> None:
+    """Run the deployments of prefect.yaml, on their schedules and on demand."""
+    from marklearn.service.serve import serve
+
+    serve(folder, port, mlflow_port)

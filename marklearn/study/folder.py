@@ -9,6 +9,7 @@ from marklearn.files import read_json
 from marklearn.study.settings import Settings, read_settings
 
 DOCUMENTS = "documents.jsonl"
+WAITING = "Waiting for another run of this study to finish."
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Study:
     def state(self) -> Path:
         """What outlives DVC's outputs and is never versioned: cells, locks, Prefect's database."""
         return self.root / ".marklearn"
+
+    @property
+    def logs(self) -> Path:
+        return self.state / "logs"
 
     @property
     def report(self) -> Path:

@@ -10,9 +10,7 @@ from marklearn.errors import InputError
 from marklearn.files import holding
 from marklearn.progress import note
 from marklearn.study import orphans, recovery
-from marklearn.study.folder import Study
-
-WAITING = "Waiting for another run of this study to finish."
+from marklearn.study.folder import WAITING, Study
 
 
 def run_study(folder: Path, **options: object) -> str:
@@ -54,7 +52,10 @@ def run_study(folder: Path, **options: object) -> str:
 
 
 def anchor_paths() -> None:
-    """Stages run in the study folder, and these were meant from where the user stands."""
+    """Stages and servers run in other folders, and these were meant from where the user stands."""
     for name in ("MARKLEARN_MIRROR", "MARKLEARN_CACHE"):
         if given := os.environ.get(name):
             os.environ[name] = str(Path(given).expanduser().absolute())
+    scheme, _, database = os.environ.get("MLFLOW_TRACKING_URI", "").partition(":///")
+    if scheme == "sqlite":
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{Path(database).absolute()}"

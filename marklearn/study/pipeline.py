@@ -11,13 +11,13 @@ from typing import Any
 
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
-from filelock import FileLock, Timeout
 from networkx import topological_generations
 
-from marklearn.errors import MarklearnError, NetworkError
+from marklearn.errors import MarklearnError, NetworkError, system_errors_explained
+from marklearn.files import holding
 from marklearn.progress import note
 from marklearn.study import handover, overrides, recovery, versions
-from marklearn.study.folder import Study
+from marklearn.study.folder import WAITING, Study
 from marklearn.study.results import Results
 from marklearn.study.scaffold import link_library
 
@@ -45,20 +45,11 @@ class Stage:
 def exclusive(folder: str) -> Iterator[None]:
     """Hold the study for one run. Another run waits, where DVC alone would fail."""
     study = Study.open(folder)
-    study.state.mkdir(exist_ok=True)
-    lock = FileLock(study.state / "run.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        note("Waiting for another run of this study to finish.")
-        lock.acquire()
-    try:
+    with system_errors_explained(), holding(study.state / "run.lock", WAITING):
         overrides.restore(study)
         link_library(study.root)
         recovery.recover(study)
         yield
-    finally:
-        lock.release()
 
 
 def overridden(folder: str, values: Mapping[str, Any] | None) -> AbstractContextManager[None]:

@@ -1,0 +1,1 @@
+"""A study folder as a service: Prefect's server and worker, and MLflow's server. All private."""

@@ -1,0 +1,65 @@
+"""Settling the runs that the last stop left behind, before a worker sees them."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.sorting import FlowRunSort
+from prefect.states import Cancelled, Crashed
+
+Run = TypeVar("Run")
+
+_UNDER_WAY = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
+_PAGE = 200
+
+
+def crash_interrupted_runs(client: SyncPrefectClient) -> int:
+    """No process of theirs is left. This also frees their deployments' concurrency slots."""
+    message = "The service stopped during this run. Finished work is kept, so run it again."
+    flows, tasks = (kind.model_validate(_UNDER_WAY) for kind in (FlowRunFilter, TaskRunFilter))
+    for task in _all(lambda **page: client.read_task_runs(task_run_filter=tasks, **page)):
+        client.set_task_run_state(task.id, Crashed(message=message), force=True)
+    runs = _all(lambda **page: client.read_flow_runs(flow_run_filter=flows, **page))
+    for run in runs:
+        client.set_flow_run_state(run.id, Crashed(message=message), force=True)
+    return len(runs)
+
+
+def cancel_missed_runs(client: SyncPrefectClient) -> int:
+    """All but the latest of each schedule, which catches up. Runs asked for by hand stay."""
+    due = FlowRunFilter.model_validate(
+        {
+            "state": {"type": {"any_": ["SCHEDULED"]}},
+            "expected_start_time": {"before_": datetime.now(UTC)},
+        }
+    )
+    latest_first = FlowRunSort.EXPECTED_START_TIME_DESC
+    runs: Sequence[FlowRun] = _all(
+        lambda **page: client.read_flow_runs(flow_run_filter=due, sort=latest_first, **page)
+    )
+    # A run holds the parameters of its day, and prefect.yaml may have changed since.
+    wanted = [
+        (deployment.id, deployment.parameters | schedule.parameters)
+        for deployment in client.read_deployments()
+        for schedule in deployment.schedules
+        if schedule.active
+    ]
+    cancelled = 0
+    for run in filter(lambda run: run.auto_scheduled, runs):
+        if (run.deployment_id, run.parameters) in wanted:
+            wanted.remove((run.deployment_id, run.parameters))
+        else:
+            state = Cancelled(message="It was due while the service was stopped.")
+            client.set_flow_run_state(run.id, state, force=True)
+            cancelled += 1
+    return cancelled
+
+
+def _all(read: Callable[..., list[Run]]) -> list[Run]:
+    found: list[Run] = []
+    while page := read(offset=len(found), limit=_PAGE):
+        found += page
+    return found

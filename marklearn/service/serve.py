@@ -1,0 +1,159 @@
+"""`marklearn serve`: starting the servers and the worker, watching them, and stopping them."""
+
+import os
+import shlex
+import signal
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from marklearn import mlflow_store
+from marklearn.errors import InputError
+from marklearn.progress import counted, note
+from marklearn.study import servers
+from marklearn.study.folder import Study
+from marklearn.study.launch import anchor_paths
+from marklearn.study.recovery import prepare_prefect
+from marklearn.study.scaffold import add_missing_files
+from marklearn.study.servers import Server, address, python_module
+
+if TYPE_CHECKING:
+    from marklearn.service.manifest import Deployment
+
+
+def serve(folder: Path, port: int, mlflow_port: int) -> None:
+    """Until Ctrl-C or SIGTERM, or until one of its processes stops."""
+    study = Study.open(folder.resolve())
+    for asked_to_stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(asked_to_stop, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), _only_service_of(study), ExitStack() as stack:
+        _check_ports(port, mlflow_port)
+        if added := add_missing_files(study.root):
+            note(f"Added {', '.join(added)}.")
+        # Prefect reads its settings on import.
+        _configure(study, port, mlflow_port)
+        from marklearn.service.manifest import read_deployments
+
+        deployments = read_deployments(study.root)
+        watched = _start(stack, study, deployments, port, mlflow_port)
+        stack.callback(note, "Stopping.")
+        print(_directions(study, deployments, port), flush=True)
+        while True:
+            for server in watched:
+                server.check()
+            time.sleep(0.5)
+
+
+@contextmanager
+def _only_service_of(study: Study) -> Iterator[None]:
+    try:
+        held = FileLock(study.state / "serve.lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"{study.root}: `marklearn serve` is already running here. Use it, or stop it first."
+        ) from None
+    with held:
+        yield
+
+
+def _check_ports(port: int, mlflow_port: int) -> None:
+    servers.check_free(port, "--port")
+    if not servers.users_mlflow():
+        if port == mlflow_port:
+            raise InputError(f"--port and --mlflow-port are both {port}. Change one.")
+        servers.check_free(mlflow_port, "--mlflow-port")
+
+
+def _configure(study: Study, port: int, mlflow_port: int) -> None:
+    """Through the environment, which the servers, the worker and its runs inherit."""
+    anchor_paths()
+    # Apart from that of `marklearn study`, whose own server would contend for the database.
+    home = study.state / "service"
+    prepare_prefect(home)
+    unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    # A key to another server is no business of this one.
+    os.environ.pop("PREFECT_API_KEY", None)
+    os.environ |= {
+        "no_proxy": ",".join(filter(None, [unproxied, servers.HOST])),
+        "PYTHONUNBUFFERED": "1",
+        servers.MLFLOW_ADDRESS_VARIABLE: address(mlflow_port),
+        "PREFECT_HOME": str(home),
+        "PREFECT_API_URL": f"{address(port)}/api",
+        "PREFECT_RESULTS_DEFAULT_SERIALIZER": "json",
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": address(port),
+        "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
+        # Relative, so that the page also works as localhost and through an SSH tunnel.
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        # By default the pages are unpacked into Prefect's own package, which may be read-only.
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "pages"),
+    }
+    os.environ.setdefault("PREFECT_WORKER_QUERY_SECONDS", "5")
+    os.environ.setdefault("PREFECT_SERVER_DEPLOYMENTS_CONCURRENCY_SLOT_WAIT_SECONDS", "10")
+
+
+def _start(
+    stack: ExitStack, study: Study, deployments: Sequence["Deployment"], port: int, mlflow_port: int
+) -> list[Server]:
+    """The stack stops the worker first, so that its runs can still report how they ended."""
+    logs = study.logs
+    note("Starting Prefect and MLflow.")
+    command = python_module("marklearn.service.prefect_server", port)
+    prefect = stack.enter_context(
+        servers.running("Prefect's server", command, logs / "prefect.log")
+    )
+    watched = [prefect]
+    if not servers.users_mlflow():
+        # It makes the database whole or not at all, which MLflow's server would not.
+        mlflow_store.connect(study.root)
+        watched.append(
+            stack.enter_context(
+                servers.running_mlflow(study.root, mlflow_port, logs / "mlflow.log")
+            )
+        )
+        watched[-1].wait_for(f"{address(mlflow_port)}/health")
+    prefect.wait_for(f"{address(port)}/api/health")
+    _prepare_runs(study, deployments)
+    command = python_module("marklearn.service.worker")
+    return [
+        *watched,
+        stack.enter_context(servers.running("The worker", command, logs / "worker.log")),
+    ]
+
+
+def _prepare_runs(study: Study, deployments: Sequence["Deployment"]) -> None:
+    from prefect import get_client
+
+    from marklearn.service.downtime import cancel_missed_runs, crash_interrupted_runs
+    from marklearn.service.registration import register
+
+    with get_client(sync_client=True) as client:
+        if crashed := crash_interrupted_runs(client):
+            note(f"Marked {counted(crashed, 'interrupted run')} as crashed.")
+        register(client, study.root, deployments)
+        if missed := cancel_missed_runs(client):
+            note(f"Cancelled {counted(missed, 'missed run')}.")
+
+
+def _directions(study: Study, deployments: Sequence["Deployment"], port: int) -> str:
+    prefect = shlex.quote(str(Path(sys.executable).with_name("prefect")))
+    run = f"DO_NOT_TRACK=1 PREFECT_API_URL={address(port)}/api {prefect} deployment run"
+    width = max(len(deployment.full_name) for deployment in deployments)
+    return "\n".join(
+        [
+            f"Prefect: {address(port)}",
+            f"MLflow:  {servers.mlflow_address()}",
+            f"Logs:    {study.logs}",
+            "",
+            *(f"  {each.full_name:{width}}  {each.entry.timetable}" for each in deployments),
+            "",
+            "Run one from Prefect's page, or with:",
+            f"  {run} {deployments[0].full_name}",
+            "Ctrl-C stops the service.",
+        ]
+    )
