@@ -1,5 +1,6 @@
 """The fast path: a model shaped like BERT, in int8 on ONNX Runtime, without torch."""
 
+import math
 import os
 import threading
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from marklearn.encoders import hub
 from marklearn.encoders.balance import PROBE
@@ -20,11 +22,18 @@ from marklearn.encoders.transformer import Pooled, TransformerEncoder
 
 # Enough to spread the cost of a run, and few enough to stay in a core's own cache.
 _TOKENS_PER_RUN = 160
+# As transformers names them, and as tokenizers does.
+_TOKENIZER_SETTINGS = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+    "add_prefix_space": "add_prefix_space",
+}
 _LOADING = threading.Lock()
 
 
 def runs_in_int8(spec: EncoderSpec, device: str) -> bool:
-    """A GPU is quicker in float32 than a CPU is in int8."""
+    """Not where there is a GPU to use: that runs the model in float32."""
     try:
         is_known = is_bert_shaped(ModelFiles(spec.name, spec.revision))
     except (OSError, ValueError, AttributeError):
@@ -34,6 +43,8 @@ def runs_in_int8(spec: EncoderSpec, device: str) -> bool:
 
 
 class Int8Encoder(TransformerEncoder):
+    """The encoders of one spec share a network, which is built on first use."""
+
     def __init__(self, resolved: EncoderSpec) -> None:
         self.spec, self._device = replace(resolved, precision="int8"), "cpu"
 
@@ -66,15 +77,20 @@ class Int8Encoder(TransformerEncoder):
 
 class _Network:
     def __init__(self, spec: EncoderSpec) -> None:
+        # Slow to import, and not needed if all is cached.
         from marklearn.encoders.int8_graph import INPUT, int8_graph
 
         files = ModelFiles(spec.name, spec.revision)
         bert = read_bert(files)
         self.embeddings, self._input = bert.embeddings, INPUT
+        settings = files.settings("tokenizer_config.json")
         self.tokenizer = files.tokenizer()
+        if _is_overruled(self.tokenizer, settings):
+            self.tokenizer = files.tokenizer(converted=True)
         self._session = cpu_session(int8_graph(bert, self.tokenizer.encode(PROBE).ids))
-        stated = files.settings("tokenizer_config.json").get("model_max_length") or spec.max_tokens
-        self.tokenizer.enable_truncation(min(spec.max_tokens, stated, bert.embeddings.most_tokens))
+        stated = settings.get("model_max_length") or spec.max_tokens
+        window = min(spec.max_tokens, stated, bert.embeddings.most_tokens)
+        self.tokenizer.enable_truncation(window, direction=settings.get("truncation_side", "right"))
 
     def tokens(self, ids: np.ndarray) -> np.ndarray:  # [B, T] to [B, T, H]
         return self._session.run(None, {self._input: self.embeddings.of(ids)})[0]
@@ -85,10 +101,13 @@ def cpu_session(graph: bytes) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    # The graph is already as it should run, and its inputs come in every shape.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_mem_pattern = False
+    # Faults are raised too.
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
@@ -101,10 +120,20 @@ def _load(spec: EncoderSpec) -> _Network:
         raise hub.load_failure(f'the encoder "{spec.name}"', "encoder", error) from error
 
 
+def _is_overruled(stored: Tokenizer, settings: dict[str, Any]) -> bool:
+    """Whether transformers, which goes by the settings, might give other tokens."""
+    steps = (stored.normalizer, stored.pre_tokenizer)
+    return not stored.num_special_tokens_to_add(False) or any(
+        getattr(step, own) != settings[key]
+        for step in steps
+        for key, own in _TOKENIZER_SETTINGS.items()
+        if key in settings and hasattr(step, own)
+    )
+
+
 def _equal_lengths(lengths: np.ndarray) -> Iterator[np.ndarray]:
     """Indices of windows of one length, which need no padding. The longest come first."""
     for length in np.unique(lengths[lengths > 0])[::-1]:
         alike = np.flatnonzero(lengths == length)
-        yield from np.array_split(
-            alike, min(len(alike), -(-len(alike) * length // _TOKENS_PER_RUN))
-        )
+        runs = math.ceil(len(alike) * length / _TOKENS_PER_RUN)
+        yield from np.array_split(alike, min(runs, len(alike)))

@@ -36,9 +36,9 @@ class ModelFiles:
             tensors |= _read_tensors(path, [name for name in names if shards[name] == file])
         return tensors
 
-    def tokenizer(self) -> Tokenizer:
-        """One that neither pads nor cuts."""
-        path = self._find(TOKENIZER)
+    def tokenizer(self, converted: bool = False) -> Tokenizer:
+        """One that neither pads nor cuts: as it is stored, or as transformers would build it."""
+        path = None if converted else self._find(TOKENIZER)
         tokenizer = Tokenizer.from_file(str(path)) if path else self._converted_tokenizer()
         if tokenizer.get_vocab_size() <= len(special_ids(tokenizer)):
             raise ValueError("its tokenizer files are missing")
