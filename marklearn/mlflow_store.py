@@ -24,7 +24,7 @@ def tracking_uri(folder: Path) -> str:
 
 
 def connect(folder: Path) -> "MlflowClient":
-    _check_server(tracking_uri(folder))
+    check_server(folder)
     for name, value in {
         # By default MLflow retries a dead server for minutes.
         "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
@@ -44,9 +44,9 @@ def connect(folder: Path) -> "MlflowClient":
     return MlflowClient(tracking_uri(folder))
 
 
-def _check_server(uri: str) -> None:
+def check_server(folder: Path) -> None:
     """MLflow would wait minutes for a silent one. Any reply will do, even a refusal."""
-    address = urlsplit(uri)
+    address = urlsplit(uri := tracking_uri(folder))
     if address.scheme not in ("http", "https"):
         return
     import requests

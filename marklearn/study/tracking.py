@@ -12,6 +12,7 @@ from marklearn.files import holding, json_digest
 from marklearn.progress import note
 from marklearn.study.folder import Study
 from marklearn.study.results import CellResult, Results
+from marklearn.study.store import with_peak_memory
 from marklearn.study.versions import original_folder
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def log_results(study: Study, all_results: Sequence[Results]) -> None:
         with holding(study.state / "tracking.lock", "Waiting for another run to log its results."):
             client = mlflow_store.connect(folder)
             for results in all_results:
-                _log_dataset(client, study, results)
+                _log_dataset(client, study, with_peak_memory(study, results))
     except Exception as error:
         note(
             f"warning: MLflow did not take the results: {_explain(error, folder)} They are safe "
@@ -61,6 +62,11 @@ def _explain(error: Exception, folder: Path) -> str:
     cause, database = " ".join(str(error).split()), folder.resolve() / "mlflow.db"
     if isinstance(error, MarklearnError):
         return cause
+    try:
+        # It may have died midway.
+        mlflow_store.check_server(folder)
+    except MarklearnError as silence:
+        return str(silence)
     if is_full_disk(error):
         return "the disk is full. Free some space."
     if not mlflow_store.chosen_uri() and any(sign in cause for sign in _SIGNS_OF_DAMAGE):

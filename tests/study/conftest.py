@@ -1,9 +1,12 @@
 import csv
+from contextlib import chdir
 from dataclasses import replace
 
 import pytest
 from support import document, records, set_params
 
+from marklearn import mlflow_store
+from marklearn.errors import system_errors_explained
 from marklearn.study import steps
 from marklearn.study.folder import Study
 from marklearn.study.results import Results
@@ -35,6 +38,64 @@ def run_steps():
         return study
 
     return run
+
+
+@pytest.fixture
+def small(folder):
+    """The same with eight cells of the quickest methods."""
+    set_params(folder, train__budgets=[4, 10], train__seeds=[0, 1], report__baselines=[])
+    set_params(folder, train__methods=["ra-lr", "lr"])
+    return folder
+
+
+@pytest.fixture
+def record(run_steps):
+    """Run a study and have DVC record it, which is quicker than a process for each stage."""
+    from dvc.repo import Repo
+
+    def run_and_commit(path):
+        study = run_steps(path)
+        with chdir(path), Repo() as repository:
+            repository.commit(None, force=True)
+        return study
+
+    return run_and_commit
+
+
+@pytest.fixture
+def run_pipeline():
+    """Run the stages that are stale as the flow does, without Prefect and MLflow."""
+    from marklearn.study import pipeline
+
+    def run(path):
+        with system_errors_explained(), pipeline.exclusive(path):
+            for stage in pipeline.stages(path):
+                pipeline.run_stage(path, stage.name)
+
+    return run
+
+
+@pytest.fixture
+def check_logged():
+    """MLflow has one finished run for each method and seed, with each of its cells once."""
+
+    def check(path):
+        client, curves = mlflow_store.connect(path), {}
+        for cell in Results.read(path / "outputs" / "train" / "toy").cells:
+            name = f"{cell.method} seed {cell.seed}"
+            curves.setdefault(name, []).append((cell.budget, cell.accuracy))
+        runs = client.search_runs([client.get_experiment_by_name("marklearn-toy").experiment_id])
+        assert sorted(run.info.run_name for run in runs) == sorted(curves)
+        for run in runs:
+            assert run.info.status == "FINISHED"
+            accuracy, f1 = (
+                sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, name))
+                for name in ("accuracy", "macro_f1")
+            )
+            assert accuracy == sorted(curves[run.info.run_name])
+            assert len(f1) == len(accuracy)
+
+    return check
 
 
 @pytest.fixture

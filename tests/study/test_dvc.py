@@ -1,15 +1,15 @@
 """The pipeline under bare DVC."""
 
 import json
-import os
 import re
 import shutil
-import signal
 
 import pytest
-from support import records, run, set_params, start, wait_until, write_records
+from support import records, run, set_params, write_records
 
-from marklearn.study.provenance import LIBRARY
+from marklearn.study import pipeline, steps
+from marklearn.study.folder import Study
+from marklearn.study.provenance import LIBRARY, git_commit
 
 
 def repro(folder):
@@ -24,6 +24,7 @@ def stale(folder):
     }
 
 
+@pytest.mark.slow
 def test_only_what_a_change_affects_runs_again(folder):
     stages, first = repro(folder)
     assert stages == ["fetch", "merge", "split", "encode", "train", "report"]
@@ -49,15 +50,8 @@ def test_only_what_a_change_affects_runs_again(folder):
     )
     assert len(plot["data"]["values"]) == 6
 
-    # The same code elsewhere changes nothing, and other code does.
-    (folder / "marklearn").unlink()
-    (folder / "marklearn").symlink_to(shutil.copytree(LIBRARY, folder.parent / "library"))
-    assert stale(folder) == set()
-    with (folder / "marklearn" / "learners" / "losses.py").open("a") as source:
-        source.write("# changed\n")
-    assert stale(folder) == {"train"}
     write_records(folder / "data" / "toy.jsonl", records(82))
-    assert stale(folder) == {"fetch", "train"}
+    assert stale(folder) == {"fetch"}
 
 
 def test_failed_stage_gives_one_message_and_stays_unfinished(folder):
@@ -69,17 +63,88 @@ def test_failed_stage_gives_one_message_and_stays_unfinished(folder):
     assert not (folder / "outputs" / "split" / "toy").exists()
 
 
-@pytest.mark.slow
-def test_killed_study_resumes_to_the_same_results(folder, run_steps):
-    set_params(folder, train__seeds=list(range(12)))
-    undisturbed = run_steps(shutil.copytree(folder, folder.with_name("twin"), symlinks=True))
-    process = start("dvc", "repro", cwd=folder)
-    wait_until(lambda: len(list(folder.glob(".marklearn/cells/*/*.json"))) >= 5, process)
-    os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-    finished = len(list(folder.glob(".marklearn/cells/*/*.json")))
-    assert not (folder / "outputs" / "train" / "toy").exists()
+def commit(folder):
+    run("git", "add", ".", cwd=folder)
+    run("git", "commit", "--no-gpg-sign", "-m", "Record a run", cwd=folder)
 
-    assert f"training {72 - finished} cells, reusing {finished}" in repro(folder)[1].stderr
-    results = "outputs/train/toy/results.json"
-    assert (folder / results).read_bytes() == (undisturbed.root / results).read_bytes()
+
+@pytest.fixture
+def committed(small, record):
+    record(small)
+    for key, value in {"user.name": "Someone", "user.email": "someone@localhost"}.items():
+        run("git", "config", key, value, cwd=small)
+    commit(small)
+    return small
+
+
+def test_clone_is_restored_without_training_and_trains_only_a_new_seed(
+    committed, run_pipeline, check_logged, tmp_path, capfd
+):
+    clone, results = tmp_path / "clone", "outputs/train/toy/results.json"
+    with (committed / ".dvc" / "config").open("a") as config:
+        config.write(f"    remote = shelf\n['remote \"shelf\"']\n    url = {tmp_path / 'shelf'}\n")
+    # As on another machine, where the library lies elsewhere.
+    (committed / "marklearn").unlink()
+    (committed / "marklearn").symlink_to(tmp_path / "elsewhere")
+    commit(committed)
+    run("dvc", "push", cwd=committed)
+    run("git", "clone", committed, clone)
+    expected = (committed / results).read_bytes()
+    shutil.rmtree(committed)
+    run("dvc", "pull", cwd=clone)
+
+    capfd.readouterr()
+    run_pipeline(clone)
+    assert capfd.readouterr().err.count("up to date") == 6
+    assert (clone / results).read_bytes() == expected
+    pipeline.track(clone)
+    check_logged(clone)
+
+    set_params(clone, train__seeds=[0, 1, 2])
+    shutil.rmtree(clone / "outputs" / "train")
+    steps.train(Study.open(clone), "toy")
+    assert "training 4 cells, reusing 8" in capfd.readouterr().err
+
+
+@pytest.mark.slow
+def test_experiments_share_cells_and_their_metrics_and_plots_compare(committed, check_logged):
+    done = run("dvc", "exp", "run", "--temp", "-S", "train.budgets=[4,10,20]", cwd=committed)
+    assert "training 4 cells, reusing 8" in done.stderr + done.stdout
+    assert stale(committed) == set()
+    assert (committed / "mlflow.db").exists()
+
+    done = run("dvc", "exp", "run", "-S", "train.budgets=[4,10,20,30]", cwd=committed)
+    assert "training 4 cells, reusing 12" in done.stderr + done.stdout
+    check_logged(committed)
+    changes = json.loads(run("dvc", "metrics", "diff", "--json", cwd=committed).stdout)
+    added = changes["outputs/report/metrics.json"]["toy.lr.accuracy_at_30"]
+    assert added["old"] is None
+    assert added["new"] > 0.5
+    run("dvc", "plots", "show", cwd=committed)
+    assert '"budget": "30"' in (committed / "dvc_plots" / "index.html").read_text()
+
+
+@pytest.mark.slow
+def test_changed_method_retrains_its_own_cells_only(small, record, tmp_path, monkeypatch):
+    set_params(small, train__methods=["ra-lr", "lr", "svm"])
+    record(small)
+    library = shutil.copytree(LIBRARY, tmp_path / "site" / "marklearn")
+    monkeypatch.setenv("PYTHONPATH", str(library.parent))
+    (small / "marklearn").unlink()
+    (small / "marklearn").symlink_to(library)
+    assert stale(small) == set()
+    with (library / "learners" / "ra_svm.py").open("a") as source:
+        source.write("CHANGED = 1\n")
+    stages, done = repro(small)
+    assert stages == ["train", "report"]
+    assert "training 4 cells, reusing 8" in done.stderr
+
+
+def test_commit_is_dirty_after_an_edit_but_not_after_a_run(committed):
+    head = run("git", "rev-parse", "HEAD", cwd=committed).stdout.strip()
+    (committed / "dvc.lock").write_text("")
+    (committed / "marklearn").unlink()
+    (committed / "marklearn").symlink_to("elsewhere")
+    assert git_commit(committed) == head
+    set_params(committed, report__alpha=0.01)
+    assert git_commit(committed) == f"{head}-dirty"

@@ -1,8 +1,11 @@
 import shutil
 
 import pytest
+from ruamel.yaml import YAML
+from support import REPOSITORY
 
 from marklearn.learners import METHODS
+from marklearn.study import fingerprint
 from marklearn.study.fingerprint import training_code
 from marklearn.study.provenance import LIBRARY
 from marklearn.study.recipe import Inputs, Recipe
@@ -24,11 +27,14 @@ WATCHED = ("lwr-rc", "ra-svm", "auto")
         ("learners/__init__.py", "METHODS = {", 'METHODS = {"new": Method("New", "a:B"),', set()),
         ("learners/settings.py", "    l2:", "    new: int = 1\n    l2:", set()),
         ("learners/base.py", "", "# A comment.\n", set()),
+        ("errors.py", "", CHANGE, set()),
         ("study/report/tables.py", "", CHANGE, set()),
     ],
 )
 def test_a_change_retrains_only_the_methods_that_run_it(tmp_path, file, old, new, retrained):
-    library = shutil.copytree(LIBRARY, tmp_path / "copy", ignore=shutil.ignore_patterns("*.pyc"))
+    library = shutil.copytree(
+        LIBRARY, tmp_path / "copy", ignore=shutil.ignore_patterns("*.pyc", "*.jsonl")
+    )
 
     def digests():
         return {name: training_code(name, ["marklearn.study.cells"], library) for name in WATCHED}
@@ -37,6 +43,20 @@ def test_a_change_retrains_only_the_methods_that_run_it(tmp_path, file, old, new
     assert old in source
     (library / file).write_text(source.replace(old, new) if old else source + new)
     assert {name for name, code in digests().items() if code != before[name]} == retrained
+
+
+def test_dvc_watches_all_the_code_that_a_cell_depends_on(monkeypatch):
+    found, find = set(), fingerprint._path
+    monkeypatch.setattr(
+        fingerprint, "_path", lambda *given: found.add(find(*given)) or find(*given)
+    )
+    train = TrainSettings(methods=list(METHODS), budgets=[10], seeds=[0])
+    for name in METHODS:
+        Recipe.of(name, "selection", train, Inputs("data", "vectors", {}, 20))
+    watched = YAML().load(REPOSITORY / "dvc.yaml")["stages"]["train"]["do"]["deps"]
+    files = {path.relative_to(LIBRARY.parent) for path in found if path}
+    assert len(files) > 20
+    assert [file for file in files if not any(map(file.is_relative_to, watched))] == []
 
 
 def keys(vectors="a", **changes):

@@ -3,7 +3,7 @@ import json
 import shutil
 
 import pytest
-from support import CUES, records, set_params, write_records
+from support import CUES, document, records, set_params, write_records
 
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.schema import to_record
@@ -11,6 +11,7 @@ from marklearn.errors import InputError
 from marklearn.study import fingerprint, runner, steps
 from marklearn.study.folder import Study
 from marklearn.study.results import Results
+from marklearn.study.scaffold import create_study
 
 
 def cells(study):
@@ -53,14 +54,31 @@ def test_results_are_identical_when_trained_again_on_one_thread(folder, run_step
     assert path.read_bytes() == first
 
 
+def test_two_studies_of_the_same_data_and_seeds_have_identical_outputs(
+    tmp_path, run_steps, monkeypatch
+):
+    def outputs(name, day):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"2024-01-{day}T00:00:00Z")
+        own = "toy", [document(**each) for each in records(40)]
+        create_study(folder := tmp_path / name, encoder="tfidf", own=own)
+        set_params(folder, train__budgets=[10], train__seeds=[0, 1], train__max_steps=5)
+        files = (run_steps(folder).root / "outputs").rglob("*.*")
+        return {path.relative_to(folder): path.read_bytes() for path in files}
+
+    assert outputs("one", 11) == outputs("other", 12)
+
+
 def test_only_damaged_cells_are_trained_again_until_settings_or_code_change(
     folder, run_steps, capsys, monkeypatch
 ):
+    set_params(folder, train__max_steps=5)
     run_steps(folder)
     cell = next(folder.glob(".marklearn/cells/*/lwr-rc-4-0.json"))
     cell.write_text(cell.read_text().replace('"budget": 4', '"budget": 5'))
     run_steps(folder)
-    assert "training 1 cell, reusing 17" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert f"{cell}: damaged" in said
+    assert "training 1 cell, reusing 17" in said
     set_params(folder, train__l2=0.4)
     run_steps(folder)
     assert "training 18 cells" in capsys.readouterr().err

@@ -1,4 +1,9 @@
+import itertools
+import os
+import shutil
 import signal
+import socket
+from contextlib import suppress
 
 import pytest
 from support import free_port, is_listening, run, set_params, start, wait_until
@@ -10,13 +15,22 @@ from marklearn.study.results import Results
 from marklearn.study.tracking import curves_page
 
 
+@pytest.fixture(scope="module")
+def database(tmp_path_factory):
+    """Puts an empty one in a folder. Making each anew would take seconds."""
+    mlflow_store.connect(empty := tmp_path_factory.mktemp("mlflow"))
+    return lambda folder: shutil.copy(empty / "mlflow.db", folder)
+
+
 def runs_of(folder):
     client = mlflow_store.connect(folder)
     experiment = client.get_experiment_by_name("marklearn-toy").experiment_id
     return client, {each.info.run_name: each for each in client.search_runs([experiment])}
 
 
-def test_each_method_and_seed_is_one_run_with_the_budget_as_its_step(folder, run_steps):
+def test_each_method_and_seed_is_one_run_with_the_budget_as_its_step(folder, run_steps, database):
+    database(folder)
+    set_params(folder, train__max_steps=5)
     steps.track(run_steps(folder), "toy")
     set_params(folder, train__budgets=[4, 10, 20, 30])
     study = run_steps(folder)
@@ -43,17 +57,99 @@ def test_each_method_and_seed_is_one_run_with_the_budget_as_its_step(folder, run
 
 
 def test_failing_server_only_warns_and_the_next_run_logs(
-    folder, run_steps, file_server, monkeypatch, capsys
+    small, run_steps, check_logged, database, file_server, monkeypatch, capsys
 ):
-    study = run_steps(folder)
+    study = run_steps(small)
+    monkeypatch.setattr(mlflow_store, "_SECONDS_TO_ANSWER", 0.2)
+    with socket.socket() as refusing, socket.create_server(("127.0.0.1", 0)) as silent:
+        refusing.bind(("127.0.0.1", 0))
+        for port in (refusing.getsockname()[1], silent.getsockname()[1]):
+            monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@127.0.0.1:{port}")
+            capsys.readouterr()
+            steps.track(study, "toy")
+            (said,) = capsys.readouterr().err.splitlines()
+            assert f"the tracking server at 127.0.0.1:{port} does not answer" in said
+            assert "secret" not in said
+    monkeypatch.setattr(mlflow_store, "_SECONDS_TO_ANSWER", 60)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", file_server.url)
     steps.track(study, "toy")
     assert "MLflow did not take the results" in capsys.readouterr().err
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder.parent / 'team.db'}")
-    monkeypatch.chdir(folder.parent)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{database(small.parent)}")
+    monkeypatch.chdir(small.parent)
     steps.track(study, "toy")
-    assert len(runs_of(folder)[1]) == 6
-    assert not (folder / "mlflow.db").exists()
+    check_logged(small)
+    assert not (small / "mlflow.db").exists()
+
+
+def test_runs_left_running_are_completed_or_closed(small, run_steps, database):
+    database(small)
+    study = run_steps(small)
+    steps.track(study, "toy")
+    client, runs = runs_of(small)
+    interrupted, doubled = runs["lr seed 0"], runs["lr seed 1"]
+    experiment = doubled.info.experiment_id
+    client.update_run(interrupted.info.run_id, "RUNNING")
+    client.create_run(experiment, tags=doubled.data.tags)
+    client.create_run(experiment, tags={"marklearn.key": "earlier settings"}, run_name="outdated")
+    client.create_run(experiment, run_name="someone's own")
+
+    steps.track(study, "toy")
+    found = client.search_runs([experiment])
+    assert sorted((each.info.run_name, each.info.status) for each in found) == sorted(
+        [
+            *((name, "FINISHED") for name in runs),
+            ("outdated", "KILLED"),
+            ("someone's own", "RUNNING"),
+        ]
+    )
+
+
+def test_damaged_database_is_named_and_kept(small, run_steps, capfd):
+    study = run_steps(small)
+    (small / "mlflow.db").write_bytes(b"no database" * 100)
+    capfd.readouterr()
+    steps.track(study, "toy")
+    (said,) = capfd.readouterr().err.splitlines()
+    assert f"{small / 'mlflow.db'} is damaged. Move it away" in said
+    assert (small / "mlflow.db").read_bytes() == b"no database" * 100
+
+
+@pytest.mark.slow
+def test_server_that_dies_midway_is_caught_up_on_the_next_run(
+    small, run_steps, check_logged, database, monkeypatch, capfd
+):
+    from mlflow import MlflowClient
+
+    study, port, store = run_steps(small), free_port(), f"sqlite:///{database(small.parent)}"
+    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
+    options = ["--backend-store-uri", store, "--host", "127.0.0.1", "--port", port, "--workers", 1]
+    server = start("mlflow", "server", *options, cwd=small.parent)
+    log_batch, calls = MlflowClient.log_batch, itertools.count(1)
+
+    def dying(*arguments):
+        if next(calls) == 3:
+            os.killpg(server.pid, signal.SIGKILL)
+        return log_batch(*arguments)
+
+    try:
+        wait_until(lambda: is_listening(port), server, seconds=600)
+        with monkeypatch.context() as patch:
+            patch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+            patch.setattr(MlflowClient, "log_batch", dying)
+            steps.track(study, "toy")
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+    said = capfd.readouterr()
+    assert f"the tracking server at 127.0.0.1:{port} does not answer" in said.err
+    assert "View run" not in said.out
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store)
+    statuses = sorted(each.info.status for each in runs_of(small)[1].values())
+    assert statuses == ["FINISHED", "FINISHED", "RUNNING"]
+    steps.track(study, "toy")
+    check_logged(small)
 
 
 def test_port_in_use_is_named(folder, cli, file_server):
