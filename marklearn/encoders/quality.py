@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from marklearn.encoders.base import EncoderSpec
 
 Quality = Literal["fast", "balanced", "best"]
+DEFAULT_QUALITY: Quality = "balanced"
 LARGE_ENCODER = "intfloat/e5-base-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _WAYS: dict[str, dict[str, Any]] = {
@@ -25,7 +26,7 @@ def encoder_spec(
     from marklearn.encoders.base import EncoderSpec
 
     if quality is None:
-        quality = "balanced" if encoder is None else "best"
+        quality = DEFAULT_QUALITY if encoder is None else "best"
     if not isinstance(quality, str) or quality not in _WAYS:
         raise InputError(f'there is no quality "{quality}". {suggest(str(quality), _WAYS)}')
     if encoder is None:
