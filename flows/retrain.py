@@ -15,7 +15,7 @@ def retrain(
     name: str = "classifier",
     held_out: str | None = None,
     method: str | None = None,
-    quality: Literal["fast", "balanced", "best"] = "balanced",
+    quality: Literal["fast", "balanced", "best"] | None = None,
     encoder: str | None = None,
     merge: Literal["intersection", "union", "majority"] = "intersection",
     language: str = "en",

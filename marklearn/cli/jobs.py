@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from marklearn.cli.options import Merge, reads_data
-from marklearn.encoders.quality import DEFAULT_QUALITY, Quality
+from marklearn.cli.options import EncoderName, EncoderQuality, Language, Merge, reads_data
 from marklearn.learners import DEFAULT_METHOD
 
 if TYPE_CHECKING:
@@ -41,12 +40,10 @@ def retrain(
         ),
     ] = None,
     method: Annotated[str, Option(metavar="NAME", help="As for `train`.")] = DEFAULT_METHOD,
-    quality: Annotated[Quality, Option(help="Chooses the encoder.")] = DEFAULT_QUALITY,
-    encoder: Annotated[
-        str | None, Option(metavar="NAME", help="In place of the quality's. tfidf works offline.")
-    ] = None,
+    quality: EncoderQuality = None,
+    encoder: EncoderName = None,
     merge: Merge = "intersection",
-    language: Annotated[str, Option(metavar="CODE", help="Of the documents.")] = "en",
+    language: Language = "en",
     multi_label: Annotated[
         bool, Option("--multi-label", help="Even if no document has two labels.")
     ] = False,

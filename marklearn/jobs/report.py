@@ -17,6 +17,8 @@ class Report:
     lines: Sequence[str]
     # Of the inputs that could not be read. The job has done the rest.
     faults: Sequence[str] = ()
+    # The address of the model's page in MLflow.
+    page: str | None = None
 
     @property
     def text(self) -> str:
@@ -27,7 +29,8 @@ class Report:
         """A code block, in which no label or file name can act as markup."""
         lines = [*self.lines, *(f"Not read: {fault}" for fault in first_few(self.faults))]
         blocks = (textwrap.fill(one_line(line), _WIDTH, break_on_hyphens=False) for line in lines)
-        return textwrap.indent("\n\n".join(blocks), "    ")
+        link = f"[The versions in MLflow](<{self.page}>)\n\n" if self.page else ""
+        return link + textwrap.indent("\n\n".join(blocks), "    ")
 
     def raise_for_faults(self) -> None:
         if self.faults:

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, cast, get_args
+from urllib.parse import quote
 
 from marklearn.corpus.labelled import read_labelled
 from marklearn.corpus.merge import Strategy
@@ -13,7 +14,7 @@ from marklearn.corpus.record import Document
 from marklearn.corpus.schema import to_record
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import open_encoder
-from marklearn.encoders.quality import DEFAULT_QUALITY, encoder_spec
+from marklearn.encoders.quality import encoder_spec
 from marklearn.errors import InputError, suggest
 from marklearn.files import json_digest
 from marklearn.jobs.held_out import take_sides
@@ -24,6 +25,7 @@ from marklearn.jobs.workplace import read_options, taking_turns, within
 from marklearn.learners import METHODS, method_or_default
 from marklearn.model.training import learnable, train_model
 from marklearn.progress import counted
+from marklearn.study.servers import mlflow_address
 
 
 def retrain(
@@ -33,7 +35,7 @@ def retrain(
     name: str = "classifier",
     held_out: str | Path | None = None,
     method: str | None = None,
-    quality: str = DEFAULT_QUALITY,
+    quality: str | None = None,
     encoder: str | None = None,
     merge: str = "intersection",
     language: str = "en",
@@ -66,7 +68,7 @@ def retrain(
             lines.append(f"Version {rival} was made the champion by hand.")
         if history and history[0].tags[INPUTS] == inputs:
             lines.append(f"Nothing has changed since version {history[0].version} was trained.")
-            return Report([*lines, _standing(registry)])
+            return _report(lines, registry)
 
         with registry.opened(rival) if rival else nullcontext() as champion:
             sides = take_sides(documents, given, champion)
@@ -76,7 +78,7 @@ def retrain(
         version = registry.register(model, inputs, rival, verdict)
         lines += [f"Trained {method} on {counted(model.documents, 'document')}.", *sides.remarks]
         lines += changed_classes(model, champion) if champion else []
-        return Report([*lines, registry.settle(version), _standing(registry)])
+        return _report([*lines, registry.settle(version)], registry)
 
 
 def _strategy(merge: str) -> Strategy:
@@ -99,7 +101,8 @@ def _contents(documents: Sequence[Document]) -> list[str]:
     return sorted(json_digest(to_record(replace(each, id="", extra={}))) for each in documents)
 
 
-def _standing(registry: Registry) -> str:
+def _report(lines: Sequence[str], registry: Registry) -> Report:
+    standing = f'There is no champion. Give a version the alias "{ALIAS}" in MLflow.'
     if version := registry.champion():
-        return f"The champion is version {version}."
-    return f'There is no champion. Give a version the alias "{ALIAS}" in MLflow.'
+        standing = f"The champion is version {version}."
+    return Report([*lines, standing], page=f"{mlflow_address()}/#/models/{quote(registry.name)}")

@@ -76,21 +76,22 @@ def log_in_run(model: Model, registered_name: str | None = None) -> "ModelInfo":
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
 
-    with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+    # Recorded and dropped, since MLflow turns its own warnings back on.
+    with TemporaryDirectory() as scratch, warnings.catch_warnings(record=True):
         # Copies, so that neither the user's other files nor compiled ones go along.
         folder, library = Path(scratch) / "model", Path(scratch) / "marklearn"
         save_model(model, folder)
         leave_out = shutil.ignore_patterns("__pycache__", "datasets", "jobs", "study")
         shutil.copytree(Path(__file__).parents[1], library, ignore=leave_out)
         mlflow.log_params({"method": model.method, "encoder": model.encoder_spec.name})
+        packages = _REQUIREMENTS.split()
+        packages += ["onnx", "onnxruntime"] if model.encoder_spec.precision == "int8" else []
         return mlflow.pyfunc.log_model(
             name="classifier",
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": str(folder)},
             code_paths=[str(library)],
             signature=ModelSignature(Schema([ColSpec("string", "text")])),
-            pip_requirements=[
-                f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS.split()
-            ],
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in packages],
             registered_model_name=registered_name,
         )
