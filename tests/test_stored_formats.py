@@ -25,8 +25,8 @@ def test_records_of_version_1_open_whole():
     assert (third.id, third.text, third.label) == ("row-3", "Only text.", None)
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("model-1-*.jsonl")))
-def test_model_of_version_1_predicts_what_it_did(cli, name):
+@pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("model-*.jsonl")))
+def test_stored_model_predicts_what_it_did(cli, name):
     stored = FIXTURES / f"{name}.jsonl"
     rows = json_lines(cli("predict", FIXTURES / name, stored, "--explain").out)
     for row, expected in zip(rows, json_lines(stored.read_text()), strict=True):

@@ -18,6 +18,7 @@ from marklearn.cli.options import (
 )
 from marklearn.encoders import open_encoder
 from marklearn.encoders.quality import encoder_spec
+from marklearn.errors import InputError
 from marklearn.learners import DEFAULT_METHOD, DEFAULT_TUNING_METHOD, METHODS, method_or_default
 from marklearn.progress import counted, note
 
@@ -38,6 +39,15 @@ def train(
     method: Annotated[str | None, Option(metavar="NAME", help=_METHOD_HELP)] = None,
     quality: EncoderQuality = None,
     encoder: EncoderName = None,
+    unlabelled: Annotated[
+        Path | None, Option(metavar="FILE", help="More documents of the same kind, for auto.")
+    ] = None,
+    unlabelled_format: Annotated[
+        str | None, Option(metavar="NAME", help="With --unlabelled: as --format, for that file.")
+    ] = None,
+    equal_classes: Annotated[
+        bool, Option("--equal-classes", help="With --unlabelled: its classes are equally large.")
+    ] = False,
     pooling: Annotated[
         Literal["mean", "cls", "static"] | None,
         Option(
@@ -77,6 +87,7 @@ def train(
 ) -> None:
     """Learn a model from labels and highlights."""
     from marklearn.corpus.labelled import read_labelled
+    from marklearn.corpus.pile import read_pile
     from marklearn.corpus.sentences import Splitter
     from marklearn.learners.settings import tuning_settings
     from marklearn.model.folder import check_destination, save_model
@@ -95,7 +106,20 @@ def train(
     method = method_or_default(method, is_tuned)
     check_destination(output)
     splitter = Splitter(language)
-    documents = learnable(read_labelled(data, reading, merge, multi_label or None), named(data))
+    if (unlabelled_format or equal_classes) and not unlabelled:
+        flag = "--equal-classes" if equal_classes else "--unlabelled-format"
+        raise InputError(f"{flag} applies only with --unlabelled. Give both, or neither.")
+    if unlabelled and method != "auto":
+        raise InputError(f'the method "{method}" cannot use --unlabelled. Only auto does.')
+    labelled = read_labelled(data, reading, merge, multi_label or None)
+    documents = learnable(labelled, named(data))
+    if equal_classes and isinstance(documents[0].label, tuple):
+        raise InputError("--equal-classes needs one label a document. Leave it out.")
+    pile = (
+        read_pile(unlabelled, replace(reading, format=unlabelled_format), labelled)
+        if unlabelled
+        else []
+    )
     spec = encoder_spec(quality, encoder, language)
     spec = replace(spec, pooling=pooling or spec.pooling, max_tokens=max_tokens)
     job = (
@@ -106,7 +130,15 @@ def train(
         seed,
     )
     checkpoint = checkpoint_for(*job, settings) if is_tuned else None
-    model = train_model(*job, "Encoding", settings=settings, device=device, checkpoint=checkpoint)
+    model = train_model(
+        *job,
+        "Encoding",
+        settings=settings,
+        device=device,
+        checkpoint=checkpoint,
+        unlabelled=pile,
+        equal_classes=equal_classes,
+    )
     save_model(model, output, bundle)
     if checkpoint:
         checkpoint.discard()

@@ -35,6 +35,9 @@ class Task:
     # Only fine-tuning uses these two.
     device: str = "auto"
     checkpoint: Checkpoint | None = None
+    # Only auto uses these two: more documents, and whether their classes are equally large.
+    unlabelled: EncodedCorpus | None = None
+    equal_classes: bool = False
 
     @property
     def multi_label(self) -> bool:

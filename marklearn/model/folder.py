@@ -23,7 +23,8 @@ from marklearn.model.card import model_card
 from marklearn.model.trained import Model
 from marklearn.progress import note
 
-MODEL_VERSION = 1
+# Version 2 added int8 encoders and more views to auto. Version 1 reads as it stands.
+MODEL_VERSION = 2
 MANIFEST = "model.json"
 _FORMAT = "marklearn-model"
 
@@ -157,10 +158,10 @@ def _read_manifest(folder: Path) -> _Manifest:
     if stored is None:
         cause = f"its {MANIFEST} is missing or damaged" if folder.is_dir() else "no such folder"
         raise InputError(f"{folder}: not a model ({cause}). `marklearn train` makes one.")
-    if stored.get("version") != MODEL_VERSION:
+    if stored.get("version") not in range(1, MODEL_VERSION + 1):
         raise InputError(
             f"{path}: the model is of version {stored.get('version')}, and this marklearn reads "
-            f"{MODEL_VERSION}. Upgrade marklearn."
+            f"up to {MODEL_VERSION}. Upgrade marklearn."
         )
     try:
         manifest = _Manifest.model_validate(stored)

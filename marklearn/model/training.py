@@ -59,6 +59,8 @@ def train_model(
     device: str = "auto",
     checkpoint: Checkpoint | None = None,
     classes: Sequence[Label] | None = None,
+    unlabelled: Sequence[Document] = (),
+    equal_classes: bool = False,
 ) -> Model:
     """`documents` are those that `learnable` returns. `classes` are theirs, unless given."""
     documents = [*map(splitter.with_sentences, documents)]
@@ -70,6 +72,11 @@ def train_model(
     train, validation = corpus.of_split("train"), corpus.of_split("validation")
     classes = classes or classes_of(train.documents, "the documents")
     task = Task(classes, train, validation or None, seed, settings, device, checkpoint)
+    if unlabelled:
+        pile = encode_documents(
+            encoder, [*map(splitter.with_sentences, unlabelled)], progress_title
+        )
+        task = replace(task, unlabelled=pile, equal_classes=equal_classes)
     predictor, highlighter = fit(method, task), None
     if METHODS[method].uses_rationales:
         if is_tuned:
@@ -91,6 +98,7 @@ def train_model(
             ],
             "highlighted_documents": int(np.count_nonzero(train.counts(train.is_rationale))),
             "validation_documents": len(validation),
+            "unlabelled_documents": len(unlabelled),
             "finetune": settings.finetune,
             "seed": seed,
             "marklearn": __version__,

@@ -1,9 +1,9 @@
-"""The default learner: four views of a document, weighed by cross-validation.
+"""The default learner: several views of a document, weighed by cross-validation.
 
 It needs no validation documents and no torch.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,39 +18,45 @@ from marklearn.learners.auto.folds import (
     assign_folds,
     copies,
 )
+from marklearn.learners.auto.kindred import KindredWords
+from marklearn.learners.auto.trial import Trial
 from marklearn.learners.auto.vectors import Focus, Gist, KeySentences
 from marklearn.learners.auto.view import Lessons, View, totals
 from marklearn.learners.auto.words import KeyWords
 from marklearn.learners.base import Learner, Predictor, Task, under
 
-_VIEWS: dict[str, type[View]] = {
+_FROM_LESSONS: dict[str, type[View]] = {
     "gist": Gist,
     "focus": Focus,
     "sentences": KeySentences,
     "words": KeyWords,
+    "kindred": KindredWords,
 }
-# Their relative weights before any evidence.
-_WITH_HIGHLIGHTS, _WITHOUT_HIGHLIGHTS = np.array([0.7, 1, 1, 0.7]), np.array([1.0, 0, 0, 0])
+# In the order of a stored blend's weights. A model has those of them that applied to its data.
+_VIEWS = _FROM_LESSONS | {"pile": Gist}
+# Their relative weights before any evidence, where that is not 1.
+_FAVOURED = {"kindred": 1.5}
 
 
 @dataclass(frozen=True)
 class Blended(Predictor):
-    views: Sequence[View]
+    views: Mapping[str, View]
     blend: Blend
     # [the task's classes] of flags: those that had documents. The views know no others.
     seen: np.ndarray
     chosen: Mapping[str, float]
 
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
-        scores = np.stack([view.scores(corpus) for view in self.views])
         probabilities = np.zeros((len(corpus), len(self.seen)))
-        probabilities[:, self.seen] = softmax(self.blend.logits(scores), axis=1)
+        logits = self.blend.logits(_scores(self.views, corpus))
+        probabilities[:, self.seen] = softmax(logits, axis=1)
         return probabilities
 
     def support(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
         """Its share of the target's lead in logits over the document's likeliest other class."""
         shares = np.zeros((len(corpus.owners), len(self.seen)))
-        shares[:, self.seen] = self.blend.weighted(np.stack([v.shares(corpus) for v in self.views]))
+        by_view = np.stack([view.shares(corpus) for view in self.views.values()])
+        shares[:, self.seen] = self.blend.weighted(by_view)
         shares[:, self.seen] += self.blend.biases / np.diff(corpus.bounds)[corpus.owners, None]
         is_other = self.seen & (np.arange(len(self.seen)) != targets[:, None])
         rivals = np.where(is_other, totals(corpus, shares), -np.inf).argmax(axis=1)
@@ -58,7 +64,7 @@ class Blended(Predictor):
         return shares[rows, targets[corpus.owners]] - shares[rows, rivals[corpus.owners]]
 
     def tensors(self) -> dict[str, np.ndarray]:
-        parts = dict(zip(_VIEWS, self.views, strict=True)) | {"blend": self.blend}
+        parts = {**self.views, "blend": self.blend}
         own = {f"{name}.{key}": v for name, part in parts.items() for key, v in vars(part).items()}
         return own | {"seen": self.seen}
 
@@ -72,30 +78,51 @@ class Auto(Learner):
         folds = assign_folds(originals, targets, task.seed)
         # One model leaves out each fold, and the last learns from everything.
         lessons = Lessons(train, belongs[:, seen], folds[:, None] != np.arange(FOLDS + 1))
-        models = list(zip(*(view.fit(lessons) for view in _VIEWS.values()), strict=True))
-
-        scores = np.zeros((len(_VIEWS), *lessons.belongs.shape))
-        for fold in np.unique(folds):
-            members = np.flatnonzero(folds == fold)
-            left_out = train.take(members.tolist())
-            # NEVER_LEFT_OUT picks the last model.
-            scores[:, members] = [view.scores(left_out) for view in models[fold]]
-        expected = _WITH_HIGHLIGHTS if lessons.highlighted.any() else _WITHOUT_HIGHLIGHTS
-        blend = Blend.fit(scores, lessons.belongs, expected, _least_spreads(models[-1], train))
+        trials = {
+            name: Trial.of(view.fit(lessons), lessons, folds)
+            for name, view in _FROM_LESSONS.items()
+            if view.applies(lessons)
+        }
+        blend = _blend(trials, lessons)
+        if pile := task.unlabelled:
+            guesses = [
+                softmax(blend.logits(_scores(_views(trials, model), pile)), axis=1)
+                for model in range(FOLDS + 1)
+            ]
+            trials["pile"] = Trial.of(Gist.imitating(pile, guesses), lessons, folds)
+            blend = _blend(trials, lessons)
+            if task.equal_classes:
+                blend = blend.levelled(_scores(_views(trials), pile))
 
         counted = (folds != NEVER_LEFT_OUT) & (originals == np.arange(len(train)))
-        correct = blend.logits(scores).argmax(axis=1) == lessons.belongs.argmax(axis=1)
-        return Blended(models[-1], blend, seen, accuracy_estimate(correct[counted]))
+        logits = blend.logits(np.stack([trial.scores for trial in trials.values()]))
+        correct = logits.argmax(axis=1) == lessons.belongs.argmax(axis=1)
+        return Blended(_views(trials), blend, seen, accuracy_estimate(correct[counted]))
 
     def restore(self, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]) -> Blended:
-        views = [view(**under(f"{name}.", tensors)) for name, view in _VIEWS.items()]
+        views = {
+            name: view(**own)
+            for name, view in _VIEWS.items()
+            if (own := under(f"{name}.", tensors))
+        }
         return Blended(views, Blend(**under("blend.", tensors)), tensors["seen"], chosen)
 
 
-def _least_spreads(views: Sequence[View], train: EncodedCorpus) -> np.ndarray:
-    """A tenth of how the views' scores vary on documents that they did see."""
-    some = train.take(range(0, len(train), 1 + len(train) // 50))
-    return np.sqrt([view.scores(some).var(axis=0).mean() for view in views]) / 10
+def _views(trials: Mapping[str, Trial], model: int = -1) -> dict[str, View]:
+    return {name: trial.models[model] for name, trial in trials.items()}
+
+
+def _scores(views: Mapping[str, View], corpus: EncodedCorpus) -> np.ndarray:
+    return np.stack([view.scores(corpus) for view in views.values()])
+
+
+def _blend(trials: Mapping[str, Trial], lessons: Lessons) -> Blend:
+    return Blend.fit(
+        np.stack([trial.scores for trial in trials.values()]),
+        lessons.belongs,
+        np.array([_FAVOURED.get(name, 1) * trial.promise for name, trial in trials.items()]),
+        np.array([trial.least_spread for trial in trials.values()]),
+    )
 
 
 AUTO = Auto()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, gammaln, log_softmax
+from scipy.special import expit, gammaln, log_softmax, softmax
 
 # The weights' expected sum, for scores that spread by 1 between two classes.
 _TOTAL_WEIGHT = 2.5
@@ -17,6 +17,7 @@ _TOTAL_DEVIATION, _WEIGHT_DEVIATION, _BIAS_DEVIATION = 0.5, 0.4, 0.7
 _POOLED_SPREAD = 0.2
 # With this many documents, a view's record counts for half of what it finally will.
 _HALF_TRUST = 10
+_LEVELLING_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,13 @@ class Blend:
         weights = weights[:, None] * scales[:, 0]
         biases += np.log(_class_shares(counts)) - (weights * centres[:, 0]).sum(axis=0)
         return cls(weights, biases)
+
+    def levelled(self, scores: np.ndarray) -> "Blend":
+        """With biases under which these documents fall about equally into the classes."""
+        logits, shifts = self.logits(scores), np.zeros(len(self.biases))
+        for _ in range(_LEVELLING_STEPS):
+            shifts -= np.log(softmax(logits + shifts, axis=1).mean(axis=0) * len(shifts) + 1e-12)
+        return Blend(self.weights, self.biases + shifts)
 
     def weighted(self, scores: np.ndarray) -> np.ndarray:
         """From [views, rows, classes] to [rows, classes]."""

@@ -40,7 +40,7 @@ def fit_scaler(vectors: Matrix) -> Scaler:
 
 def fit_logistic(
     vectors: Matrix,
-    truth: np.ndarray,  # [rows, classes] of flags
+    truth: np.ndarray,  # [rows, classes] of flags or chances
     weights: np.ndarray,  # [rows, models, classes or 1]
 ) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Each class against the rest. For each model, the last three arguments of `logits`."""

@@ -1,5 +1,6 @@
 """Three views of the sentence vectors: their mean, their weighted mean, and the strongest few."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -29,6 +30,16 @@ class _Linear(View):
 
 class Gist(_Linear):
     """A logistic regression on a document's mean vector. It needs no highlights."""
+
+    @classmethod
+    def applies(cls, lessons: Lessons) -> bool:
+        return True
+
+    @classmethod
+    def imitating(cls, pile: EncodedCorpus, guesses: Sequence[np.ndarray]) -> list[Self]:
+        """One for each model's [documents, classes] probabilities on unlabelled documents."""
+        weights = np.ones((len(pile), 1, 1))
+        return [cls(*fit_logistic(pile.document_means, each, weights)[0]) for each in guesses]
 
     @classmethod
     def fit(cls, lessons: Lessons) -> list[Self]:

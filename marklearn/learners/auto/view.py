@@ -32,9 +32,23 @@ class Lessons:
         """
         return self.learns[:, :, None] & (self.highlighted[:, None] | ~self.belongs)[:, None, :]
 
+    def highlight_rates(self, marked: sparse.sparray, occurs: sparse.sparray) -> list[np.ndarray]:
+        """For each model, [words, classes]: how often a word was highlighted where it occurred.
+
+        Both arguments are [words, documents] of 0 and 1.
+        """
+        return [
+            (marked @ (informs & self.belongs)) / (occurs @ informs + 2)
+            for informs in self.informs.swapaxes(0, 1)
+        ]
+
 
 class View(ABC):
     """A dataclass of arrays that gives each document a score for each class."""
+
+    @classmethod
+    def applies(cls, lessons: Lessons) -> bool:
+        return bool(lessons.highlighted.any())
 
     @classmethod
     @abstractmethod

@@ -42,8 +42,7 @@ class KeyWords(View):
         # A highlight that cuts a word leaves a fragment, which the text does not hold.
         marked = _flags(positions, documents, shape) * occurs
         fitted = []
-        for informs in lessons.informs.swapaxes(0, 1):
-            rates = (marked @ (informs & lessons.belongs)) / (occurs @ informs + 2)
+        for rates in lessons.highlight_rates(marked, occurs):
             kept = rates.any(axis=1)
             fitted.append(cls(stems[kept], rates[kept]))
         return fitted

@@ -1,0 +1,47 @@
+"""Unlabelled documents that training may look at."""
+
+from collections.abc import Sequence
+from heapq import nsmallest
+from pathlib import Path
+
+from marklearn.corpus.partition import text_key
+from marklearn.corpus.readers import ReadOptions, read_documents
+from marklearn.corpus.record import Document
+from marklearn.corpus.schema import split_named
+from marklearn.errors import InputError
+from marklearn.files import json_digest
+from marklearn.progress import counted
+
+# Fewer say too little, and more would mostly add to the time of encoding.
+_LEAST_DOCUMENTS, _MOST_DOCUMENTS = 20, 2000
+_HELD_OUT = ("validation", "test")
+
+
+def read_pile(path: Path, reading: ReadOptions, labelled: Sequence[Document]) -> list[Document]:
+    """Bare, distinct texts, drawn by their hashes. None is held out, or is among `labelled`."""
+    options = ReadOptions(
+        reading.format, reading.encoding, text_column=reading.text_column, only_text=True
+    )
+    barred = {json_digest(text_key(each.text)) for each in labelled}
+    drawn: dict[str, Document] = {}
+    for document in read_documents([path], options):
+        lot = json_digest(text_key(document.text))
+        if _is_held_out(document):
+            barred.add(lot)
+            drawn.pop(lot, None)
+        elif document.text.strip() and lot not in barred:
+            drawn[lot] = Document(id=document.id, text=document.text, sentences=document.sentences)
+            if len(drawn) > 2 * _MOST_DOCUMENTS:
+                drawn = {lot: drawn[lot] for lot in nsmallest(_MOST_DOCUMENTS, drawn)}
+    if len(drawn) < _LEAST_DOCUMENTS:
+        raise InputError(
+            f"{path}: it has {counted(len(drawn), 'text')} besides the labelled and held-out "
+            f"ones. Give at least {_LEAST_DOCUMENTS}, or leave --unlabelled out."
+        )
+    return [drawn[lot] for lot in nsmallest(_MOST_DOCUMENTS, drawn)]
+
+
+def _is_held_out(document: Document) -> bool:
+    """Read for its text alone, a document has its split among the keys that pass through."""
+    splits = [value for key, value in document.extra.items() if key.strip().lower() == "split"]
+    return any(split_named(str(each).strip()) in _HELD_OUT for each in splits)
