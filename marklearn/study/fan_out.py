@@ -140,11 +140,11 @@ class _WorkersTrainer(Trainer):
     files: Carried | None
 
     def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> tuple[CellResult, Cost]:
+        if not self.recipes[job.cell.family].fine_tunes:
+            return super().train(job, checkpoint)
         import torch
 
-        torch.set_num_threads(
-            self.tuning_threads if self.recipes[job.cell.family].fine_tunes else 1
-        )
+        torch.set_num_threads(self.tuning_threads)
         try:
             return super().train(job, checkpoint)
         finally:

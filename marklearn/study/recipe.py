@@ -36,6 +36,8 @@ class Recipe:
     # Defaults stand in for those that the key leaves out, so they cannot change a result.
     settings: LearnerSettings
     key: Mapping[str, Any]
+    # One of torch's, which take seconds to import.
+    uses_optimiser: bool
 
     @property
     def fine_tunes(self) -> bool:
@@ -61,4 +63,4 @@ class Recipe:
             key |= {f"encoder.{name}": value for name, value in inputs.encoder.items()}
         if train.reads_vectors(method):
             key["vectors_hash"] = inputs.vectors_hash
-        return cls(LearnerSettings(**settings), key)
+        return cls(LearnerSettings(**settings), key, "optim" in code.attributes)

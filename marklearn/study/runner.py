@@ -71,7 +71,7 @@ class Runner:
     def run(self, cells: Sequence[Cell]) -> None:
         """In this process."""
         tuned = [cell for cell in cells if self._fine_tunes(cell)]
-        with _all_cores(self.trainer) as threads:
+        with _all_cores(self.trainer, cells) as threads:
             self._select(threads, cells)
             self._side_by_side(threads, [cell for cell in cells if not self._fine_tunes(cell)])
         # Each of these fills the machine by itself.
@@ -171,18 +171,18 @@ class _Threads:
 
 
 @contextmanager
-def _all_cores(trainer: Trainer) -> Iterator[Hands]:
+def _all_cores(trainer: Trainer, cells: Sequence[Cell]) -> Iterator[Hands]:
     """One cell a core. Each runs on a single thread, so the results are those of a serial run."""
-    # Before the threads start: the optimiser imports it, which is unsafe from several at once.
-    import torch._dynamo
+    # It brings a BLAS of its own, and the limit below reaches only what is loaded.
+    import scipy.linalg  # noqa: F401
+
+    if any(trainer.recipes[cell.family].uses_optimiser for cell in cells):
+        # Before the threads start: the optimiser imports it, which is unsafe from several at once.
+        import torch._dynamo  # noqa: F401
 
     executor = ThreadPoolExecutor(min(cpu_count(), _MAX_THREADS))
-    before = torch.get_num_threads()
     try:
         with threadpool_limits(1):
-            # The limit above does not reach torch in a new thread.
-            torch.set_num_threads(1)
             yield _Threads(trainer, executor)
     finally:
         executor.shutdown(cancel_futures=True)
-        torch.set_num_threads(before)
