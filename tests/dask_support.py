@@ -26,6 +26,8 @@ class Running:
         home = self.folder / name
         home.mkdir(parents=True)
         own = {
+            "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+            "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
             "HF_HUB_OFFLINE": "1",
             "MARKLEARN_CACHE": str(home / "cache"),
             "PYTHONPATH": os.pathsep.join(map(str, [library, REPOSITORY / "tests"])),

@@ -24,7 +24,7 @@ _CONFIG = {
     "distributed.nanny.pre-spawn-environ": ONE_THREAD,
 }
 # Dask sets these in the driver's own environment, where later stages would inherit them.
-_TOUCHED = (*ONE_THREAD, "PYTHONHASHSEED")
+_TOUCHED = (*ONE_THREAD, "PYTHONHASHSEED", "__DASK_PARENT_PID")
 
 
 def visible_gpus() -> list[str]:

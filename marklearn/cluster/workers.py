@@ -165,5 +165,8 @@ def connection_explained(client: Client) -> Iterator[None]:
         raise lost
     try:
         yield
-    except (OSError, CancelledError):
-        raise lost from None
+    except Exception as error:
+        # A client that is reconnecting fails in many ways.
+        if isinstance(error, OSError | CancelledError) or client.status != "running":
+            raise lost from None
+        raise

@@ -1,11 +1,15 @@
+import shutil
+
 import pytest
 from support import set_params
 
 from marklearn import mlflow_store
 from marklearn.checkpoint import FileCheckpoint
 from marklearn.encoders.encoded import load_vectors
+from marklearn.learners import tuning
 from marklearn.study import steps
 from marklearn.study.results import Results
+from marklearn.study.store import with_peak_memory
 
 
 def test_fine_tuned_cells_resume_and_log_their_epochs(
@@ -44,3 +48,23 @@ def test_fine_tuned_cells_resume_and_log_their_epochs(
     ]
     assert (len(losses), run.data.params["device"]) == (8, "cpu")
     assert run.data.metrics["peak_memory_mb"] > 0
+
+
+def test_results_and_exports_do_not_vary_with_the_memory_used(
+    folder, run_steps, tiny_transformer, monkeypatch
+):
+    set_params(folder, encode__encoder=str(tiny_transformer), encode__device="cpu")
+    set_params(folder, train__methods=["lwr-rc"], report__baselines=[], train__lambdas=[0.25])
+    set_params(folder, train__budgets=[4], train__seeds=[0], train__finetune=1, train__epochs=1)
+    written = []
+    for peak in (100.0, 200.0):
+        shutil.rmtree(folder / ".marklearn", ignore_errors=True)
+        monkeypatch.setattr(tuning, "peak_memory_mb", lambda *_, peak=peak, **__: peak)
+        study = run_steps(folder)
+        output = study.output("train", "toy")
+        (cell,) = with_peak_memory(study, Results.read(output)).cells
+        assert cell.trace["peak_memory_mb"] == peak
+        written.append(
+            [p.read_bytes() for p in (output / "results.json", study.report / "cells.csv")]
+        )
+    assert written[0] == written[1]
