@@ -65,6 +65,34 @@ def peak_memory_mb(device: str, reset: bool = False) -> float:
 
 
 @contextmanager
+def repeatable(device: str) -> Iterator[None]:
+    """CUDA kernels that add in a fixed order. It must enclose the backward pass too."""
+    if device != "cuda":
+        yield
+        return
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.utils import deterministic
+
+    # Older versions of torch refuse a repeatable matrix product without it.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    was_on = torch.are_deterministic_algorithms_enabled()
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
+    filled = deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
+    torch.use_deterministic_algorithms(True)
+    # Filling would cost a kernel for each new tensor.
+    deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    # Not cuDNN's attention: it plans anew for each shape of batch, which takes several steps' time.
+    backends = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    try:
+        with sdpa_kernel(backends):
+            yield
+    finally:
+        torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
+        deterministic.fill_uninitialized_memory = filled  # type: ignore[attr-defined]
+
+
+@contextmanager
 def memory_explained(remedy: str) -> Iterator[None]:
     try:
         yield

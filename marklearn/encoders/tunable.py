@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from marklearn.encoders.base import Advance, EncoderSpec
 from marklearn.encoders.batching import Batch, Batcher, Ids, are_alike
+from marklearn.encoders.device import repeatable
 from marklearn.encoders.lower_layers import LowerLayers, layer_stack
 from marklearn.encoders.transformer import load_transformer, window_of
 from marklearn.errors import InputError
@@ -85,7 +86,8 @@ class TunableEncoder(nn.Module):
         self.eval()
         rows = []
         for start in range(0, len(sentences), _SENTENCES_AT_ONCE):
-            reading = self(sentences[start : start + _SENTENCES_AT_ONCE])
+            with repeatable(self.device.type):
+                reading = self(sentences[start : start + _SENTENCES_AT_ONCE])
             columns = [each for each in (reading.vectors, reading.weights) if each is not None]
             rows.append(torch.column_stack(columns).cpu().numpy())
             advance(len(reading.vectors))

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from marklearn.encoders import TFIDF
-from marklearn.encoders.device import memory_explained, peak_memory_mb
+from marklearn.encoders.device import memory_explained, peak_memory_mb, repeatable
 from marklearn.encoders.encoded import EncodedCorpus, encode_documents
 from marklearn.encoders.tunable import TunableEncoder
 from marklearn.errors import InputError
@@ -83,8 +83,9 @@ class Trainer:
     def step(self, batch: EncodedCorpus) -> dict[str, Tensor]:
         self.encoder.train()
         self.objective.train()
-        losses = self.objective.losses(self.encoder, batch)
-        losses["loss"].backward()
+        with repeatable(self.encoder.device.type):
+            losses = self.objective.losses(self.encoder, batch)
+            losses["loss"].backward()
         self.optimiser.step()
         self.optimiser.zero_grad()
         return {name: loss.detach() for name, loss in losses.items()}

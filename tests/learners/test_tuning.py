@@ -10,6 +10,7 @@ from marklearn.checkpoint import FileCheckpoint
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import open_encoder
 from marklearn.encoders.base import EncoderSpec
+from marklearn.encoders.device import repeatable
 from marklearn.encoders.encoded import encode_documents, unencoded
 from marklearn.encoders.tunable import TunableEncoder
 from marklearn.errors import InputError, MarklearnError
@@ -225,6 +226,17 @@ def test_encoder_without_layers_cannot_be_tuned(task):
         fit("lwr-rc", task(encoder="tfidf"))
 
 
+def test_repeatable_kernels_are_asked_for_only_meanwhile(monkeypatch):
+    def flags():
+        return torch.are_deterministic_algorithms_enabled(), torch.backends.cuda.cudnn_sdp_enabled()
+
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8")
+    with pytest.raises(KeyboardInterrupt), repeatable("cuda"):
+        assert flags() == (True, False)
+        raise KeyboardInterrupt
+    assert flags() == (False, True)
+
+
 @needs_cuda
 @pytest.mark.parametrize("layers", ["all", 1])
 @pytest.mark.parametrize("method", ["lwr-rc", "rb-wavg"])
@@ -235,3 +247,30 @@ def test_gpu_learns_and_its_model_runs_on_a_cpu(task, tmp_path, method, layers):
     assert predictor.trace().device == "cuda" and predictor.trace().peak_memory_mb > 0
     assert score(predictor, replace(given, device="cpu")) > 0.9
     assert_same_weights(fit(method, given), predictor)
+
+
+@needs_cuda
+@pytest.mark.parametrize("method", ["lwr-rc", "rb-wavg"])
+@pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert", "mpnet", "deberta-v2", "gpt2"])
+def test_gpu_repeats_a_run_exactly_even_with_gradient_checkpointing(task, tiny, kind, method):
+    first, second = (
+        task(device="cuda", encoder=str(tiny(kind)), epochs=2, gradient_checkpointing=recomputes)
+        for recomputes in (False, True)
+    )
+    ours, theirs = fit(method, first), fit(method, second)
+    assert_same_weights(ours, theirs)
+    np.testing.assert_array_equal(*(read(ours, first, records(9)).vectors for _ in range(2)))
+
+
+@needs_cuda
+def test_gpu_gives_the_frozen_vectors_of_a_cpu(tiny):
+    encoders = (open_encoder(EncoderSpec(str(tiny())), name, False) for name in ("cuda", "cpu"))
+    ours, theirs = (encode_documents(each, cut(records(20))).vectors for each in encoders)
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+@needs_cuda
+def test_gpu_out_of_memory_names_what_to_lower(task, monkeypatch):
+    monkeypatch.setattr(RankingObjective, "losses", lambda *_: torch.empty(2**42, device="cuda"))
+    with pytest.raises(MarklearnError, match=r"out of memory\. Lower batch_documents"):
+        fit("lwr-rc", task(device="cuda"))
