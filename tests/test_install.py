@@ -7,6 +7,8 @@ import sys
 import pytest
 from support import REPOSITORY, activated, json_lines, run, set_params
 
+SERVED = ("prefect.yaml", "flows/retrain.py", "flows/classify.py")
+
 
 def wheel(scratch):
     # Built from the source distribution, so that both are known to be whole.
@@ -38,6 +40,7 @@ def test_installed_package_trains_predicts_evaluates_and_studies(source, tmp_pat
         assert json.loads(marklearn("evaluate", "model", data, "--json"))["accuracy"] == 1
         marklearn("init", "study", "--encoder", "tfidf")
         assert (tmp_path / "study" / "marklearn").resolve().is_relative_to(venv.resolve())
+        assert all((tmp_path / "study" / name).is_file() for name in SERVED)
         set_params(tmp_path / "study", train__budgets=[10], train__seeds=[0, 1])
         assert marklearn("study", "study").startswith("On sample, at 10 documents")
     finally:

@@ -9,13 +9,18 @@ import psutil
 from marklearn.errors import MarklearnError
 from marklearn.study.orphans import end_children_with_this_process
 
+_shown: set[str] = set()
+
 
 def _shorten_our_failures(record: logging.LogRecord) -> bool:
     """The page gets their message once, as the flow's error, and no traceback."""
     if not (record.exc_info and isinstance(error := record.exc_info[1], MarklearnError)):
         return True
+    if record.name != "prefect.flow_runs" or str(error) in _shown:
+        return False
+    _shown.add(str(error))
     record.msg, record.args, record.exc_info = str(error), (), None
-    return record.name == "prefect.flow_runs"
+    return True
 
 
 if __name__ == "__main__":

@@ -1,0 +1,333 @@
+"""`marklearn serve` with its real servers. The tests share one service, and the last ends it."""
+
+import csv
+import os
+import re
+import shlex
+import signal
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+from datetime import UTC, datetime
+
+import psutil
+import pytest
+import requests
+from filelock import FileLock
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.states import Cancelling
+from ruamel.yaml import YAML
+from support import (
+    activated,
+    document,
+    free_port,
+    is_listening,
+    records,
+    run,
+    set_params,
+    write_records,
+)
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from marklearn.study.folder import WAITING
+from marklearn.study.scaffold import create_study
+
+pytestmark = pytest.mark.slow
+
+THREE = ("billing", "technical", "shipping")
+INTERVAL = 10
+NAP = """
+import subprocess
+from prefect import flow
+
+@flow
+def nap():
+    subprocess.Popen(["sleep", "600"]).wait()
+"""
+
+
+def until(condition, seconds=600):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(1)
+    return found
+
+
+def alive(processes):
+    def is_alive(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return list(filter(is_alive, processes))
+
+
+class Service:
+    def __init__(self, folder):
+        self.folder, self.port, self.mlflow_port = folder, free_port(), free_port()
+        self.url, self.mlflow = (f"http://127.0.0.1:{p}" for p in (self.port, self.mlflow_port))
+        self.client = SyncPrefectClient(f"{self.url}/api")
+        self.output = folder.parent / "serve.txt"
+        self.run_lock = FileLock(folder / ".marklearn" / "run.lock")
+
+    def launch(self):
+        ports = ["--port", str(self.port), "--mlflow-port", str(self.mlflow_port)]
+        with self.output.open("w") as output:
+            self.process = subprocess.Popen(
+                ["marklearn", "serve", self.folder.name, *ports],
+                cwd=self.folder.parent,
+                env=activated(),
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+
+    def start(self):
+        self.launch()
+        until(lambda: "Ctrl-C" in self.output.read_text() or self.process.poll() is not None)
+        assert self.process.poll() is None, self.output.read_text()
+
+    def family(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def log(self):
+        return (self.folder / ".marklearn/logs/worker.log").read_text()
+
+    def deployment(self, name):
+        return self.client.read_deployment_by_name(f"{name}/{name}")
+
+    def schedule_studies(self, active):
+        study = self.deployment("study")
+        self.client.update_deployment_schedule(study.id, study.schedules[0].id, active=active)
+
+    def runs(self, *states):
+        return [each for each in self.client.read_flow_runs() if each.state.name in states]
+
+    def trigger(self, name, **parameters):
+        deployment = self.deployment(name).id
+        return self.client.create_flow_run_from_deployment(deployment, parameters=parameters)
+
+    def ended(self, flow_run):
+        until(lambda: self.client.read_flow_run(flow_run.id).state.is_final())
+        return self.client.read_flow_run(flow_run.id)
+
+    def artifact(self, flow_run):
+        ended = self.ended(flow_run)
+        assert ended.state.is_completed(), ended.state.message
+        return next(a for a in self.client.read_artifacts() if a.flow_run_id == flow_run.id)
+
+
+def edit_deployments(folder, change):
+    manifest = YAML().load(folder / "prefect.yaml")
+    change(manifest["deployments"])
+    YAML().dump(manifest, folder / "prefect.yaml")
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("service") / "our *study*"
+    create_study(folder, encoder="tfidf", own=("toy", [document(**each) for each in records(80)]))
+    set_params(folder, train__budgets=[4, 10], train__methods=["svm", "ra-svm"], train__seeds=[0])
+    set_params(folder, report__baselines=["svm"])
+    (folder / "flows" / "nap.py").write_text(NAP)
+
+    def change(deployments):
+        study, retrain, _ = deployments
+        study["schedules"] = [{"interval": INTERVAL}]
+        study["parameters"] = {"overrides": {"train.seeds": [0, 1]}}
+        retrain["parameters"].update(data=["data.jsonl"], held_out="held.jsonl", encoder="tfidf")
+        deployments.append({"name": "nap", "entrypoint": "flows/nap.py:nap"})
+
+    edit_deployments(folder, change)
+    service = Service(folder)
+    service.params = (folder / "params.yaml").read_bytes()
+    try:
+        # The lock holds up the first scheduled run, until others have met it.
+        with service.run_lock:
+            service.start()
+            until(lambda: service.runs("AwaitingConcurrencySlot"))
+            service.schedule_studies(active=False)
+            # More pile up on a busy machine, and one shows as much.
+            for surplus in service.runs("AwaitingConcurrencySlot")[1:]:
+                service.client.delete_flow_run(surplus.id)
+            command = ["marklearn", "study", folder]
+            with (folder.parent / "by-hand.txt").open("w") as output:
+                service.by_hand = subprocess.Popen(
+                    command, env=activated(), stdout=output, stderr=output
+                )
+            until(lambda: WAITING in (folder.parent / "by-hand.txt").read_text())
+            until(lambda: WAITING in service.log())
+            service.running_at_once = service.runs("Running")
+        service.by_hand.wait(600)
+        until(
+            lambda: not service.runs("Running", "Pending", "Submitting", "AwaitingConcurrencySlot")
+        )
+        yield service
+    finally:
+        service.process.terminate()
+        service.process.wait(120)
+
+
+def test_scheduled_run_fires_with_a_task_for_each_stage_and_links_to_mlflow(service):
+    (first,) = service.running_at_once
+    assert first.auto_scheduled
+    summary = service.artifact(first).data
+    tasks = [task for task in service.client.read_task_runs() if task.flow_run_id == first.id]
+    tasks.sort(key=lambda task: task.start_time)
+    early = [f"{stage}@toy" for stage in ("fetch", "merge", "split", "encode")]
+    names = [task.name.rpartition("-")[0] for task in tasks]
+    assert names == [*early, "cells", "train@toy", "report", "track"]
+    assert all(task.state.is_completed() for task in tasks)
+
+    assert "| Documents |" in summary and r"our \*study\*" in summary
+    linked = set()
+    pages = re.escape(service.mlflow)
+    for seed, run_id in re.findall(rf"\[seed (\d)\]\({pages}/#/\w+/\d+/runs/(\w+)\)", summary):
+        reply = requests.get(f"{service.mlflow}/api/2.0/mlflow/runs/get", {"run_id": run_id})
+        name = reply.json()["run"]["info"]["run_name"]
+        assert name.endswith(seed)
+        linked.add(name)
+    assert linked == {f"{method} seed {seed}" for method in ("svm", "ra-svm") for seed in (0, 1)}
+    assert not (service.folder / ".marklearn/service/storage").exists()
+
+
+def test_overlapping_runs_queue_and_leave_dvc_and_the_settings_whole(service):
+    assert len(service.running_at_once) == 1
+    studies = service.runs("Completed")
+    assert len(studies) >= 2 and not service.runs("Failed", "Crashed")
+    studies.sort(key=lambda each: each.start_time)
+    assert studies[0].end_time <= studies[1].start_time
+
+    by_hand = (service.folder.parent / "by-hand.txt").read_text()
+    assert service.by_hand.returncode == 0, by_hand
+    trained = re.findall(r"training (\d+) cells", service.log() + by_hand)
+    assert sum(map(int, trained)) == 8
+    assert (service.folder / "params.yaml").read_bytes() == service.params
+    # The last run may have had overrides, so only the outputs must agree with dvc.lock.
+    assert "changed outs" not in run("dvc", "status", cwd=service.folder).stdout
+
+
+def test_page_shows_the_tasks_and_its_link_opens_the_run_in_mlflow(service, page):
+    (first,) = service.running_at_once
+    page.set_default_timeout(180_000)
+    hosts = set()
+    page.on("request", lambda request: hosts.update(re.findall(r"^http.?://([^/]+)", request.url)))
+    page.goto(f"{service.url}/v2/runs/flow-run/{first.id}")
+    page.get_by_role("tab", name="Task Runs").click()
+    page.get_by_text("train@toy").first.wait_for()
+    page.goto(f"{service.url}/v2/artifacts/artifact/{service.artifact(first).id}")
+    page.get_by_text("our *study*").first.wait_for()
+    assert hosts == {f"127.0.0.1:{service.port}"}
+    page.goto(page.get_by_role("link", name="seed 1").first.get_attribute("href"))
+    page.get_by_text("svm seed 1").first.wait_for()
+
+
+def test_printed_command_starts_a_run_whose_failure_is_one_message(service, tmp_path):
+    command = service.output.read_text().splitlines()[-2]
+    overrides = shlex.quote('overrides={"train.seedz": [1]}')
+    bare = {"HOME": str(tmp_path), "PATH": os.defpath}
+    started = run("sh", "-c", f"{command} --param {overrides}", cwd=tmp_path, env=bare).stdout
+    failed = service.ended(service.client.read_flow_run(re.search(r"UUID: (\S+)", started)[1]))
+    message = 'overrides: "train.seedz" is not a setting. Did you mean "seeds"?'
+    assert failed.state.is_failed() and failed.state.message.endswith(message)
+
+    def errors():
+        logs = service.client.read_logs(sort="TIMESTAMP_DESC")
+        return [log.message for log in logs if log.flow_run_id == failed.id and log.level >= 30]
+
+    assert until(errors) == [message]
+
+
+def test_retrain_promotes_a_better_model_and_refuses_a_worse_and_classify_uses_it(service):
+    def retrained_on(data):
+        write_records(service.folder / "data.jsonl", data)
+        summary = service.artifact(service.trigger("retrain")).data
+        alias = {"name": "classifier", "alias": "champion"}
+        reply = requests.get(f"{service.mlflow}/api/2.0/mlflow/registered-models/alias", alias)
+        return reply.json()["model_version"]["version"], " ".join(summary.split())
+
+    write_records(service.folder / "held.jsonl", records(30, THREE, seed=1))
+    assert retrained_on(records(20))[0] == "1"
+    assert retrained_on(records(30, THREE))[0] == "2"
+    other = dict(zip(THREE, THREE[1:] + THREE[:1], strict=True))
+    champion, summary = retrained_on([r | {"label": other[r["label"]]} for r in records(30, THREE)])
+    assert champion == "2" and 'Version 3 of "classifier" is refused' in summary
+
+    new = records(6, THREE, seed=2)
+    (service.folder / "inbox").mkdir()
+    write_records(service.folder / "inbox/new.jsonl", [{"text": each["text"]} for each in new])
+    service.artifact(service.trigger("classify"))
+    (batch,) = (service.folder / "predictions").glob("*.csv")
+    rows = csv.DictReader(batch.read_text(encoding="utf-8-sig").splitlines())
+    assert [row["label"] for row in rows] == [each["label"] for each in new]
+
+
+def test_other_sites_cannot_call_the_api_and_only_loopback_listens(service):
+    hello, theirs = f"{service.url}/api/hello", "http://other.example"
+    assert requests.get(hello, headers={"Origin": service.url}).ok
+    assert requests.get(hello, headers={"Origin": theirs}).status_code == 403
+    assert requests.get(hello, headers={"Host": "other.example"}).status_code == 400
+    assert "CSRF" in requests.post(f"{service.url}/api/flows/", json={"name": "x"}).text
+    with pytest.raises(InvalidStatus, match="403"):
+        connect(f"ws://127.0.0.1:{service.port}/api/events/in", origin=theirs)
+    sockets = [each for process in service.family() for each in process.net_connections()]
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_second_service_on_the_folder_is_refused(service):
+    done = run("marklearn", "serve", service.folder, "--port", free_port(), check=False)
+    assert done.returncode == 2 and "is already running here" in done.stderr
+
+
+def test_cancelled_run_leaves_no_process(service):
+    nap = service.trigger("nap")
+    naps = until(lambda: [each for each in service.family() if each.name() == "sleep"])
+    service.client.set_flow_run_state(nap.id, Cancelling())
+    assert service.ended(nap).state.is_cancelled()
+    until(lambda: not alive(naps), 60)
+
+
+def test_start_after_a_kill_settles_the_runs_and_no_stop_leaves_a_process(service):
+    with service.run_lock:
+        service.schedule_studies(active=True)
+        (interrupted,) = until(lambda: service.runs("Running"))
+        family = service.family()
+        service.process.kill()
+        service.process.wait()
+        killed = datetime.now(UTC)
+        until(lambda: not alive(family), 60)
+
+        time.sleep(3 * INTERVAL)
+        edit_deployments(service.folder, lambda deployments: deployments.pop())
+        restarted = datetime.now(UTC)
+        service.start()
+        assert "Marked 1 interrupted run as crashed." in service.output.read_text()
+        assert service.client.read_flow_run(interrupted.id).state.is_crashed()
+        assert "nap" not in [each.name for each in service.client.read_deployments()]
+        runs = service.client.read_flow_runs()
+        missed = [each for each in runs if killed < each.expected_start_time < restarted]
+        assert len(missed) >= 3 and sum(not each.state.is_cancelled() for each in missed) <= 1
+        # So the crashed run's concurrency slot is free again.
+        (catching_up,) = until(lambda: service.runs("Running"))
+        until(lambda: WAITING in service.log())
+
+        family = service.family()
+        os.killpg(service.process.pid, signal.SIGINT)
+        assert service.process.wait(120) == 0
+    assert alive(family) == [] and "Traceback" not in service.output.read_text()
+    assert not is_listening(service.port) and not is_listening(service.mlflow_port)
+    with closing(sqlite3.connect(service.folder / ".marklearn/service/prefect.db")) as database:
+        query = "SELECT state_name FROM flow_run WHERE id = ?"
+        assert database.execute(query, [str(catching_up.id)]).fetchone() == ("Crashed",)
+
+    service.launch()
+    until(lambda: any("mlflow" in each.cmdline() for each in service.family()))
+    family = service.family()
+    next(each for each in family if "mlflow" in each.cmdline()).kill()
+    assert service.process.wait(120) == 1 and alive(family) == []
+    log = service.folder / ".marklearn/logs/mlflow.log"
+    assert service.output.read_text().endswith(f"error: MLflow stopped. Its log is {log}.\n")
