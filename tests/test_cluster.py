@@ -7,6 +7,7 @@ import sqlite3
 import sys
 import time
 from contextlib import closing
+from operator import attrgetter
 
 import psutil
 import pytest
@@ -81,6 +82,16 @@ def test_results_come_in_order_from_both_workers_which_each_load_once(running, t
     assert [each["item"] for each in found] == list(range(30))
     assert {each["folder"] for each in found} == {"worker-0", "worker-1"}
     assert sorted(lines(tmp_path / "loads")) == sorted(str(each.pid) for each in running.workers)
+
+
+@pytest.mark.slow
+def test_carried_file_lasts_as_long_as_it_is_shared(running, tmp_path):
+    (origin := tmp_path / "words.txt").write_text("carried")
+    with open_cluster(running.address) as cluster:
+        with cluster.sharing(attrgetter("path"), cluster.carry(origin)) as workers:
+            origin.unlink()
+            ((copy, text),) = workers.map(lambda path, _: (path, path.read_text()), [0])
+        assert (text, copy.exists()) == ("carried", False)
 
 
 @pytest.mark.slow
@@ -178,15 +189,25 @@ def test_local_workers_keep_to_loopback_have_a_gpu_each_and_are_restarted(tmp_pa
 
 
 @pytest.mark.slow
-def test_local_workers_end_when_the_driver_is_killed(tmp_path):
-    script = (
-        "import sys, time\nfrom marklearn.cluster import open_cluster\n"
-        "with open_cluster(workers=1):\n    open(sys.argv[1], 'w')\n    time.sleep(600)"
-    )
-    driver = start(sys.executable, "-c", script, tmp_path / "ready")
+@pytest.mark.parametrize("ending", ["kill -9", "Ctrl-C"])
+def test_local_workers_end_quietly_with_an_unguarded_script(tmp_path, capfd, ending):
+    script = tmp_path / "script.py"
+    script.write_text("""
+import sys, time
+from marklearn.cluster import open_cluster
+from marklearn.errors import exit_on_failure
+
+with exit_on_failure(), open_cluster(workers=1) as cluster, cluster.sharing(int) as workers:
+    for _ in workers.map(lambda _, seconds: time.sleep(seconds), [0, 600]):
+        open(sys.argv[1], "w")
+""")
+    driver = start(sys.executable, script, tmp_path / "ready")
     try:
         wait_until((tmp_path / "ready").exists, driver)
         children = psutil.Process(driver.pid).children(recursive=True)
+        if ending == "Ctrl-C":
+            os.killpg(driver.pid, signal.SIGINT)
+            assert driver.wait(120) == 130
     finally:
         driver.kill()
         driver.wait()
@@ -195,6 +216,7 @@ def test_local_workers_end_when_the_driver_is_killed(tmp_path):
     while alive := [each for each in children if _is_alive(each)]:
         assert time.monotonic() < deadline, alive
         time.sleep(0.1)
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def _is_alive(process):

@@ -18,7 +18,7 @@ from marklearn.cluster.processes import environments, local_processes, visible_g
 from marklearn.cluster.workers import Workers, connection_explained, wait_for_workers
 from marklearn.errors import InputError, MarklearnError
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 20
 _PLUGIN = "marklearn"
 
 
@@ -80,8 +80,7 @@ def local(workers: int | None, gpus: bool) -> Iterator[Cluster]:
             processes = stack.enter_context(local_processes(wanted))
         except RuntimeError as error:
             raise MarklearnError(
-                f"the worker processes did not start ({error.__cause__ or error}). Ask for fewer. "
-                'A script that starts them needs `if __name__ == "__main__":`.'
+                f"the worker processes did not start ({error.__cause__ or error}). Ask for fewer."
             ) from None
         yield Cluster(stack.enter_context(DaskTaskRunner(cluster=processes)), is_local=True)
 

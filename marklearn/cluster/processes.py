@@ -2,8 +2,10 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
 
 import dask
 from distributed import Nanny, Scheduler, Security, SpecCluster
@@ -56,24 +58,42 @@ def local_processes(environments: Sequence[dict[str, str]]) -> Iterator[SpecClus
     }
     # With no memory limit nothing is spilled, which would write pickles.
     worker = common | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+    with (
+        _environment_kept(),
+        _main_script_hidden(),
+        dask.config.set(_CONFIG),
+        SpecCluster(
+            scheduler={"cls": Scheduler, "options": common | {"port": 0}},
+            workers={
+                number: {"cls": Nanny, "options": worker | {"env": environment}}
+                for number, environment in enumerate(environments)
+            },
+            security=security,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
+
+
+@contextmanager
+def _environment_kept() -> Iterator[None]:
     before = {name: os.environ.get(name) for name in _TOUCHED}
     try:
-        with (
-            dask.config.set(_CONFIG),
-            SpecCluster(
-                scheduler={"cls": Scheduler, "options": common | {"port": 0}},
-                workers={
-                    number: {"cls": Nanny, "options": worker | {"env": environment}}
-                    for number, environment in enumerate(environments)
-                },
-                security=security,
-                silence_logs=logging.CRITICAL,
-            ) as cluster,
-        ):
-            yield cluster
+        yield
     finally:
         for name, value in before.items():
             if value is None:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+@contextmanager
+def _main_script_hidden() -> Iterator[None]:
+    """Or each new process would run the user's script again, and wait for the study's lock."""
+    main = sys.modules["__main__"]
+    spec, main.__spec__ = main.__spec__, ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec

@@ -60,16 +60,18 @@ class Shared(WorkerPlugin):
 
     def __init__(self, load: Callable[[], Any], code: dict[str, str] | None) -> None:
         # Left packed until the code is checked, and until no heartbeat has to wait for it.
-        self._load, self._code = pickle.dumps(load), code
+        self._packed, self._code = pickle.dumps(load), code
 
     @cached_property
     def value(self) -> Any:
         if self._code:
             check_code(self._code)
         os.environ.update(ONE_THREAD)
-        value = pickle.loads(self._load)()
+        # Kept, since a carried file lasts only as long as its argument does.
+        self._load = pickle.loads(self._packed)
+        value = self._load()
         threadpool_limits(1)
-        self._load = b""
+        self._packed = b""
         return value
 
 

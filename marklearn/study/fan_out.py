@@ -43,9 +43,10 @@ def datasets_to_train(repository: "Repo") -> list[str]:
             if kind != "train" or not dataset or stage.frozen or not stage.changed():
                 continue
             try:
-                # In memory only. The cache is searched by what the inputs are now.
+                # In memory only. A dry restore would otherwise go by what dvc.lock records.
                 stage.save_deps()
-                stage.outs[0].hash_info.value = None
+                for output in stage.outs:
+                    output.hash_info.value = None
                 repository.stage_cache.restore(stage, dry=True)
             except RunCacheNotFoundError:
                 datasets.append(dataset)
@@ -136,8 +137,6 @@ def _encoded_by(encoder: Encoder, splits: Splits) -> Splits:
 class _WorkersTrainer(Trainer):
     # Sums depend on the number of threads, so fine-tuning gets what the driver would give it.
     tuning_threads: int
-    # Held, since its copy goes when it does.
-    files: Carried | None
 
     def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> tuple[CellResult, Cost]:
         if not self.recipes[job.cell.family].fine_tunes:
@@ -157,5 +156,4 @@ def _arrive(trainer: Trainer, opens: bool, files: Carried | None, threads: int) 
     if opens:
         spec = replace(spec, name=str(files.path)) if files else spec
         splits = _encoded_by(open_encoder(spec, trainer.device, cached=False), splits)
-    threads = min(threads, cpu_count())
-    return _WorkersTrainer(splits, trainer.recipes, trainer.device, threads, files)
+    return _WorkersTrainer(splits, trainer.recipes, trainer.device, min(threads, cpu_count()))

@@ -129,7 +129,7 @@ def test_study_ends_as_a_serial_one_when_a_worker_is_killed(folder, running, mon
 
 
 @pytest.mark.slow
-def test_flow_trains_on_local_workers_unless_dvc_can_restore_the_stage(folder):
+def test_flow_trains_on_local_workers_and_the_stage_only_collects(folder):
     set_params(folder, train__seeds=[0])
     first = run("marklearn", "study", folder, "--workers", "2").stderr
     assert "2 Dask workers" in first
@@ -139,11 +139,22 @@ def test_flow_trains_on_local_workers_unless_dvc_can_restore_the_stage(folder):
         query = "SELECT state_name FROM task_run WHERE name LIKE 'cells%'"
         assert database.execute(query).fetchall() == [("Completed",)]
 
+
+@pytest.mark.slow
+def test_nothing_is_trained_for_a_stage_that_is_fresh_or_that_dvc_can_restore(folder):
+    set_params(folder, train__methods=["lr"], report__baselines=[])
+    set_params(folder, train__budgets=[4], train__seeds=[0])
+    study = encoded_study(folder)
+
     def to_train():
         with pipeline._repository(str(folder)) as repository:
             return fan_out.datasets_to_train(repository)
 
-    shutil.rmtree(folder / ".marklearn" / "cells")
+    assert to_train() == ["toy"]
+    pipeline.run_stage(str(folder), "train@toy")
+    shutil.rmtree(study.state / "cells")
+    assert to_train() == []
+    shutil.rmtree(study.output("train", "toy"))
     assert to_train() == []
     set_params(folder, train__seeds=[1])
     assert to_train() == ["toy"]
