@@ -3,25 +3,20 @@
 import argparse
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
+from corpora import encoded
 
-from marklearn.corpus.merge import merge
 from marklearn.corpus.record import Document, Label, Span
-from marklearn.corpus.sentences import Splitter
-from marklearn.corpus.sources import fetch
 from marklearn.corpus.words import words, words_under
-from marklearn.encoders import DEFAULT_ENCODER, open_encoder
-from marklearn.encoders.base import EncoderSpec
-from marklearn.encoders.encoded import EncodedCorpus, encode_documents
+from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.encoders.quality import encoder_spec
 from marklearn.errors import exit_on_failure
 from marklearn.learners import fit
 from marklearn.learners.base import Task
 from marklearn.learners.scores import decide, micro_f1
 from marklearn.model.evaluation import calibration
 from marklearn.study.budgets import document_sequence
-from marklearn.study.provenance import LIBRARY
 from marklearn.terminal import table
 
 BUDGETS, SEEDS = (20, 50, 150), range(5)
@@ -86,13 +81,6 @@ CASES = [
 ]
 
 
-@cache
-def encoded(dataset: str, split: str) -> EncodedCorpus:
-    documents = merge(fetch(LIBRARY / "datasets" / f"{dataset}.toml")[1]).documents
-    own = [Splitter().with_sentences(each) for each in documents if each.split == split]
-    return encode_documents(open_encoder(EncoderSpec(DEFAULT_ENCODER)), own, "Encoding")
-
-
 def nine_to_one(corpus: EncodedCorpus, seed: int, rare: Label) -> list[int]:
     order = document_sequence(corpus.documents, seed)
     few = [index for index in order if corpus.documents[index].label == rare]
@@ -101,7 +89,7 @@ def nine_to_one(corpus: EncodedCorpus, seed: int, rare: Label) -> list[int]:
 
 
 def prepared(case: Case, split: str, budget: int, seed: int) -> tuple[Task, EncodedCorpus]:
-    pool, held_out = encoded(case.dataset, "train"), encoded(case.dataset, split)
+    pool, held_out = (encoded(case.dataset, each, encoder_spec()) for each in ("train", split))
     classes = sorted({label for each in pool.documents for label in each.labels})
     singled_out = classes[seed % len(classes)]
     order = document_sequence(pool.documents, seed)
