@@ -19,7 +19,8 @@ _PAGE = 200
 def crash_interrupted_runs(client: SyncPrefectClient) -> int:
     """No process of theirs is left. This also frees their deployments' concurrency slots."""
     message = "The service stopped during this run. Finished work is kept, so run it again."
-    flows, tasks = (kind.model_validate(_UNDER_WAY) for kind in (FlowRunFilter, TaskRunFilter))
+    flows = FlowRunFilter.model_validate(_UNDER_WAY)
+    tasks = TaskRunFilter.model_validate(_UNDER_WAY)
     for task in _all(lambda **page: client.read_task_runs(task_run_filter=tasks, **page)):
         client.set_task_run_state(task.id, Crashed(message=message), force=True)
     runs = _all(lambda **page: client.read_flow_runs(flow_run_filter=flows, **page))
@@ -41,7 +42,7 @@ def cancel_missed_runs(client: SyncPrefectClient) -> int:
         lambda **page: client.read_flow_runs(flow_run_filter=due, sort=latest_first, **page)
     )
     # A run holds the parameters of its day, and prefect.yaml may have changed since.
-    wanted = [
+    wanted: list[object] = [
         (deployment.id, deployment.parameters | schedule.parameters)
         for deployment in client.read_deployments()
         for schedule in deployment.schedules
@@ -52,8 +53,8 @@ def cancel_missed_runs(client: SyncPrefectClient) -> int:
         if (run.deployment_id, run.parameters) in wanted:
             wanted.remove((run.deployment_id, run.parameters))
         else:
-            state = Cancelled(message="It was due while the service was stopped.")
-            client.set_flow_run_state(run.id, state, force=True)
+            message = "It was due while the service was stopped."
+            client.set_flow_run_state(run.id, Cancelled(message=message), force=True)
             cancelled += 1
     return cancelled
 

@@ -37,6 +37,8 @@ def summary_markdown(study: Study) -> str:
 def _links(study: Study, results: Results) -> str:
     client = mlflow_store.connect(study.root)
     experiment = client.get_experiment_by_name(tracking._experiment_name(results.dataset))
+    if experiment is None:
+        raise LookupError(results.dataset)
     runs = list(tracking._runs(client, experiment.experiment_id, "attributes.status = 'FINISHED'"))
     page = f"{mlflow_address()}/#/experiments/{quote(experiment.experiment_id)}/runs"
     links: dict[str, dict[int, str]] = {}

@@ -29,7 +29,9 @@ def run_study(folder: Path, **options: object) -> str:
         # The temporary server has no page, so no site may call it.
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": "",
         "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
-        # The flow uses no blocks, and registering them takes seconds.
+        # Prefect stores a failed run's exception whatever the flow says, by default as a pickle.
+        "PREFECT_RESULTS_DEFAULT_SERIALIZER": "json",
+        # The flow uses no blocks, so none need registering.
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
         # It would log a traceback for every failure, and ours come with their own message.
         "PREFECT_LOGGING_LEVEL": "CRITICAL",

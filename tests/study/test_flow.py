@@ -1,11 +1,13 @@
 """`marklearn study`, on Prefect's own temporary server."""
 
 import hashlib
+import json
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
-from support import run, set_params
+from support import REPOSITORY, run, set_params
 
 
 @pytest.fixture
@@ -33,8 +35,8 @@ def test_stages_run_as_tasks_and_a_failed_download_is_retried(folder, served, fi
         assert database.execute("SELECT state_name FROM flow_run").fetchall() == [("Completed",)]
         tasks = database.execute("SELECT name, run_count FROM task_run ORDER BY start_time")
         counts = {name.rpartition("-")[0]: count for name, count in tasks}
-    stages = [f"{stage}@toy" for stage in ("fetch", "merge", "split", "encode", "train")]
-    assert list(counts)[:6] == [*stages, "report"]
+    stages = [f"{stage}@toy" for stage in ("fetch", "merge", "split", "encode")]
+    assert list(counts)[:7] == [*stages, "cells", "train@toy", "report"]
     assert counts["fetch@toy"] == file_server.requests == 2
     assert "up to date" in run("dvc", "status", cwd=folder).stdout
 
@@ -46,9 +48,19 @@ def test_wrong_checksum_is_one_message_and_is_not_retried(folder, served, file_s
     assert (done.returncode, done.stdout, file_server.requests) == (2, "", 1)
     assert done.stderr.splitlines()[-2] == "[fetch@toy]"
     assert "wrong checksum" in done.stderr.splitlines()[-1]
+    # Prefect stores the failure, and not as a pickle.
+    (stored,) = (folder / ".marklearn/prefect/storage").iterdir()
+    assert "wrong checksum" in json.loads(stored.read_text())["message"]
 
 
 def test_bad_settings_are_refused_before_anything_starts(folder, cli):
     set_params(folder, train__epoch=3)
     assert cli("study", folder, code=2).err.count("\n") == 1
     assert "marklearn init" in cli("study", code=2).err
+
+
+@pytest.mark.slow
+def test_flow_of_the_first_release_refuses_an_option_that_it_lacks(folder):
+    shutil.copy(REPOSITORY / "tests/fixtures/study-1/flows/study.py", folder / "flows")
+    done = run("marklearn", "study", folder, "--workers", 2, check=False)
+    assert done.returncode == 2 and "this flow takes no --workers" in done.stderr
