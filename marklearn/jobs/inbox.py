@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from marklearn.corpus.readers import FORMATS, ReadOptions, folders
+from marklearn.corpus.readers import FORMATS, ReadOptions, eraser, folders
 from marklearn.corpus.readers.inputs import File, find_inputs
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.readers.project_file import SUFFIX
@@ -25,6 +25,8 @@ _SUFFIXES = (*folders.DOCUMENT_SUFFIXES, *folders._DATA_SUFFIXES, SUFFIX)
 _REST_SECONDS, _LONG_REST_SECONDS = 2, 60
 # In these, half of a row looks like a whole one.
 _OPEN_ENDED = ("csv", "tsv", "lines")
+# They are read through the annotations beside them, and would count twice.
+_ERASER_TEXTS = {"docs", "docs.jsonl"}
 
 
 @dataclass
@@ -80,6 +82,8 @@ class Inbox:
         visited = {self.output.resolve()}
         for parent, inner, names in os.walk(self.path, onerror=self._fail, followlinks=True):
             visited.add(here := Path(parent).resolve())
+            if _ERASER_TEXTS & {*inner, *names} and any(map(self._is_eraser, here.glob("*.jsonl"))):
+                inner[:], names = ([*{*each} - _ERASER_TEXTS] for each in (inner, names))
             inner[:] = [it for it in folders._kept(inner) if (here / it).resolve() not in visited]
             for path in (Path(parent, name) for name in folders._kept(names)):
                 is_numbered = not path.suffix.strip(".0123456789")
@@ -87,6 +91,11 @@ class Inbox:
                     yield path
                 else:
                     self._strangers.append(path)
+
+    def _is_eraser(self, path: Path) -> bool:
+        with suppress(InputError, OSError):
+            return path.is_file() and eraser.recognises(Source(path, self.options))
+        return False
 
     def _read(self, path: Path, ledger: Ledger, reading: str) -> None:
         earlier = _stamp(path)

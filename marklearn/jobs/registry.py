@@ -107,7 +107,7 @@ class Registry:
                 if outcome[DECISION] == PROMOTED:
                     self._client.set_registered_model_alias(self.name, ALIAS, number)
                 for key, value in outcome.items():
-                    self._client.set_tag(version.run_id, key, value)
+                    self._client.set_tag(str(version.run_id), key, value)
                     self._client.set_model_version_tag(self.name, number, key, value)
         return f'Version {number} of "{self.name}" is {outcome[DECISION]}. {reason}'
 

@@ -15,6 +15,7 @@ from openpyxl import Workbook
 from support import REPOSITORY, json_lines, records, write_records
 
 from marklearn import jobs
+from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.errors import InputError, MarklearnError
 from marklearn.files import holding
 from marklearn.jobs import delivery, inbox, shards
@@ -84,6 +85,11 @@ def test_new_files_and_rows_are_labelled_and_renamed_ones_are_not(folder, new):
 
     box.rename(folder / "moved")
     assert new(inbox="moved") == []
+
+
+def test_a_corpus_that_spans_several_files_is_read_as_predict_reads_it(folder, new, examples):
+    corpus = shutil.copytree(examples / "eraser", folder / "inbox" / "corpus")
+    assert new() == [each.text for each in read_documents([corpus], ReadOptions(only_text=True))]
 
 
 def test_an_unchanged_file_is_not_read_again(folder, new, monkeypatch):
