@@ -63,22 +63,31 @@ def _release_claims_of_the_dead(path: Path) -> None:
 
 def _mend_lock_file(path: Path, last_whole: Path) -> None:
     """An older one does no harm, since DVC checks every hash in it."""
+    # A conflict of git's is the user's to settle.
+    if not path.exists() or b"\n<<<<<<< " in path.read_bytes():
+        return
+    if _is_whole(path):
+        _copy(path, last_whole)
+        return
+    aside = path.replace(last_whole.with_suffix(".damaged"))
+    note(f"{path}: it is damaged, so it is being made again. The old one is {aside}.")
+    if last_whole.exists():
+        _copy(last_whole, path)
+
+
+def _is_whole(lock_file: Path) -> bool:
     from dvc.exceptions import DvcException
     from dvc.schema import COMPILED_LOCKFILE_SCHEMA
     from dvc.utils.strictyaml import load
 
-    # A conflict of git's is the user's to settle.
-    if not path.exists() or b"\n<<<<<<< " in path.read_bytes():
-        return
     try:
-        load(str(path), COMPILED_LOCKFILE_SCHEMA)
+        recorded, text = load(str(lock_file), COMPILED_LOCKFILE_SCHEMA)
     except DvcException:
-        aside = path.replace(last_whole.with_suffix(".damaged"))
-        note(f"{path}: it is damaged, so it is being made again. The old one is {aside}.")
-        if last_whole.exists():
-            _copy(last_whole, path)
-    else:
-        _copy(path, last_whole)
+        return False
+    # One that ends within an output's entry is still valid, and DVC fails on it later.
+    stages = recorded.get("stages", {}).values()
+    outputs = [output for stage in stages for output in stage.get("outs", [])]
+    return text.endswith("\n") and all(output.keys() - {"path", "hash"} for output in outputs)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from marklearn.errors import InputError
+from marklearn.errors import InputError, MarklearnError, full_disk, is_full_disk
 from marklearn.files import file_digest
 from marklearn.progress import note
 from marklearn.study.folder import Study
@@ -27,11 +27,31 @@ def reproduce(repository: "Repo", name: str) -> bool:
     for output in stage.outs:
         if output.hash_info and output.exists and output.changed_checksum():
             note(f"{output}: it is not what dvc.lock records, so it is being replaced.")
-    ran = repository.reproduce(name, single_item=True)
+    ran = _run(repository, name)
     # It may have been restored from an earlier run.
-    if ran and _discard_damaged(ran[0]):
-        repository.reproduce(name, single_item=True, force=True)
+    if ran and _discard_damaged(ran):
+        _run(repository, name, force=True)
     return bool(ran)
+
+
+def _run(repository: "Repo", name: str, force: bool = False) -> Any:
+    """The stage, unless it was up to date."""
+    from dvc.exceptions import DvcException
+
+    try:
+        ran = repository.reproduce(name, single_item=True, force=force)
+    except DvcException as error:
+        if is_full_disk(error):
+            raise full_disk(Path(repository.root_dir)) from error
+        raise
+    for output in (output for stage in ran for output in stage.outs):
+        # DVC only logs a copy that fails, and goes on.
+        if output.use_cache and output.changed_cache():
+            raise MarklearnError(
+                f"{output.cache.path}: DVC could not keep a copy of {output}. Check whether the "
+                "disk is full, and run the command again."
+            )
+    return ran[0] if ran else None
 
 
 def _discard_damaged(stage: Any) -> bool:

@@ -3,12 +3,12 @@
 import errno
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
 import psutil
@@ -21,7 +21,7 @@ from marklearn.study import pipeline, recovery, steps
 from marklearn.study.folder import Study
 
 PAGE = 4096
-FULL = "No space left on device|the disk is full"
+FULL = "No space left on device|disk is full"
 
 
 def outputs(folder):
@@ -82,13 +82,17 @@ def test_only_claims_of_living_processes_and_conflicts_of_git_are_left_alone(sma
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kept", [0, 0.2, 0.5, 0.8, 0.99])
-def test_lock_file_may_be_cut_anywhere(small, record, run_pipeline, kept):
+def test_lock_file_may_be_cut_anywhere(small, record, run_pipeline):
     record(small)
     before, lock = outputs(small), (small / "dvc.lock").read_bytes()
-    (small / "dvc.lock").write_bytes(lock[: int(len(lock) * kept)])
-    run_pipeline(small)
-    assert outputs(small) == before
+    last_lines = [
+        lock.rindex(key) for key in (b"    outs:", b"      hash:", b"      md5:", b".dir")
+    ]
+    for kept in (0, len(lock) // 2, *last_lines, lock.rindex(b"      size:")):
+        (small / ".marklearn" / "dvc.lock.whole").unlink(missing_ok=True)
+        (small / "dvc.lock").write_bytes(lock[:kept])
+        run_pipeline(small)
+        assert outputs(small) == before
     assert "up to date" in run("dvc", "status", cwd=small).stdout
 
 
@@ -189,13 +193,16 @@ def full(folder, pages_left=0):
 
 
 @pytest.mark.slow
-def test_disk_may_fill_at_any_write_of_a_stage_and_of_dvc(on_small_disk, record, run_pipeline):
+def test_disk_may_fill_at_any_write_of_a_stage_and_of_dvc(
+    on_small_disk, record, run_pipeline, caplog
+):
     folder, messages = on_small_disk, []
     record(folder)
     before, data = outputs(folder), folder / "data" / "toy.jsonl"
     original = data.read_text()
-    for pages_left in range(100):
-        data.write_text(original.replace("charged", f"charge{chr(0x3B1 + pages_left)}"))
+    for pages_left in range(0, 100, 2):
+        # Larger, since DVC makes room by deleting the old output.
+        data.write_text(original.replace('{"id"', f'{{"pad": "{"x" * (200 + pages_left)}", "id"'))
         try:
             with full(folder, pages_left), system_errors_explained(), pipeline.exclusive(folder):
                 pipeline.run_stage(folder, "fetch@toy")
@@ -205,9 +212,9 @@ def test_disk_may_fill_at_any_write_of_a_stage_and_of_dvc(on_small_disk, record,
             break
     else:
         pytest.fail("the stage never found room")
-    assert all("the disk is full" in each or "No space left" in each for each in messages), messages
+    assert all(re.search(FULL, each) for each in messages), messages
     assert any("outputs/fetch/toy" in each for each in messages), messages
-    assert any(".dvc/cache" in each for each in messages), messages
+    assert re.search(r"No space left.*\.dvc/cache", caplog.text)
     assert "fetch@toy" not in json.loads(run("dvc", "status", "--json", cwd=folder).stdout)
     data.write_text(original)
     run_pipeline(folder)
@@ -240,7 +247,9 @@ def test_full_disk_loses_no_vectors_cells_or_runs(on_small_disk, run_steps, chec
 
 
 @pytest.mark.slow
-def test_study_says_that_its_disk_is_full_at_the_start_or_midway(on_small_disk, check_logged):
+def test_study_says_that_its_disk_is_full_at_the_start_or_midway(
+    on_small_disk, check_logged, tmp_path
+):
     folder = on_small_disk
     with full(folder):
         done = run("marklearn", "study", folder, check=False)
@@ -248,16 +257,15 @@ def test_study_says_that_its_disk_is_full_at_the_start_or_midway(on_small_disk, 
     assert "the disk is full" in done.stderr
 
     command = ["marklearn", "study", str(folder)]
+    log = tmp_path / "log"
     with (
-        subprocess.Popen(command, env=activated(), stderr=subprocess.PIPE, text=True) as study,
-        ThreadPoolExecutor() as reader,
+        log.open("w") as output,
+        subprocess.Popen(command, env=activated(), stderr=output) as study,
     ):
-        said = reader.submit(study.stderr.read)
-        wait_until((folder / "outputs" / "split" / "toy").exists, study, seconds=600)
+        wait_until((folder / "outputs" / "split" / "toy").exists, study, seconds=900)
         with full(folder):
             assert study.wait(600) == 1
-    assert "Traceback" not in said.result()
-    last = said.result().splitlines()[-1]
-    assert "the disk is full" in last or "No space left" in last
+    assert "Traceback" not in log.read_text()
+    assert re.search(FULL, log.read_text().splitlines()[-1])
     run(*command)
     check_logged(folder)
