@@ -29,7 +29,8 @@ class ModelFiles:
 
     def tensors(self, names: Collection[str]) -> dict[str, np.ndarray]:
         """As float32."""
-        shards, tensors = self._shards(), {}
+        shards = self._shards()
+        tensors: dict[str, np.ndarray] = {}
         for file in {shards[name] for name in names}:
             if not (path := self._find(file)):
                 raise ValueError("its weights are missing")
