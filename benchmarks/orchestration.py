@@ -15,7 +15,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
@@ -108,7 +108,8 @@ def overhead(folder: Path, scratch: Path, two_pass: bool) -> bool:
     shutil.copytree(study.state / "cells", bare.state / "cells")
     own["train"] = seconds_of(steps.train, bare)
     began = time.monotonic()
-    steps.report(bare)
+    with redirect_stdout(sys.stderr):
+        steps.report(bare)
     own["report"] = time.monotonic() - began
 
     whole, least = sum(measured.values()), sum(own.values())
