@@ -1,7 +1,6 @@
 """The fast path: a model shaped like BERT, in int8 on ONNX Runtime, without torch."""
 
 import math
-import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -98,7 +97,6 @@ class _Network:
 
 def cpu_session(graph: bytes) -> Any:
     """One that runs on its caller's thread."""
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

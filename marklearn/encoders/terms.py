@@ -10,7 +10,6 @@ from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
 
 from marklearn.corpus.words import words
 from marklearn.encoders import TFIDF
@@ -40,6 +39,9 @@ class TermEncoder:
     spec = EncoderSpec(TFIDF, revision="1", prefix="")
 
     def encode(self, sentences: Sequence[str], advance: Advance) -> sparse.csr_array:
+        # Slow to import, and the other encoders use this module too.
+        from sklearn.feature_extraction.text import HashingVectorizer
+
         hasher = HashingVectorizer(
             analyzer=_terms, n_features=2**20, binary=True, norm=None, dtype=np.float32
         )

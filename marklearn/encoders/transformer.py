@@ -12,7 +12,8 @@ from marklearn.encoders import hub
 from marklearn.encoders.base import Advance, EncoderSpec
 from marklearn.encoders.device import pick_device
 
-_TOKENS_PER_BATCH = 1024
+# A GPU idles between small batches.
+_TOKENS_ON_CPU, _TOKENS_ON_GPU = 1024, 16_384
 # The indices of some windows, and their vectors.
 Pooled = tuple[np.ndarray, np.ndarray]
 
@@ -66,7 +67,8 @@ class TransformerEncoder:
         return windows["input_ids"], np.array(windows["overflow_to_sample_mapping"])
 
     def _read(self, ids: list[list[int]], lengths: np.ndarray) -> Iterator[Pooled]:
-        for batch in _batches(lengths):
+        is_on_cpu = self._parts[1].device.type == "cpu"
+        for batch in _batches(lengths, _TOKENS_ON_CPU if is_on_cpu else _TOKENS_ON_GPU):
             yield batch, self._pooled([ids[index] for index in batch])
 
     def _pooled(self, windows: list[list[int]]) -> np.ndarray:
@@ -128,11 +130,11 @@ def _load(spec: EncoderSpec, local_files_only: bool) -> tuple[Any, Any]:
     return tokenizer, model
 
 
-def _batches(lengths: np.ndarray) -> Iterator[np.ndarray]:
+def _batches(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
     """Indices of windows of similar length, so that little is spent on padding."""
     order = np.argsort(-lengths, kind="stable")
     order = order[lengths[order] > 0]
     while len(order):
-        size = max(1, int(_TOKENS_PER_BATCH // lengths[order[0]]))
+        size = max(1, int(tokens // lengths[order[0]]))
         yield order[:size]
         order = order[size:]

@@ -88,7 +88,8 @@ def train_model(
         classes=classes,
         multi_label=task.multi_label,
         splitter=splitter,
-        encoder_spec=encoder.spec,
+        # Fine-tuning has no int8 path.
+        encoder_spec=replace(encoder.spec, precision="float32") if is_tuned else encoder.spec,
         predictor=predictor,
         highlighter=highlighter,
         training={

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document
@@ -13,7 +13,7 @@ NEVER_LEFT_OUT = -1
 _LEAST_DOCUMENTS = 10
 # Wide enough to hold about nine times in ten: folds share their training documents, and a
 # held-out accuracy is itself a sample.
-_Z = norm.ppf(0.985)
+_Z = ndtri(0.985)
 
 
 def copies(documents: Sequence[Document]) -> np.ndarray:
