@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 STUDY ?= .
 PORT ?= 5000
+BENCH ?= peers accuracy robustness evidence speed cold_train predict finetune annotate cluster orchestration
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
@@ -36,12 +37,21 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(INSTALLED)  ## The figures of docs/results.md that no study gives.
-	$(BIN)/python benchmarks/evidence.py
-	$(BIN)/python benchmarks/predict.py
-	$(BIN)/python benchmarks/finetune.py
-	$(BIN)/python benchmarks/annotate.py
-	$(BIN)/python benchmarks/robustness.py
+# Each one fails if it misses a target, and the others still run.
+bench: $(VENV)/.peers  ## The figures of docs/results.md. PEERS=1 trains SetFit again.
+	@missed=; for name in $(BENCH); do \
+		case $$name in \
+			peers) flags="$(if $(PEERS),--recompute)";; \
+			accuracy) flags="--figure docs/images/curves.png";; \
+			orchestration) flags=seeds;; \
+			*) flags=;; \
+		esac; \
+		echo "== $$name"; $(BIN)/python benchmarks/$$name.py $$flags || missed="$$missed $$name"; \
+	done; test -z "$$missed" || { echo "Missed a target, or failed:$$missed"; exit 1; }
+
+$(VENV)/.peers: $(INSTALLED)
+	$(PIP) install --quiet --constraint requirements.lock --editable '.[bench]'
+	@touch $@
 
 install: $(INSTALLED)
 
