@@ -23,6 +23,7 @@ def replace_data(folder, some_records):
 
 
 def test_methods_see_the_same_documents_for_a_seed_and_budget(folder, run_steps):
+    set_params(folder, train__max_steps=1)
     hashes = {}
     for cell in cells(run_steps(folder)):
         hashes.setdefault((cell.seed, cell.budget), set()).add(cell.documents_hash)
@@ -31,6 +32,7 @@ def test_methods_see_the_same_documents_for_a_seed_and_budget(folder, run_steps)
 
 
 def test_test_documents_change_nothing_that_is_learnt_or_chosen(folder, run_steps):
+    set_params(folder, train__max_steps=20)
     study = run_steps(folder)
     before = cells(study)
     documents = read_documents([study.output("split", "toy") / "documents.jsonl"])
@@ -46,6 +48,7 @@ def test_test_documents_change_nothing_that_is_learnt_or_chosen(folder, run_step
 
 
 def test_results_are_identical_when_trained_again_on_one_thread(folder, run_steps, monkeypatch):
+    set_params(folder, train__max_steps=20)
     path = run_steps(folder).output("train", "toy") / "results.json"
     first = path.read_bytes()
     shutil.rmtree(folder / ".marklearn")
@@ -103,6 +106,7 @@ def test_disagreeing_labels_are_reported_as_text(folder, run_steps, capsys):
         for name, label in [("ann", "billing"), ("<b>bo</b>", "technical")]
     ]
     replace_data(folder, records(80) + disputed)
+    set_params(folder, train__max_steps=1)
     study = run_steps(folder)
     assert "1 left out as tied" in capsys.readouterr().err
     with (study.output("merge", "toy") / "conflicts.csv").open() as file:
@@ -128,7 +132,7 @@ def test_bad_data_stops_its_stage_and_leaves_no_output(folder, run_steps, data, 
 
 
 def test_study_without_a_baseline_says_what_it_cannot_answer(folder, run_steps):
-    set_params(folder, train__methods=["lwr-rc"], report__baselines=[])
+    set_params(folder, train__methods=["lwr-rc"], report__baselines=[], train__max_steps=1)
     study = run_steps(folder)
     assert "unmeasured" in study.summary()
     assert list(json.loads((study.report / "metrics.json").read_text())["toy"]) == ["lwr-rc"]
