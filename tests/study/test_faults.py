@@ -193,28 +193,28 @@ def full(folder, pages_left=0):
 
 
 @pytest.mark.slow
-def test_disk_may_fill_at_any_write_of_a_stage_and_of_dvc(
-    on_small_disk, record, run_pipeline, caplog
-):
-    folder, messages = on_small_disk, []
+def test_disk_may_fill_at_any_write_of_a_stage_and_of_dvc(on_small_disk, record, run_pipeline):
+    folder, messages, cut_copies = on_small_disk, [], []
     record(folder)
     before, data = outputs(folder), folder / "data" / "toy.jsonl"
     original = data.read_text()
     for pages_left in range(0, 100, 2):
-        # Larger, since DVC makes room by deleting the old output.
+        # DVC would make room by deleting it.
+        shutil.rmtree(folder / "outputs" / "fetch" / "toy", ignore_errors=True)
         data.write_text(original.replace('{"id"', f'{{"pad": "{"x" * (200 + pages_left)}", "id"'))
         try:
             with full(folder, pages_left), system_errors_explained(), pipeline.exclusive(folder):
                 pipeline.run_stage(folder, "fetch@toy")
         except MarklearnError as error:
             messages.append(str(error))
+            cut_copies += folder.glob(".dvc/cache/files/**/.*.tmp")
         else:
             break
     else:
         pytest.fail("the stage never found room")
     assert all(re.search(FULL, each) for each in messages), messages
     assert any("outputs/fetch/toy" in each for each in messages), messages
-    assert re.search(r"No space left.*\.dvc/cache", caplog.text)
+    assert cut_copies, "the disk never filled while DVC was caching the output"
     assert "fetch@toy" not in json.loads(run("dvc", "status", "--json", cwd=folder).stdout)
     data.write_text(original)
     run_pipeline(folder)

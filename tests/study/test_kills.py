@@ -8,9 +8,11 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 import psutil
 import pytest
+from ruamel.yaml import YAML
 from support import activated, free_port, is_listening, run, set_params, start, wait_until
 
 pytestmark = pytest.mark.slow
@@ -31,9 +33,10 @@ def logged_runs(folder):
 
 
 def versioned(folder):
-    """DVC's record has the hash of every output."""
-    files = [folder / "dvc.lock", *(folder / "outputs").rglob("*")]
-    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in files}
+    """DVC spells null in two ways, so its record is compared as data."""
+    files = filter(Path.is_file, (folder / "outputs").rglob("*"))
+    outputs = {path.relative_to(folder): path.read_bytes() for path in files}
+    return outputs, YAML(typ="safe").load(folder / "dvc.lock")
 
 
 def is_alive(process):
