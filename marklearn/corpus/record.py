@@ -1,7 +1,9 @@
 """The document, as every part of the library sees it."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
 Label = str | int | bool
@@ -57,4 +59,8 @@ class Document:
     def rationale_flags(self, label: Label | None = None) -> list[bool]:
         """For each sentence, whether a rationale overlaps it: any, or one for this label."""
         rationales = self.supporting_rationales() if label is None else self.rationales_for(label)
-        return [any(map(sentence.overlaps, rationales)) for sentence in self.sentences or ()]
+        rationales.sort(key=lambda span: span.start)
+        starts = [span.start for span in rationales]
+        # How far the first n of them reach.
+        reach = [*accumulate((span.end for span in rationales), max, initial=0)]
+        return [each.start < reach[bisect_left(starts, each.end)] for each in self.sentences or ()]

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import document
 
+from marklearn.corpus.record import Document, Span
 from marklearn.corpus.sentences import Splitter
 
 PIECES = [
@@ -72,3 +73,12 @@ def test_sentence_is_a_rationale_if_one_overlaps_it():
     assert flags([0, 5]) == [True, False, False]
     assert flags([3, 6]) == [True, True, False]
     assert flags({"start": 0, "end": 3, "label": "b"}) == [False, False, False]
+
+
+SPANS = st.lists(st.builds(lambda a, b: Span(a, a + b), st.integers(0, 20), st.integers(0, 9)))
+
+
+@given(SPANS, SPANS)
+def test_rationales_may_nest_and_come_in_any_order(sentences, rationales):
+    whole = Document("d", "x" * 30, rationales=tuple(rationales), sentences=tuple(sentences))
+    assert whole.rationale_flags() == [any(map(each.overlaps, rationales)) for each in sentences]
