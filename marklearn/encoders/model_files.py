@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from safetensors import safe_open
@@ -13,6 +14,8 @@ from marklearn.files import read_json
 
 WEIGHTS, TOKENIZER = "model.safetensors", "tokenizer.json"
 _INDEX = "model.safetensors.index.json"
+# The int8 path and auto both hold the input embeddings, which can be most of a model.
+_IN_USE: WeakValueDictionary[tuple["ModelFiles", str], np.ndarray] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,14 @@ class ModelFiles:
         return list(self._shards())
 
     def tensors(self, names: Collection[str]) -> dict[str, np.ndarray]:
-        """As float32."""
-        shards = self._shards()
-        tensors: dict[str, np.ndarray] = {}
-        for file in {shards[name] for name in names}:
+        """As float32. They are shared with other readers of this revision, so change none."""
+        tensors = {name: held for name in names if (held := _IN_USE.get((self, name))) is not None}
+        shards, wanted = self._shards(), [name for name in names if name not in tensors]
+        for file in {shards[name] for name in wanted}:
             if not (path := self._find(file)):
                 raise ValueError("its weights are missing")
-            tensors |= _read_tensors(path, [name for name in names if shards[name] == file])
+            tensors |= _read_tensors(path, [name for name in wanted if shards[name] == file])
+        _IN_USE.update({(self, name): tensor for name, tensor in tensors.items()})
         return tensors
 
     def tokenizer(self, converted: bool = False) -> Tokenizer:

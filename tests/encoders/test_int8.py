@@ -15,6 +15,7 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import DEFAULT_ENCODER, device, int8, open_encoder
 from marklearn.encoders.base import EncoderSpec
 from marklearn.encoders.int8_graph import quantised
+from marklearn.encoders.static import word_vectors
 from marklearn.encoders.tunable import TunableEncoder
 from marklearn.errors import InputError
 from marklearn.model.folder import load_model, save_model
@@ -179,12 +180,21 @@ def test_bundled_model_predicts_the_same_without_its_encoder(lively, tmp_path):
     rows = [parse_record(record, "made up", row) for row, record in enumerate(records(12))]
     documents, encoder = learnable(rows, "made up"), opened(folder)
     model = train_model(documents, encoder, "auto", Splitter())
+    assert "kindred" in model.predictor.views
+    expected = [each.probabilities for each in model.predict(documents, encoder)]
     save_model(model, tmp_path / "model", bundle=True)
     shutil.rmtree(folder)
     copy = load_model(tmp_path / "model")
     carried = copy.open_encoder("cpu", cached=False)
     assert carried.spec.precision == "int8"
     np.testing.assert_array_equal(vectors(carried), vectors(encoder))
+    found = [each.probabilities for each in copy.predict(documents, carried)]
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_input_embeddings_are_held_once(lively):
+    encoder = opened(lively())
+    assert word_vectors(encoder).vectors is encoder._network.embeddings.words
 
 
 @pytest.mark.skipif(device._may_have_gpu(), reason="torch is asked whether there is a GPU")

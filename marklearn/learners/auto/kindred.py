@@ -9,7 +9,7 @@ from scipy.linalg import solve
 from marklearn.encoders import TFIDF
 from marklearn.encoders.encoded import EncodedCorpus
 from marklearn.encoders.static import word_vectors
-from marklearn.errors import InputError, NetworkError
+from marklearn.errors import InputError
 from marklearn.learners.auto.view import Lessons, View, root_shares
 from marklearn.learners.bags import bags_of, term_matrix, vocabulary_of
 
@@ -34,8 +34,6 @@ class KindredWords(View):
             return False
         try:
             table = word_vectors(corpus.encoder)
-        except NetworkError:
-            raise
         except InputError:
             # Not every encoder has a table of input embeddings.
             return False
