@@ -1,6 +1,7 @@
 """What an earlier release stored still opens. These fixtures are never regenerated."""
 
 import shutil
+from functools import partial
 
 import pytest
 from support import REPOSITORY, json_lines, marked, run, write_records
@@ -8,6 +9,7 @@ from support import REPOSITORY, json_lines, marked, run, write_records
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.sources.arxiv.standoff import join_standoff
 from marklearn.errors import InputError
+from marklearn.model.folder import load_model, save_model
 from marklearn.study.results import Results
 from marklearn.study.scaffold import link_library
 
@@ -28,11 +30,21 @@ def test_records_of_version_1_open_whole():
 @pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("model-*.jsonl")))
 def test_stored_model_predicts_what_it_did(cli, name):
     stored = FIXTURES / f"{name}.jsonl"
-    rows = json_lines(cli("predict", FIXTURES / name, stored, "--explain").out)
+    rows = json_lines(cli("predict", FIXTURES / name, stored, "--explain", "--device", "cpu").out)
+    # Another CPU may round a value to the next int8 step, which moves these by up to 4e-4.
+    close = partial(pytest.approx, abs=1e-3 if "int8" in name else 1e-4)
     for row, expected in zip(rows, json_lines(stored.read_text()), strict=True):
         assert row["label"] == expected["label"]
-        assert row["probabilities"] == pytest.approx(expected["probabilities"], abs=1e-4)
-        assert row["evidence"] == [pytest.approx(each, abs=1e-4) for each in expected["evidence"]]
+        assert row["probabilities"] == close(expected["probabilities"])
+        assert row["evidence"] == [close(each) for each in expected["evidence"]]
+
+
+@pytest.mark.parametrize("name", ["model-1-auto", "model-1-tuned", "model-2-auto-int8"])
+def test_stored_models_card_is_not_taken_for_an_edited_one(tmp_path, name):
+    folder = shutil.copytree(FIXTURES / name, tmp_path / "model")
+    save_model(load_model(folder), folder)
+    cards = [card.read_text() for card in folder.glob("README*")]
+    assert cards == [(FIXTURES / name / "README.md").read_text()]
 
 
 def test_results_of_version_1_open_whole(tmp_path):

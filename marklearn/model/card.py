@@ -2,6 +2,7 @@
 
 import re
 
+from marklearn.encoders import TFIDF
 from marklearn.learners import METHODS
 from marklearn.model.trained import Model
 
@@ -15,6 +16,12 @@ def model_card(model: Model, is_bundled: bool) -> str:
     bundled = ", bundled in this folder" if is_bundled else ""
     layers = training.get("finetune", "none")
     tuning = {"none": "frozen", "all": "fine-tuned"}.get(layers, f"top {layers} layers fine-tuned")
+    precision = unlabelled = ""
+    # A model of version 1 lacks this count. Its card must stay as it was, or it passes for edited.
+    if "unlabelled_documents" in training and spec.name != TFIDF:
+        precision = f", in {spec.precision}"
+    if count := training.get("unlabelled_documents"):
+        unlabelled = f"\n- Unlabelled documents: {count}."
     gives = "every text one of the classes above, even a text that belongs to none"
     if model.multi_label:
         gives = "a text each class above that it finds more likely than not"
@@ -29,9 +36,9 @@ To use it: `marklearn predict THIS_FOLDER DATA --explain`.
 {classes}
 
 - Method: {METHODS[model.method].title}, seed {training["seed"]}.
-- Encoder: {_plain(spec.name)} at revision {spec.revision}, {tuning}{bundled}.
+- Encoder: {_plain(spec.name)} at revision {spec.revision}, {tuning}{precision}{bundled}.
 - Documents with highlights: {training["highlighted_documents"]} of {model.documents}.
-- Validation documents: {training["validation_documents"]}.
+- Validation documents: {training["validation_documents"]}.{unlabelled}
 
 ## Limits
 
