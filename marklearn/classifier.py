@@ -76,7 +76,8 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         finetune = plain(self.finetune)
         epochs = None if finetune in ("none", 0) else plain(self.epochs)
         settings = tuning_settings(finetune, epochs=epochs)
-        method = method_or_default(self.method, settings.finetune != "none")
+        is_tuned = settings.finetune != "none"
+        method = method_or_default(self.method, is_tuned)
         documents = documents_from_texts(X, rationales)
         labels = Labels.read(y, len(documents))
         documents = labels.put_on(documents)
@@ -85,7 +86,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
             seed = check_random_state(seed).randint(2**31 - 1)
         if seed < 0:
             raise InputError(f"random_state is {seed}. Use 0 or more.")
-        spec = encoder_spec(self.quality, self.encoder, self.language)
+        spec = encoder_spec(self.quality, self.encoder, self.language, is_tuned=is_tuned)
         encoder = open_encoder(METHODS[method].encoder_spec(spec), self.device)
         model = train_model(
             documents,

@@ -106,6 +106,10 @@ def train(
     method = method_or_default(method, is_tuned)
     check_destination(output)
     splitter = Splitter(language)
+    if quality == "fast" and pooling not in (None, "static"):
+        raise InputError(f"--quality fast means --pooling static, not {pooling}. Leave one out.")
+    spec = encoder_spec(quality, encoder, language, is_tuned=is_tuned)
+    spec = replace(spec, pooling=pooling or spec.pooling, max_tokens=max_tokens)
     if (unlabelled_format or equal_classes) and not unlabelled:
         flag = "--equal-classes" if equal_classes else "--unlabelled-format"
         raise InputError(f"{flag} applies only with --unlabelled. Give both, or neither.")
@@ -120,8 +124,6 @@ def train(
         if unlabelled
         else []
     )
-    spec = encoder_spec(quality, encoder, language)
-    spec = replace(spec, pooling=pooling or spec.pooling, max_tokens=max_tokens)
     job = (
         documents,
         open_encoder(METHODS[method].encoder_spec(spec), device),

@@ -20,7 +20,11 @@ _WAYS: dict[str, dict[str, Any]] = {
 
 
 def encoder_spec(
-    quality: str | None = None, encoder: str | None = None, language: str = "en"
+    quality: str | None = None,
+    encoder: str | None = None,
+    language: str = "en",
+    *,
+    is_tuned: bool = False,
 ) -> "EncoderSpec":
     """An encoder that is named without a quality runs as it was published, in float32."""
     from marklearn.encoders.base import EncoderSpec
@@ -29,15 +33,22 @@ def encoder_spec(
         quality = DEFAULT_QUALITY if encoder is None else "best"
     if not isinstance(quality, str) or quality not in _WAYS:
         raise InputError(f'there is no quality "{quality}". {suggest(str(quality), _WAYS)}')
+    if is_tuned and quality == "fast":
+        raise InputError(
+            'the quality "fast" runs none of the encoder\'s layers, so it has none to fine-tune. '
+            "Choose another quality, or do not fine-tune."
+        )
+    way = _WAYS[quality]
     if encoder is None:
         if str(language).partition("-")[0] not in ("en", "eng"):
             encoder = MULTILINGUAL_ENCODER
         elif quality == "best":
             # The larger model gains more than its float32 arithmetic would.
-            return EncoderSpec(LARGE_ENCODER, precision="int8")
+            encoder, way = LARGE_ENCODER, _WAYS["balanced"]
         else:
             encoder = DEFAULT_ENCODER
-    return EncoderSpec(str(encoder), **_WAYS[quality])
+    # Fine-tuning has no int8 path.
+    return EncoderSpec(str(encoder), **(_WAYS["best"] if is_tuned else way))
 
 
 def quality_of(spec: "EncoderSpec") -> Quality | None:

@@ -18,6 +18,8 @@ from marklearn.errors import InputError
         ({}, EncoderSpec(DEFAULT_ENCODER, precision="int8")),
         ({"language": "en-GB"}, EncoderSpec(DEFAULT_ENCODER, precision="int8")),
         ({"quality": "best"}, EncoderSpec(LARGE_ENCODER, precision="int8")),
+        ({"is_tuned": True}, EncoderSpec(DEFAULT_ENCODER, precision="float32")),
+        ({"quality": "best", "is_tuned": True}, EncoderSpec(LARGE_ENCODER, precision="float32")),
         ({"language": "de"}, EncoderSpec(MULTILINGUAL_ENCODER, precision="int8")),
         ({"language": "de", "encoder": "mine"}, EncoderSpec("mine", precision="float32")),
     ],
@@ -29,6 +31,15 @@ def test_quality_and_language_choose_the_encoder_unless_one_is_named(given, expe
 def test_a_misspelt_quality_gets_a_message():
     with pytest.raises(InputError, match='Did you mean "best"'):
         RationaleClassifier(quality="bets").fit(["One.", "Two."], ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [(["--finetune", "all"], "none to fine-tune"), (["--pooling", "mean"], "static, not mean")],
+)
+def test_fast_is_refused_beside_what_needs_the_encoders_layers(cli, flags, message):
+    data = write_records("train.jsonl", records(4))
+    assert message in cli("train", data, "-o", "model", "--quality", "fast", *flags, code=2).err
 
 
 @pytest.mark.parametrize(
@@ -48,3 +59,4 @@ def test_each_quality_learns_and_a_loaded_model_refits_the_same_way(
     for folder in ("model", "again"):
         stored = json.loads(Path(folder, "model.json").read_text())["encoder"]
         assert (stored["pooling"], stored["precision"]) == (pooling, precision)
+        assert f"frozen, in {precision}" in Path(folder, "README.md").read_text()
