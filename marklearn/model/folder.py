@@ -142,6 +142,9 @@ def _write_bundle(model: Model, folder: Path) -> str | None:
             else:
                 pretrained: Any = open_encoder(model.encoder_spec, "cpu", cached=False)
                 pretrained.save(draft)
+                # safetensors writes for the owner alone, and a server may run as another user.
+                for file in draft.glob("*.safetensors"):
+                    file.chmod(draft.stat().st_mode & 0o666)
     return name
 
 

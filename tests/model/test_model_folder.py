@@ -81,3 +81,9 @@ def test_bundled_model_predicts_the_same_once_its_encoder_is_gone(cli, tiny_tran
     shutil.rmtree("encoder")
     assert predictions(cli, Path("model").rename("moved")) == expected
     assert "no such encoder folder" in cli("predict", "unbundled", "train.jsonl", code=2).err
+
+
+def test_whoever_may_read_a_model_may_read_its_bundle(cli, tiny_transformer):
+    train(cli, tiny_transformer, "--bundle")
+    modes = {path.stat().st_mode for path in Path("model").rglob("*") if path.is_file()}
+    assert modes == {Path("train.jsonl").stat().st_mode}
