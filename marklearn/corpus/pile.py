@@ -34,9 +34,11 @@ def read_pile(path: Path, reading: ReadOptions, labelled: Sequence[Document]) ->
             if len(drawn) > 2 * _MOST_DOCUMENTS:
                 drawn = {lot: drawn[lot] for lot in nsmallest(_MOST_DOCUMENTS, drawn)}
     if len(drawn) < _LEAST_DOCUMENTS:
+        # The reader's own advice names --format, which is for the labelled files.
+        hint = " If each line is one, pass --unlabelled-format lines." if len(drawn) == 1 else ""
         raise InputError(
             f"{path}: it has {counted(len(drawn), 'text')} besides the labelled and held-out "
-            f"ones. Give at least {_LEAST_DOCUMENTS}, or leave --unlabelled out."
+            f"ones. Give at least {_LEAST_DOCUMENTS}, or leave --unlabelled out.{hint}"
         )
     return [drawn[lot] for lot in nsmallest(_MOST_DOCUMENTS, drawn)]
 

@@ -47,6 +47,15 @@ def test_held_out_and_labelled_texts_stay_out_of_the_pile(tmp_path):
     assert sorted(each.text for each in found) == sorted(each["text"] for each in free)
 
 
+def test_a_test_folder_stays_out_of_the_pile(tmp_path):
+    for number, each in enumerate(records(25)):
+        folder = tmp_path / ("test" if number < 5 else "train") / each["label"]
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{number}.txt").write_text(each["text"])
+    found = pile.read_pile(tmp_path, ReadOptions(), [])
+    assert {each.text for each in found} == {each["text"] for each in records(25)[5:]}
+
+
 def test_a_large_pile_gives_the_same_draw_in_any_order(tmp_path, monkeypatch):
     monkeypatch.setattr(pile, "_MOST_DOCUMENTS", 25)
     texts, path = bare(records(200)), tmp_path / "pile.jsonl"
@@ -62,8 +71,10 @@ def test_the_pile_may_have_a_format_of_its_own(cli):
     write_records("train.jsonl", multi_label_records(20))
     Path("pile.txt").write_text("\n".join(each["text"] for each in records(20)))
     flags = ("--unlabelled", "pile.txt", "--unlabelled-format", "lines")
+    assert "pass --unlabelled-format lines" in cli(*TRAIN, *flags[:2], code=2).err
     cli(*TRAIN, *flags)
     assert '"unlabelled_documents": 20' in Path("model/model.json").read_text()
+    assert "- Unlabelled documents: 20." in Path("model/README.md").read_text()
     assert "one label a document" in cli(*TRAIN, *flags, "--equal-classes", code=2).err
 
 
