@@ -26,13 +26,15 @@ from joblib import cpu_count
 from marklearn.cluster.worker import ONE_THREAD
 from marklearn.errors import InputError, exit_on_failure
 from marklearn.files import write_text
+from marklearn.progress import note
 from marklearn.study import steps
 from marklearn.study.folder import Study
 from marklearn.study.grid import Grid
 from marklearn.study.params import changed
-from marklearn.study.results import Cell, CellResult
+from marklearn.study.results import Cell, CellResult, Results
 from marklearn.study.runner import Job, Trainer
 from marklearn.study.scaffold import create_study
+from marklearn.study.store import CellStore, Cost
 from marklearn.terminal import table
 
 MOST_OVERHEAD, MOST_GROWTH = 0.15, 11
@@ -48,6 +50,8 @@ def run_study(folder: Path) -> dict[str, float]:
     if subprocess.run(command, env=environment, stdout=sys.stderr).returncode:
         raise SystemExit("marklearn study failed.")
     whole = time.monotonic() - began
+    note(f"marklearn study took {whole:.1f} s.")
+    check_tracked(Study.open(folder))
     query = """
         SELECT name, 86400 * (julianday(end_time) - julianday(start_time))
         FROM task_run WHERE end_time IS NOT NULL ORDER BY start_time
@@ -56,7 +60,31 @@ def run_study(folder: Path) -> dict[str, float]:
     with closing(sqlite3.connect(folder / ".marklearn" / "prefect" / "prefect.db")) as database:
         for name, seconds in database.execute(query):
             parts[name.rpartition("-")[0].partition("@")[0]] += seconds
-    return {**parts, "start and end": whole - sum(parts.values())}
+    parts["start and end"] = whole - sum(parts.values())
+    return parts
+
+
+def _results(study: Study) -> list[Results]:
+    return [Results.read(study.output("train", dataset)) for dataset in study.datasets]
+
+
+def check_tracked(study: Study) -> None:
+    """A study only warns when MLflow fails, and would then seem cheaper than it is."""
+    curves = {(r.dataset, cell.method, cell.seed) for r in _results(study) for cell in r.cells}
+    with closing(sqlite3.connect(study.root / "mlflow.db")) as database:
+        (runs,) = database.execute("SELECT count(*) FROM runs WHERE status = 'FINISHED'").fetchone()
+    if runs < len(curves):
+        raise SystemExit(f"MLflow has {runs} of {len(curves)} runs, so the time is too low.")
+
+
+def cell_costs(study: Study) -> list[Cost]:
+    """By the keys that the run recorded, since the library may have been edited meanwhile."""
+    costs = (
+        CellStore(study.state / "cells", results.keys).cost(cell)
+        for results in _results(study)
+        for cell in [*results.cells, *results.experiments]
+    )
+    return [cost for cost in costs if cost]
 
 
 def seconds_of(step: Callable[[Study, str], None], study: Study) -> float:
@@ -101,19 +129,18 @@ def overhead(folder: Path, scratch: Path, two_pass: bool) -> bool:
         own = {step.__name__: seconds_of(step, bare) for step in PREPARING}
 
     measured = run_study(folder)
-    grids = [Grid(study, dataset) for dataset in study.datasets]
-    costs = [grid.store.cost(cell) for grid in grids for cell in grid.cells]
-    cpu_seconds = sum(cost.cpu_seconds for cost in costs if cost)
+    costs = cell_costs(study)
+    cpu_seconds = sum(cost.cpu_seconds for cost in costs)
     own["cells"] = cpu_seconds / cpu_count()
-    shutil.copytree(study.state / "cells", bare.state / "cells")
-    own["train"] = seconds_of(steps.train, bare)
+    # The train stages only read the store back, which a bare loop would not need to.
+    shutil.copytree(folder / "outputs" / "train", bare.root / "outputs" / "train")
     began = time.monotonic()
     with redirect_stdout(sys.stderr):
         steps.report(bare)
     own["report"] = time.monotonic() - began
 
     whole, least = sum(measured.values()), sum(own.values())
-    rows = [(name, seconds, own.get(name, 0.0)) for name, seconds in measured.items()]
+    rows = [(name, measured[name], own.get(name, 0.0)) for name in measured | own]
     rows.append(("all", whole, least))
     shown = [[name, *(f"{each:.1f}" for each in (a, b, a - b))] for name, a, b in rows]
     print(table(["Part", "Study, s", "Bare, s", "Added, s"], shown))
@@ -121,7 +148,7 @@ def overhead(folder: Path, scratch: Path, two_pass: bool) -> bool:
     print(f"Orchestration adds {whole / least - 1:.1%} to the cells and the stages' own work.")
     print(f"It and the stages' own work add {whole / own['cells'] - 1:.1%} to the cells alone.")
     if two_pass:
-        looped = bare_loop(grids)
+        looped = bare_loop([Grid(study, dataset) for dataset in study.datasets])
         least += looped - own["cells"]
         print(
             f"A real bare loop took {looped:.1f} s for the cells, with equal results. By that, "
