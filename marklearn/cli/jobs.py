@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from marklearn.cli.options import EncoderName, EncoderQuality, Language, Merge, reads_data
+from marklearn.cli.options import (
+    EncoderName,
+    EncoderQuality,
+    Explain,
+    Language,
+    Merge,
+    MinConfidence,
+    reads_data,
+)
 from marklearn.learners import DEFAULT_METHOD
 
 if TYPE_CHECKING:
@@ -83,10 +91,8 @@ def classify(
     output_format: Annotated[
         Literal["csv", "tsv", "xlsx", "jsonl"], Option(help="Of those files.")
     ] = "csv",
-    explain: Annotated[bool, Option("--explain", help="Add the deciding sentences.")] = False,
-    min_confidence: Annotated[
-        float, Option(min=0, max=1, help="Give no label below this probability.")
-    ] = 0.0,
+    explain: Explain = False,
+    min_confidence: MinConfidence = 0.0,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="A running Dask scheduler.")
     ] = None,

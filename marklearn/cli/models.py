@@ -10,7 +10,9 @@ from typer import Option
 from marklearn.cli.options import (
     Data,
     Device,
+    Explain,
     Merge,
+    MinConfidence,
     ModelFolder,
     check_output,
     reads_data,
@@ -30,10 +32,8 @@ def predict(
         Path | None,
         Option("--output", "-o", help="A .jsonl, .csv, .tsv, .xlsx or .html file to write."),
     ] = None,
-    explain: Annotated[bool, Option("--explain", help="Add the deciding sentences.")] = False,
-    min_confidence: Annotated[
-        float, Option(min=0, max=1, help="Give no label below this probability.")
-    ] = 0.0,
+    explain: Explain = False,
+    min_confidence: MinConfidence = 0.0,
     sort_by: Annotated[
         str | None, Option(metavar="CLASS", help="Put the likeliest of this class first.")
     ] = None,

@@ -38,6 +38,8 @@ Merge = Annotated[
     Literal["intersection", "union", "majority"],
     Option(help="Keep the words that all, any or most annotators marked."),
 ]
+Explain = Annotated[bool, Option("--explain", help="Add the deciding sentences.")]
+MinConfidence = Annotated[float, Option(min=0, max=1, help="Give no label below this probability.")]
 
 _READING = {
     "format": (str, "NAME", "The format, where detection does not find it."),

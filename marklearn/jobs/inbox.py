@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from marklearn.corpus.readers import FORMATS, ReadOptions, eraser, folders
+from marklearn.corpus.readers import FORMATS, ReadOptions, eraser
+from marklearn.corpus.readers.folders import DATA_SUFFIXES, DOCUMENT_SUFFIXES, uncluttered
 from marklearn.corpus.readers.inputs import File, find_inputs
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.readers.project_file import SUFFIX
@@ -20,7 +21,7 @@ from marklearn.jobs.ledger import Ledger
 from marklearn.jobs.report import Report, first_few
 from marklearn.progress import counted
 
-_SUFFIXES = (*folders.DOCUMENT_SUFFIXES, *folders._DATA_SUFFIXES, SUFFIX)
+_SUFFIXES = (*DOCUMENT_SUFFIXES, *DATA_SUFFIXES, SUFFIX)
 # A file is read once it has rested this long. One that ends in mid-line gets longer to finish.
 _REST_SECONDS, _LONG_REST_SECONDS = 2, 60
 # In these, half of a row looks like a whole one.
@@ -84,8 +85,8 @@ class Inbox:
             visited.add(here := Path(parent).resolve())
             if _ERASER_TEXTS & {*inner, *names} and any(map(self._is_eraser, here.glob("*.jsonl"))):
                 inner[:], names = ([*{*each} - _ERASER_TEXTS] for each in (inner, names))
-            inner[:] = [it for it in folders._kept(inner) if (here / it).resolve() not in visited]
-            for path in (Path(parent, name) for name in folders._kept(names)):
+            inner[:] = [it for it in uncluttered(inner) if (here / it).resolve() not in visited]
+            for path in (Path(parent, name) for name in uncluttered(names)):
                 is_numbered = not path.suffix.strip(".0123456789")
                 if path.suffix.lower() in _SUFFIXES or is_numbered:
                     yield path
@@ -139,7 +140,7 @@ class Inbox:
 
     def _open(self, path: Path) -> File:
         chosen = self.options.format
-        is_document = path.suffix.lower() in folders.DOCUMENT_SUFFIXES and self.path.is_dir()
+        is_document = path.suffix.lower() in DOCUMENT_SUFFIXES and self.path.is_dir()
         is_document &= chosen is None or FORMATS[chosen].one_document
         return File(Source(path, self.options), {"id": _readable(path.stem)}, is_document)
 

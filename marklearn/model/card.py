@@ -11,7 +11,8 @@ def model_card(model: Model, is_bundled: bool) -> str:
     training, spec = model.training, model.encoder_spec
     counts = training["documents_by_class"]
     classes = "\n".join(
-        f"| {_plain(label)} | {count} |" for label, count in zip(model.classes, counts, strict=True)
+        f"| {literal(label)} | {count} |"
+        for label, count in zip(model.classes, counts, strict=True)
     )
     bundled = ", bundled in this folder" if is_bundled else ""
     layers = training.get("finetune", "none")
@@ -36,7 +37,7 @@ To use it: `marklearn predict THIS_FOLDER DATA --explain`.
 {classes}
 
 - Method: {METHODS[model.method].title}, seed {training["seed"]}.
-- Encoder: {_plain(spec.name)} at revision {spec.revision}, {tuning}{precision}{bundled}.
+- Encoder: {literal(spec.name)} at revision {spec.revision}, {tuning}{precision}{bundled}.
 - Documents with highlights: {training["highlighted_documents"]} of {model.documents}.
 - Validation documents: {training["validation_documents"]}.{unlabelled}
 
@@ -48,6 +49,6 @@ its training labels. The folder holds short hashes of the training texts, and no
 """
 
 
-def _plain(value: object) -> str:
+def literal(value: object) -> str:
     """The value as Markdown that shows it literally."""
     return re.sub(r"([\\`*_\[\]<>|&!#~$])", r"\\\1", " ".join(str(value).split()))

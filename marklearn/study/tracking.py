@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _KEY_TAG = "marklearn.key"
 # A digest of the steps that a run holds, which saves reading them.
 _STEPS_TAG = "marklearn.steps"
+CHART_VIEW = "compareRunsMode=CHART&workflowType=machine_learning"
 # MLflow's pages show this one as the description.
 _NOTE_TAG = "mlflow.note.content"
 _SIGNS_OF_DAMAGE = ("file is not a database", "disk image is malformed")
@@ -31,14 +32,13 @@ def curves_page(study: Study) -> str:
     """Where MLflow's pages draw the first dataset's learning curves, if it has logged any."""
     try:
         client = mlflow_store.connect(study.root)
-        experiment = client.get_experiment_by_name(_experiment_name(study.datasets[0]))
+        experiment = client.get_experiment_by_name(experiment_name(study.datasets[0]))
     except Exception:
         return ""
-    view = "compareRunsMode=CHART&workflowType=machine_learning"
-    return f"/#/experiments/{experiment.experiment_id}/runs?{view}" if experiment else ""
+    return f"/#/experiments/{experiment.experiment_id}/runs?{CHART_VIEW}" if experiment else ""
 
 
-def _experiment_name(dataset: str, experiment: str = "curves") -> str:
+def experiment_name(dataset: str, experiment: str = "curves") -> str:
     # No dataset's name has a dot.
     return f"marklearn-{dataset}.{experiment}".removesuffix(".curves")
 
@@ -81,12 +81,12 @@ def _log_dataset(client: "MlflowClient", study: Study, results: Results) -> None
     for cell in [*results.cells, *results.experiments]:
         curves[cell.experiment][_run_name(cell)].append(cell)
     for kind, runs in curves.items():
-        name = _experiment_name(results.dataset, kind)
+        name = experiment_name(results.dataset, kind)
         experiment = mlflow_store.experiment_id(client, name, study.state / "artifacts")
         if caveat:
             client.set_experiment_tag(experiment, _NOTE_TAG, caveat)
         # One search serves them all. Of two runs with one key, a finished one is taken.
-        found = sorted(_runs(client, experiment), key=lambda run: run.info.status == "FINISHED")
+        found = sorted(runs_of(client, experiment), key=lambda run: run.info.status == "FINISHED")
         by_key = {run.data.tags[_KEY_TAG]: run for run in found}
         keys = {
             _log_curve(client, experiment, by_key, results, cells, caveat)
@@ -95,7 +95,7 @@ def _log_dataset(client: "MlflowClient", study: Study, results: Results) -> None
         _close_abandoned(client, experiment, keys)
 
 
-def _runs(client: "MlflowClient", experiment: str, condition: str = "") -> Iterator["Run"]:
+def runs_of(client: "MlflowClient", experiment: str, condition: str = "") -> Iterator["Run"]:
     """Those that a study logged."""
     token = None
     while True:
@@ -107,7 +107,7 @@ def _runs(client: "MlflowClient", experiment: str, condition: str = "") -> Itera
 
 def _close_abandoned(client: "MlflowClient", experiment: str, finished_keys: set[str]) -> None:
     """A kill leaves a run of settings that may since have changed, and a lost reply a double."""
-    for run in list(_runs(client, experiment, "attributes.status = 'RUNNING'")):
+    for run in list(runs_of(client, experiment, "attributes.status = 'RUNNING'")):
         client.set_terminated(run.info.run_id, "KILLED")
         if run.data.tags[_KEY_TAG] in finished_keys:
             client.delete_run(run.info.run_id)

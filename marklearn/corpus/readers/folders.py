@@ -15,7 +15,7 @@ from marklearn.errors import InputError
 from marklearn.progress import counted, note
 
 DOCUMENT_SUFFIXES = (".txt", ".text", ".md", ".html", ".htm", ".xhtml", ".docx")
-_DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
+DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
 # What systems, editors and brat leave in a folder, and what describes a corpus.
 _CLUTTER = re.compile(
     r"\..*|~\$.*|__MACOSX|thumbs\.db|desktop\.ini|.*\.conf|(readme|licen[cs]e)(\..*)?",
@@ -28,7 +28,7 @@ def contents(folder: Path, options: ReadOptions) -> tuple[list[Path], bool]:
     """The files to read, and whether each is one document rather than a file of data."""
     labels = options.labels and Path(options.labels).resolve()
     paths = [path for path in dict.fromkeys(_walk(folder)) if path.resolve() != labels]
-    data = [path for path in paths if path.suffix.lower() in _DATA_SUFFIXES]
+    data = [path for path in paths if path.suffix.lower() in DATA_SUFFIXES]
     documents = [
         path
         for path in paths
@@ -53,7 +53,7 @@ def contents(folder: Path, options: ReadOptions) -> tuple[list[Path], bool]:
     if not chosen:
         raise InputError(
             f"{folder}: the folder holds no file to read. "
-            f"Its files should end in one of {', '.join(DOCUMENT_SUFFIXES + _DATA_SUFFIXES)}."
+            f"Its files should end in one of {', '.join(DOCUMENT_SUFFIXES + DATA_SUFFIXES)}."
         )
     if others := sorted(set(paths) - set(chosen)):
         note(f"{folder}: left out {counted(len(others), 'file')} of another kind ({others[0]}).")
@@ -88,11 +88,11 @@ def _walk(folder: Path) -> Iterator[Path]:
     seen = set()
     for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
         seen.add(here := Path(parent).resolve())
-        folders[:] = [name for name in _kept(folders) if (here / name).resolve() not in seen]
-        yield from (text_of(Path(parent, name)) for name in _kept(names))
+        folders[:] = [it for it in uncluttered(folders) if (here / it).resolve() not in seen]
+        yield from (text_of(Path(parent, name)) for name in uncluttered(names))
 
 
-def _kept(names: list[str]) -> list[str]:
+def uncluttered(names: list[str]) -> list[str]:
     """The names that are not clutter, with 2 before 10."""
     kept = (name for name in sorted(names) if not _CLUTTER.fullmatch(name))
     return sorted(kept, key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name))
