@@ -9,12 +9,17 @@ from safetensors.numpy import save_file
 from marklearn.encoders import hub
 from marklearn.encoders.model_files import TOKENIZER, WEIGHTS, ModelFiles, special_ids
 from marklearn.encoders.terms import Token
+from marklearn.errors import InputError
 
 # What the families of models call the tensor.
 _TENSOR = re.compile(
     r"(^|\.)(word_embeddings?|tok_embeddings|embed_tokens|embed_in|wte|shared|embeddings?)\.weight$"
     r"|^embeddings$"
 )
+
+
+class NoInputEmbeddingsError(InputError):
+    """The model is whole, and its design has no table of them that fits its tokenizer."""
 
 
 class InputEmbeddings:
@@ -25,9 +30,12 @@ class InputEmbeddings:
             self._tokenizer = files.tokenizer()
             self._special = special_ids(self._tokenizer)
             if max(set(self._tokenizer.get_vocab().values()) - self._special) >= len(self.vectors):
-                raise ValueError("its tokenizer has more words than it has embeddings")
+                raise NoInputEmbeddingsError("its tokenizer has more words than it has embeddings")
         except Exception as error:
-            raise hub.load_failure(f'the input embeddings of "{name}"', "model", error) from error
+            failure = hub.load_failure(f'the input embeddings of "{name}"', "model", error)
+            if isinstance(error, NoInputEmbeddingsError):
+                raise NoInputEmbeddingsError(str(failure)) from None
+            raise failure from error
 
     def tokenise(self, text: str) -> Iterator[Token]:
         """Word pieces, less the unknown ones."""
@@ -45,4 +53,4 @@ class InputEmbeddings:
 def _tensor_among(names: list[str]) -> str:
     if found := sorted(filter(_TENSOR.search, names)):
         return found[0]
-    raise ValueError("none of its tensors is named as input embeddings are")
+    raise NoInputEmbeddingsError("none of its tensors is named as input embeddings are")

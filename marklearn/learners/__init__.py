@@ -27,10 +27,16 @@ class Method:
     # Whether `finetune` applies to it.
     tunes: bool = False
     uses_validation: bool = True
+    # Whether it reads static word vectors beside what `reads` names.
+    adds_words: bool = False
 
     @property
     def uses_rationales(self) -> bool:
         return self.twin is not None
+
+    @property
+    def uses_word_vectors(self) -> bool:
+        return self.reads == "words" or self.adds_words
 
     def encoder_spec(self, wanted: "EncoderSpec") -> "EncoderSpec":
         """The cheapest encoder that gives this method what it reads."""
@@ -54,7 +60,7 @@ METHODS = {
     "lr": Method("LR", "ra_lr:LR", reads="terms"),
     "rb-bow-proto": Method("RB-BOW-PROTO", "bow_proto:RB_BOW_PROTO", "bow-proto", reads="words"),
     "bow-proto": Method("BOW-PROTO", "bow_proto:BOW_PROTO", reads="words"),
-    "auto": Method("Auto", "auto:AUTO", "labels-only", uses_validation=False),
+    "auto": Method("Auto", "auto:AUTO", "labels-only", uses_validation=False, adds_words=True),
 }
 
 

@@ -105,7 +105,7 @@ def train_on(cluster: "Cluster", grid: Grid, cells: Sequence[Cell]) -> None:
     runner = grid.runner()
     trainer, spec = runner.trainer, runner.trainer.splits.pool.encoder.spec
     tunes = any(grid.recipes[cell.family].fine_tunes for cell in cells)
-    opens = tunes or any(METHODS[cell.method].reads == "words" for cell in cells)
+    opens = tunes or any(METHODS[cell.method].uses_word_vectors for cell in cells)
     files = cluster.carry(Path(spec.name)) if opens and Path(spec.name).is_absolute() else None
     portable = replace(trainer, splits=_encoded_by(_Unopened(spec), trainer.splits))
     with cluster.sharing(_arrive, portable, opens, files, _threads() if tunes else 1) as workers:

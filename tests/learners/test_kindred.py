@@ -1,5 +1,7 @@
 """Highlights carry over to words whose vectors lie near."""
 
+import shutil
+
 import numpy as np
 import pytest
 from safetensors import numpy as safetensors
@@ -9,6 +11,7 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import open_encoder
 from marklearn.encoders.base import EncoderSpec
 from marklearn.encoders.encoded import encode_documents
+from marklearn.errors import InputError
 from marklearn.learners import fit, restore
 from marklearn.learners.base import Task
 
@@ -62,3 +65,25 @@ def test_texts_without_a_known_word_are_learnt_and_scored(encode):
 def test_without_highlights_only_the_gist_is_read(encode):
     plain = [each | {"rationales": []} for each in records(10)]
     assert list(fit("auto", Task(CLASSES, encode(plain))).views) == ["gist"]
+
+
+@pytest.fixture
+def task_and_weights(tiny_transformer, tmp_path):
+    folder = shutil.copytree(tiny_transformer, tmp_path / "encoder")
+    documents = [Splitter().with_sentences(document(**each)) for each in records(10)]
+    corpus = encode_documents(open_encoder(EncoderSpec(str(folder)), cached=False), documents)
+    return Task(CLASSES, corpus), folder / "model.safetensors"
+
+
+def test_an_encoder_without_input_embeddings_gives_the_other_views(task_and_weights):
+    task, weights = task_and_weights
+    weights.unlink()
+    safetensors.save_file({"characters": np.zeros((2, 2))}, weights)
+    assert list(fit("auto", task).views) == ["gist", "focus", "sentences", "words"]
+
+
+def test_embeddings_that_cannot_be_read_do_not_quietly_give_another_model(task_and_weights):
+    task, weights = task_and_weights
+    weights.unlink()
+    with pytest.raises(InputError, match="its weights are missing"):
+        fit("auto", task)

@@ -90,11 +90,17 @@ def test_every_kind_of_cell_gives_the_serial_results_file(folder, running, tmp_p
     assert not [path for path in running.folder.glob("worker-*/**/*") if path.is_file()]
 
 
+def auto_alone(folder, encoder):
+    set_params(folder, encode__encoder=str(encoder), train__budgets=[6], train__seeds=[0])
+    set_params(folder, train__methods=["auto"], report__baselines=[])
+
+
 @pytest.mark.slow
-def test_fine_tuned_cells_get_their_encoder_over_the_wire(
-    folder, running, tiny_transformer, tmp_path, monkeypatch
+@pytest.mark.parametrize("configure", [fine_tune, auto_alone])
+def test_cells_get_their_encoder_over_the_wire(
+    configure, folder, running, tiny_transformer, tmp_path, monkeypatch
 ):
-    fine_tune(folder, encoder := shutil.copytree(tiny_transformer, tmp_path / "encoder"))
+    configure(folder, encoder := shutil.copytree(tiny_transformer, tmp_path / "encoder"))
     study = encoded_study(folder)
     expected = serial_results(study)
     hide_while_workers_run(encoder, monkeypatch)

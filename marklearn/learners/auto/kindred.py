@@ -8,8 +8,8 @@ from scipy.linalg import solve
 
 from marklearn.encoders import TFIDF
 from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.encoders.input_embeddings import NoInputEmbeddingsError
 from marklearn.encoders.static import word_vectors
-from marklearn.errors import InputError
 from marklearn.learners.auto.view import Lessons, View, root_shares
 from marklearn.learners.bags import bags_of, term_matrix, vocabulary_of
 
@@ -34,8 +34,7 @@ class KindredWords(View):
             return False
         try:
             table = word_vectors(corpus.encoder)
-        except InputError:
-            # Not every encoder has a table of input embeddings.
+        except NoInputEmbeddingsError:
             return False
         return any(len(bag.terms) for bag in bags_of(corpus, table.tokenise))
 
