@@ -50,7 +50,7 @@ def timed(grid: Grid, workers: int, scratch: Path) -> tuple[float, list[CellResu
     with SubprocessCluster(
         n_workers=workers,
         threads_per_worker=1,
-        dashboard_address=None,
+        dashboard_address=None,  # type: ignore[arg-type]
         silence_logs=logging.ERROR,
         scheduler_kwargs={"scheduler_file": str(scratch / f"scheduler-{workers}.json")},
         worker_kwargs={"memory_limit": 0, "dashboard": False},

@@ -46,7 +46,7 @@ def train_setfit(documents: Sequence[Document], pairs: int, steps: MutableSequen
     from transformers import TrainerCallback
 
     class Counter(TrainerCallback):
-        def on_step_end(self, _: Any, state: Any, *__: Any, **___: Any) -> None:
+        def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
             steps[:] = state.global_step, state.max_steps
 
         on_train_begin = on_step_end

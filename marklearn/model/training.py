@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from marklearn import __version__
 from marklearn.checkpoint import FileCheckpoint, checkpoints_folder
@@ -77,12 +78,15 @@ def train_model(
             encoder, [*map(splitter.with_sentences, unlabelled)], progress_title
         )
         task = replace(task, unlabelled=pile, equal_classes=equal_classes)
-    predictor, highlighter = fit(method, task), None
-    if METHODS[method].uses_rationales:
-        if is_tuned:
-            reader = predictor.reader(encoder, device)
-            task = replace(task, train=encode_documents(reader, train.documents, progress_title))
-        highlighter = Highlighter.fit(task)
+    # NumPy and SciPy have a pool of threads each, and on small products they fight for the cores.
+    with threadpool_limits(None if is_tuned else 1, "blas"):
+        predictor, highlighter = fit(method, task), None
+        if METHODS[method].uses_rationales:
+            if is_tuned:
+                reader = predictor.reader(encoder, device)
+                read = encode_documents(reader, train.documents, progress_title)
+                task = replace(task, train=read)
+            highlighter = Highlighter.fit(task)
     return Model(
         method=method,
         classes=classes,

@@ -255,7 +255,8 @@ def test_gpu_learns_and_its_model_runs_on_a_cpu(task, tmp_path, method, layers):
 def test_gpu_repeats_a_run_exactly_even_with_gradient_checkpointing(task, tiny, kind, method):
     first, second = (
         task(device="cuda", encoder=str(tiny(kind)), epochs=2, gradient_checkpointing=recomputes)
-        for recomputes in (False, True)
+        # MPNet has no gradient checkpointing.
+        for recomputes in (False, kind != "mpnet")
     )
     ours, theirs = fit(method, first), fit(method, second)
     assert_same_weights(ours, theirs)
