@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
-from corpora import encoded
+from corpora import SPECS, encoded
 from matplotlib.figure import Figure
 from peers import DATASETS, kept_accuracies
 from scipy.stats import sem
@@ -19,7 +19,6 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from marklearn.encoders.encoded import EncodedCorpus
-from marklearn.encoders.quality import Quality, encoder_spec
 from marklearn.errors import exit_on_failure
 from marklearn.learners import fit
 from marklearn.learners.base import Task
@@ -34,8 +33,6 @@ TARGETS = {"asrs": (76, 81, 83, 86, 87), "imdb": (89, 90, 91, 92, 93)}
 TITLES = {"asrs": "ASRS", "imdb": "IMDb"}
 MOST_BEHIND_BEST, MOST_INT8_COST, LEAST_ERRORS_SAVED = 2, 0.5, 0.25
 MOST_CALIBRATION_ERROR, CALIBRATED_FROM = 0.08, 50
-SPECS = {quality: encoder_spec(quality) for quality in get_args(Quality)}
-SPECS["balanced in float32"] = replace(SPECS["balanced"], precision="float32")
 
 
 class Point(NamedTuple):

@@ -1,6 +1,8 @@
-"""The public corpora, encoded as `train` would."""
+"""The public corpora, encoded as `train` would at each quality."""
 
+from dataclasses import replace
 from functools import cache
+from typing import get_args
 
 from peers import documents
 
@@ -8,6 +10,10 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import open_encoder
 from marklearn.encoders.base import EncoderSpec
 from marklearn.encoders.encoded import EncodedCorpus, encode_documents
+from marklearn.encoders.quality import Quality, encoder_spec
+
+SPECS = {quality: encoder_spec(quality) for quality in get_args(Quality)}
+SPECS["balanced in float32"] = replace(SPECS["balanced"], precision="float32")
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Encoding against sentence-transformers, a refit after one more document, and `--help`.
+"""Encoding at each quality against sentence-transformers, a refit, and `--help`.
 
 The encoders read the same sentences of the training splits in turns, so that a busy spell slows
 them all. sentence-transformers comes with the `bench` extra, and runs at its defaults.
@@ -11,19 +11,19 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from corpora import SPECS
 from peers import training_documents
 
 from marklearn.corpus.record import Document
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import open_encoder
 from marklearn.encoders.device import cpu_threads
-from marklearn.encoders.quality import encoder_spec
+from marklearn.encoders.quality import DEFAULT_QUALITY, encoder_spec
 from marklearn.errors import MarklearnError, exit_on_failure
 from marklearn.learners import DEFAULT_METHOD
 from marklearn.model.training import learnable, train_model
@@ -46,12 +46,12 @@ def encoders() -> dict[str, Callable[[list[str]], Any]]:
         from sentence_transformers import SentenceTransformer
     except ImportError:
         raise MarklearnError(f"this benchmark needs {PEER}. Install the bench extra.") from None
-    fast = open_encoder(encoder_spec(), "cpu", cached=False)
-    exact = open_encoder(replace(fast.spec, precision="float32"), "cpu", cached=False)
-    peer = SentenceTransformer(fast.spec.name, revision=fast.spec.revision, device="cpu")
+    ours = {name: open_encoder(spec, "cpu", cached=False) for name, spec in SPECS.items()}
+    default = ours[DEFAULT_QUALITY].spec
+    peer = SentenceTransformer(default.name, revision=default.revision, device="cpu")
     return {
-        PEER: partial(peer.encode, prompt=fast.spec.prefix),
-        **{it.spec.precision: partial(it.encode, advance=lambda _: None) for it in (exact, fast)},
+        PEER: partial(peer.encode, prompt=default.prefix),
+        **{name: partial(each.encode, advance=lambda _: None) for name, each in ours.items()},
     }
 
 
@@ -67,13 +67,13 @@ def encoding(pools: Pools, size: int, rounds: int) -> Iterator[str]:
         for start in range(0, size * rounds, size):
             for name, encode in ways.items():
                 totals[name] += seconds(encode, sentences[start : start + size])
-        ratio = totals[PEER] / totals["int8"]
+        ratio = totals[PEER] / totals[DEFAULT_QUALITY]
         rates = [f"{size * rounds / total:.0f}" for total in totals.values()]
         rows.append([dataset, *rates, f"{ratio:.2f}x"])
         if ratio < LEAST_SPEED_UP:
             yield f"encoding {dataset} {LEAST_SPEED_UP} times as fast as {PEER}"
     print(f"{encoder_spec().name} on {cpu_threads()} threads, {size:,} sentences a call")
-    print(table(["Sentences a second", *ways, "int8 against the peer"], rows))
+    print(table(["Sentences a second", *ways, "the default's speed-up"], rows))
 
 
 def refits(pools: Pools, documents: int) -> Iterator[str]:
