@@ -1,10 +1,8 @@
 """prefect.yaml, validated. `prefect deploy` reads it too, and passes over what is misspelt."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -15,9 +13,10 @@ from prefect.exceptions import MissingFlowError, ParameterTypeError, ScriptError
 from prefect.flows import load_flow_from_entrypoint
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
+from ruamel.yaml import YAML
 
-from marklearn.errors import InputError, suggest
+from marklearn.errors import InputError, at, suggest
+from marklearn.yaml_faults import best_clue, place_of, syntax_explained
 
 FILE = "prefect.yaml"
 POOL = "marklearn"
@@ -104,15 +103,18 @@ class Deployment:
 
 def read_deployments(folder: Path) -> list[Deployment]:
     path = folder / FILE
-    content = _load(path)
-    faults_at = partial(_faults_at, path, content)
+    with syntax_explained(path):
+        content = YAML().load(path.read_text(encoding="utf-8-sig"))
+
+    def faults_at(*location: str | int) -> AbstractContextManager[None]:
+        return at(place_of(path, content, location))
+
     try:
         manifest = _Manifest.model_validate(content)
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is the better clue.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        with faults_at(*first["loc"]):
-            raise InputError(_explain(first, _Manifest)) from None
+        clue = best_clue(error)
+        with faults_at(*clue["loc"]):
+            raise InputError(_explain(clue, _Manifest)) from None
 
     deployments: dict[str, Deployment] = {}
     for index, entry in enumerate(manifest.deployments):
@@ -122,24 +124,12 @@ def read_deployments(folder: Path) -> list[Deployment]:
             if deployments.setdefault(deployment.full_name, deployment) is not deployment:
                 raise InputError(f"{deployment.full_name} is defined twice. Rename one.")
         parts: dict[tuple[str | int, ...], Entry | Schedule] = {(): entry}
-        parts |= {("schedules", at): each for at, each in enumerate(entry.schedules or ())}
+        parts |= {("schedules", n): each for n, each in enumerate(entry.schedules or ())}
         for place, part in parts.items():
             for name, value in (part.parameters or {}).items():
                 with faults_at("deployments", index, *place, "parameters", name):
                     _check_parameter(deployment.flow, name, value)
     return list(deployments.values())
-
-
-def _load(path: Path) -> Any:
-    try:
-        return YAML().load(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: the file is not UTF-8. Save it in that encoding.") from None
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{path}, line {mark.line + 1}" if mark else path
-        problem = getattr(error, "problem", None) or "it holds a control character"
-        raise InputError(f"{place}: not valid YAML ({problem}). Correct it there.") from None
 
 
 def _load_flow(folder: Path, entrypoint: str) -> Flow:
@@ -194,21 +184,3 @@ def _explain(error: ErrorDetails, root: type[BaseModel] | None = None) -> str:
 def _section_in(annotation: Any) -> type[BaseModel]:
     """Schedule, for `list[Schedule] | None`."""
     return _section_in(inner[0]) if (inner := get_args(annotation)) else annotation
-
-
-@contextmanager
-def _faults_at(path: Path, content: Any, *location: str | int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        line = _line_of(content, location)
-        raise InputError(f"{path}{f', line {line}' if line else ''}: {error}") from None
-
-
-def _line_of(node: Any, location: Sequence[str | int]) -> int | None:
-    line = None
-    for key in location:
-        if not isinstance(node, CommentedMap | CommentedSeq) or key not in (node.lc.data or ()):
-            break
-        node, line = node[key], node.lc.data[key][0] + 1
-    return line

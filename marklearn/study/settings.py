@@ -1,13 +1,12 @@
 """params.yaml, validated once into typed objects."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, CommentedMap, YAMLError
+from ruamel.yaml import YAML
 
 from marklearn.corpus.merge import Strategy
 from marklearn.corpus.sentences import LANGUAGE_CODE
@@ -15,6 +14,7 @@ from marklearn.encoders import DEFAULT_ENCODER, TFIDF
 from marklearn.errors import InputError, suggest
 from marklearn.learners import METHODS, check_method
 from marklearn.learners.settings import LearnerSettings
+from marklearn.yaml_faults import best_clue, place_of, syntax_explained
 
 
 def _distinct(values: list[Any]) -> list[Any]:
@@ -183,22 +183,16 @@ class Settings(Group):
 
 
 def read_settings(path: Path) -> Settings:
-    try:
-        # The parser that DVC uses, so that both read a value alike.
+    with syntax_explained(path):
         text = path.read_text(encoding="utf-8-sig")
-        return Settings.model_validate(YAML(typ="safe", pure=True).load(text))
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: the file is not UTF-8. Save it in that encoding.") from None
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{path}, line {mark.line + 1}" if mark else path
-        problem = getattr(error, "problem", None) or "it holds a control character"
-        raise InputError(f"{place}: not valid YAML ({problem}). Correct it there.") from None
+        # The parser that DVC uses, so that both read a value alike.
+        values = YAML(typ="safe", pure=True).load(text)
+    try:
+        return Settings.model_validate(values)
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is the better clue.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        line = _line_of(text, first["loc"])
-        raise InputError(f"{path}{f', line {line}' if line else ''}: {_explain(first)}") from None
+        clue = best_clue(error)
+        place = place_of(path, YAML().load(text), clue["loc"])
+        raise InputError(f"{place}: {_explain(clue)}") from None
 
 
 def _explain(error: ErrorDetails) -> str:
@@ -220,12 +214,3 @@ def _explain(error: ErrorDetails) -> str:
             return f"{name} is empty. Give it at least one entry."
     rule = error["msg"].replace("Input", "It", 1)
     return f"{name} cannot be {error['input']!r}. {rule}."
-
-
-def _line_of(text: str, location: Sequence[str | int]) -> int | None:
-    node, line = YAML().load(text), None
-    for key in location:
-        if not isinstance(node, CommentedMap) or key not in (node.lc.data or ()):
-            break
-        node, line = node[key], node.lc.key(key)[0] + 1
-    return line
