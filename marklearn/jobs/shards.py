@@ -35,9 +35,8 @@ class Crew:
 
 
 class _Labeller:
-    def __init__(self, model: Model, options: RowOptions, folder: Carried | None = None) -> None:
-        # A bundled encoder loads on first use, and its copy lasts only while `folder` is held.
-        self._model, self._options, self._folder = model, options, folder
+    def __init__(self, model: Model, options: RowOptions) -> None:
+        self._model, self._options = model, options
         self._encoder = model.open_encoder(cached=False)
 
     def label(self, shard: Shard) -> Rows:
@@ -66,7 +65,7 @@ def labelled(
 
 
 def _load(folder: Carried, options: RowOptions) -> _Labeller:
-    return _Labeller(load_model(folder.path), options, folder)
+    return _Labeller(load_model(folder.path), options)
 
 
 def _shards(queue: Iterable[tuple[int, Document]]) -> Iterator[Shard]:

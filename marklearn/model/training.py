@@ -92,8 +92,7 @@ def train_model(
         classes=classes,
         multi_label=task.multi_label,
         splitter=splitter,
-        # Fine-tuning has no int8 path.
-        encoder_spec=replace(encoder.spec, precision="float32") if is_tuned else encoder.spec,
+        encoder_spec=encoder.spec,
         predictor=predictor,
         highlighter=highlighter,
         training={
