@@ -15,7 +15,6 @@ import pytest
 from ruamel.yaml import YAML
 from support import activated, free_port, is_listening, run, set_params, start, wait_until
 
-pytestmark = pytest.mark.slow
 PATIENCE = 600
 
 
@@ -99,6 +98,26 @@ def moments(folder, log):
     ]
 
 
+def test_training_that_is_killed_keeps_its_cells_and_ends_as_an_undisturbed_one(
+    small, record, run_pipeline, tmp_path
+):
+    record(small)
+    set_params(small, train__seeds=list(range(8)))
+    twin = shutil.copytree(small, tmp_path / "twin", symlinks=True)
+    killed = start("dvc", "repro", cwd=small)
+    try:
+        wait_until(lambda: len(finished_cells(small)) > 8, killed, PATIENCE)
+    finally:
+        os.killpg(killed.pid, signal.SIGKILL)
+    assert killed.wait() == -signal.SIGKILL
+    finished = finished_cells(small)
+
+    run_pipeline(small)
+    assert finished.items() <= finished_cells(small).items()
+    assert versioned(small) == versioned(record(twin).root)
+
+
+@pytest.mark.slow
 def test_study_killed_at_twenty_moments_ends_as_an_undisturbed_one(
     small, record, check_logged, prefect_server, tmp_path
 ):
@@ -134,6 +153,7 @@ def test_study_killed_at_twenty_moments_ends_as_an_undisturbed_one(
     assert [*small.rglob("*.partial*"), *small.rglob("*.previous"), *small.rglob("*.tmp")] == []
 
 
+@pytest.mark.slow
 def test_stage_that_outlives_bare_dvc_is_waited_for(small, record, check_logged):
     record(small)
     set_params(small, train__seeds=[0, 1, 2])
