@@ -18,13 +18,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.encoders.base import EncodedCorpus
 from marklearn.errors import exit_on_failure
 from marklearn.learners import fit
 from marklearn.learners.base import Task
 from marklearn.model.evaluation import calibration
-from marklearn.study import published
-from marklearn.study.budgets import document_sequence
+from marklearn.study.protocol.budgets import document_sequence
+from marklearn.study.report import published
 from marklearn.study.report.figure import COLOURS, GREY
 from marklearn.terminal import table
 

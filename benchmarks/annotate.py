@@ -22,8 +22,8 @@ from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl
 from marklearn.corpus.sentences import Splitter
 from marklearn.errors import MarklearnError, exit_on_failure
-from marklearn.study.provenance import LIBRARY
 from marklearn.terminal import table
+from marklearn.version import LIBRARY
 
 SIZES, ANSWERS, SECONDS_READING, TARGET_MS = (100, 50_000), 40, 0.3, 200
 _TIMED_KEY = """key => new Promise((resolve) => {

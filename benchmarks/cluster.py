@@ -16,17 +16,17 @@ from typing import Any
 
 from distributed import SubprocessCluster
 
-from marklearn.cluster import open_cluster
-from marklearn.cluster.worker import ONE_THREAD
 from marklearn.errors import exit_on_failure
 from marklearn.files import write_text
+from marklearn.runtime.cluster import open_cluster
+from marklearn.runtime.cluster.worker import ONE_THREAD
 from marklearn.study import steps
-from marklearn.study.fan_out import train_on
-from marklearn.study.folder import Study
-from marklearn.study.grid import Grid
-from marklearn.study.params import changed
+from marklearn.study.execution.distributed import train_on
+from marklearn.study.execution.runner import Grid
 from marklearn.study.results import CellResult
-from marklearn.study.scaffold import create_study
+from marklearn.study.workspace.folder import Study
+from marklearn.study.workspace.scaffold import create_study
+from marklearn.study.yaml_files import changed
 from marklearn.terminal import table
 
 TARGET = 1.6

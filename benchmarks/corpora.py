@@ -7,10 +7,8 @@ from typing import get_args
 from peers import documents
 
 from marklearn.corpus.sentences import Splitter
-from marklearn.encoders import open_encoder
-from marklearn.encoders.base import EncoderSpec
-from marklearn.encoders.encoded import EncodedCorpus, encode_documents
-from marklearn.encoders.quality import Quality, encoder_spec
+from marklearn.encoders.base import EncodedCorpus, EncoderSpec, encode_documents
+from marklearn.encoders.loading import Quality, encoder_spec, open_encoder
 
 SPECS = {quality: encoder_spec(quality) for quality in get_args(Quality)}
 SPECS["balanced in float32"] = replace(SPECS["balanced"], precision="float32")

@@ -7,15 +7,15 @@ import numpy as np
 
 from marklearn.corpus.sentences import Splitter
 from marklearn.corpus.sources import fetch
-from marklearn.encoders import DEFAULT_ENCODER, open_encoder
-from marklearn.encoders.base import EncoderSpec
-from marklearn.encoders.encoded import encode_documents
+from marklearn.encoders import DEFAULT_ENCODER
+from marklearn.encoders.base import EncoderSpec, encode_documents
+from marklearn.encoders.loading import open_encoder
 from marklearn.errors import exit_on_failure
 from marklearn.model.evaluation import evidence_quality
 from marklearn.model.training import train_model
-from marklearn.study.budgets import document_sequence
-from marklearn.study.provenance import LIBRARY
+from marklearn.study.protocol.budgets import document_sequence
 from marklearn.terminal import table
+from marklearn.version import LIBRARY
 
 BUDGETS, SEEDS = (10, 50, 310), range(5)
 FIGURES = ("auprc", "comprehensiveness", "sufficiency", "share_of_sentences")

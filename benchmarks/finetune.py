@@ -16,18 +16,16 @@ import transformers
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from marklearn.corpus.record import Document, Span
-from marklearn.encoders import open_encoder
-from marklearn.encoders.base import EncoderSpec
+from marklearn.encoders.base import EncodedCorpus, EncoderSpec, unencoded
 from marklearn.encoders.device import pick_device
-from marklearn.encoders.encoded import EncodedCorpus, unencoded
-from marklearn.encoders.transformer import load_transformer
-from marklearn.encoders.tunable import TunableEncoder
+from marklearn.encoders.loading import open_encoder
+from marklearn.encoders.torch import load_transformer
+from marklearn.encoders.torch.tunable import TunableEncoder
 from marklearn.errors import exit_on_failure
 from marklearn.learners.base import Task
-from marklearn.learners.head_training import Heads
-from marklearn.learners.head_tuning import RankingObjective
-from marklearn.learners.losses import lwr_rc_losses
-from marklearn.learners.tuning import Trainer
+from marklearn.learners.finetune.trainer import Trainer
+from marklearn.learners.lwr_rc.losses import lwr_rc_losses
+from marklearn.learners.lwr_rc.training import Heads, RankingObjective
 from marklearn.terminal import table
 
 WINDOW, LAMBDAS = 48, (0.25, 0.25)

@@ -23,19 +23,17 @@ from tempfile import TemporaryDirectory
 
 from joblib import cpu_count
 
-from marklearn.cluster.worker import ONE_THREAD
 from marklearn.errors import InputError, exit_on_failure
 from marklearn.files import write_text
-from marklearn.progress import note
+from marklearn.runtime.cluster.worker import ONE_THREAD
 from marklearn.study import steps
-from marklearn.study.folder import Study
-from marklearn.study.grid import Grid
-from marklearn.study.params import changed
+from marklearn.study.execution.runner import Grid, Job, Trainer
+from marklearn.study.execution.store import CellStore, Cost
 from marklearn.study.results import Cell, CellResult, Results
-from marklearn.study.runner import Job, Trainer
-from marklearn.study.scaffold import create_study
-from marklearn.study.store import CellStore, Cost
-from marklearn.terminal import table
+from marklearn.study.workspace.folder import Study
+from marklearn.study.workspace.scaffold import create_study
+from marklearn.study.yaml_files import changed
+from marklearn.terminal import note, table
 
 MOST_OVERHEAD, MOST_GROWTH = 0.15, 11
 PREPARING = (steps.fetch, steps.merge, steps.split, steps.encode)

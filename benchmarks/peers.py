@@ -18,10 +18,9 @@ from marklearn.corpus.record import Document
 from marklearn.corpus.sources import fetch
 from marklearn.errors import MarklearnError, exit_on_failure
 from marklearn.files import cache_folder, json_digest, read_json, write_json
-from marklearn.progress import note
-from marklearn.study.budgets import document_sequence
-from marklearn.study.provenance import LIBRARY
-from marklearn.terminal import table
+from marklearn.study.protocol.budgets import document_sequence
+from marklearn.terminal import note, table
+from marklearn.version import LIBRARY
 
 KEPT, VERSION = Path(__file__).with_name("peers.json"), 1
 DATASETS, SEEDS = ("asrs", "imdb"), range(3)

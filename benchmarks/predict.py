@@ -16,8 +16,8 @@ from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl
 from marklearn.corpus.sources import fetch
 from marklearn.errors import exit_on_failure
-from marklearn.study.provenance import LIBRARY
 from marklearn.terminal import table
+from marklearn.version import LIBRARY
 
 WORDS, GROWTH = 4, 10
 # Start-up is included, so linear time grows by less than the documents do.

@@ -9,14 +9,14 @@ from corpora import encoded
 
 from marklearn.corpus.record import Document, Label, Span
 from marklearn.corpus.words import words, words_under
-from marklearn.encoders.encoded import EncodedCorpus
-from marklearn.encoders.quality import encoder_spec
+from marklearn.encoders.base import EncodedCorpus
+from marklearn.encoders.loading import encoder_spec
 from marklearn.errors import exit_on_failure
 from marklearn.learners import fit
 from marklearn.learners.base import Task
-from marklearn.learners.scores import decide, micro_f1
+from marklearn.learners.metrics import decide, micro_f1
 from marklearn.model.evaluation import calibration
-from marklearn.study.budgets import document_sequence
+from marklearn.study.protocol.budgets import document_sequence
 from marklearn.terminal import table
 
 BUDGETS, SEEDS = (20, 50, 150), range(5)
@@ -111,8 +111,8 @@ def measure(task: Task, held_out: EncodedCorpus) -> list[float]:
     if task.multi_label:
         own, truth = np.column_stack([1 - own.ravel(), own.ravel()]), truth.ravel()
     held = np.nan
-    if "cv_low" in auto.chosen:
-        held = float(auto.chosen["cv_low"] <= score <= auto.chosen["cv_high"])
+    if "cv_low" in auto.fitted_params:
+        held = float(auto.fitted_params["cv_low"] <= score <= auto.fitted_params["cv_high"])
     return [score, baseline, calibration(own, truth)["expected_error"], held]
 
 

@@ -17,28 +17,28 @@ import transformers
 from ruamel.yaml import YAML
 from transformers import AutoTokenizer, BertConfig, BertModel
 
-from marklearn.checkpoint import FileCheckpoint
 from marklearn.corpus.merge import merge
 from marklearn.corpus.record import Document
 from marklearn.corpus.sentences import Splitter
 from marklearn.corpus.sources import fetch
-from marklearn.encoders import DEFAULT_ENCODER, open_encoder
-from marklearn.encoders.base import EncoderSpec
+from marklearn.encoders import DEFAULT_ENCODER
+from marklearn.encoders.base import EncoderSpec, encode_documents, unencoded
 from marklearn.encoders.device import peak_memory_mb, pick_device
-from marklearn.encoders.encoded import encode_documents, unencoded
-from marklearn.encoders.tunable import TunableEncoder, TunedEncoder
+from marklearn.encoders.loading import open_encoder
+from marklearn.encoders.torch.tunable import TunableEncoder, TunedEncoder
 from marklearn.errors import exit_on_failure
 from marklearn.learners.base import Task
-from marklearn.learners.head_tuning import RankingObjective
+from marklearn.learners.finetune.checkpoint import FileCheckpoint
+from marklearn.learners.finetune.trainer import Trainer
 from marklearn.learners.lwr_rc import UNTUNED_LAMBDAS
-from marklearn.learners.rb_wavg_training import WeightingObjective
-from marklearn.learners.tuning import Trainer
-from marklearn.study.budgets import stratified_subset
-from marklearn.study.cells import Splits, run_cell
-from marklearn.study.plan import Plan
-from marklearn.study.presets import PRESETS
+from marklearn.learners.lwr_rc.training import RankingObjective
+from marklearn.learners.rb_wavg.training import WeightingObjective
+from marklearn.study.protocol.budgets import stratified_subset
+from marklearn.study.protocol.cells import Splits, run_cell
+from marklearn.study.protocol.plan import Plan
 from marklearn.study.results import Cell
 from marklearn.study.settings import Settings, TrainSettings
+from marklearn.study.workspace.presets import PRESETS
 from marklearn.terminal import table
 
 REPOSITORY = Path(__file__).parents[1]

@@ -21,12 +21,11 @@ from peers import training_documents
 
 from marklearn.corpus.record import Document
 from marklearn.corpus.sentences import Splitter
-from marklearn.encoders import open_encoder
 from marklearn.encoders.device import cpu_threads
-from marklearn.encoders.quality import DEFAULT_QUALITY, encoder_spec
+from marklearn.encoders.loading import DEFAULT_QUALITY, encoder_spec, open_encoder
 from marklearn.errors import MarklearnError, exit_on_failure
 from marklearn.learners import DEFAULT_METHOD
-from marklearn.model.training import learnable, train_model
+from marklearn.model.training import drop_test_and_leaks, train_model
 from marklearn.terminal import table
 
 DATASETS, REPEATS = ("asrs", "imdb"), 5
@@ -81,7 +80,9 @@ def refits(pools: Pools, documents: int) -> Iterator[str]:
     encoder, rows = open_encoder(encoder_spec(), "cpu"), []
 
     def fit(pool: Sequence[Document]) -> None:
-        train_model(learnable(pool, "the pool"), encoder, DEFAULT_METHOD, Splitter(), device="cpu")
+        train_model(
+            drop_test_and_leaks(pool, "the pool"), encoder, DEFAULT_METHOD, Splitter(), device="cpu"
+        )
 
     for dataset, pool in pools.items():
         fit(pool[:documents])

@@ -7,12 +7,12 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from marklearn.errors import InputError, MarklearnError
+from marklearn.version import __version__
 
 if TYPE_CHECKING:
     from marklearn.classifier import RationaleClassifier
 
 __all__ = ["InputError", "MarklearnError", "RationaleClassifier", "__version__"]
-__version__ = "0.1.0"
 
 # Set on import, because the libraries read them on theirs and child processes inherit them.
 for _name, _value in {

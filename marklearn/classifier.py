@@ -12,17 +12,15 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from marklearn.corpus.columns import as_list, documents_from_texts, plain
-from marklearn.corpus.label_columns import Labels, indicators
+from marklearn.corpus.arrays import Labels, as_list, documents_from_texts, indicators, plain
 from marklearn.corpus.sentences import Splitter
-from marklearn.encoders import open_encoder
 from marklearn.encoders.base import Encoder
-from marklearn.encoders.quality import encoder_spec, quality_of
+from marklearn.encoders.loading import encoder_spec, open_encoder, quality_of
 from marklearn.errors import InputError
 from marklearn.learners import METHODS, method_or_default
-from marklearn.learners.scores import decide
+from marklearn.learners.metrics import decide
 from marklearn.learners.settings import tuning_settings
-from marklearn.model.folder import load_model, save_model
+from marklearn.model.storage import load_model, save_model
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches
 from marklearn.model.training import train_model
 
@@ -100,7 +98,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         )
         training = {**model.training, "indicators": labels.are_indicators}
         model = replace(model, classes=labels.classes, training=training)
-        return self._adopt(model, model.predictor.reader(encoder, self.device))
+        return self._adopt(model, model.predictor.encoder(encoder, self.device))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[texts, classes_]. An empty text gets the classes' shares in training."""

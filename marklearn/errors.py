@@ -34,7 +34,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 @contextmanager
-def at(origin: object) -> Iterator[None]:
+def error_context(origin: object) -> Iterator[None]:
     """Say where a fault that the block finds lies."""
     try:
         yield

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from marklearn.progress import note
+from marklearn.terminal import note
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -31,7 +31,7 @@ def _sibling(path: Path, kind: str) -> Path:
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.{kind}")
 
 
-def drop_drafts(folder: Path, name: str | None = None) -> None:
+def remove_temp_files(folder: Path, name: str | None = None) -> None:
     """Delete what killed writers left there, of one file or of all. No writer may be alive."""
     start = f".{glob.escape(name) if name else '*'}.{'[0-9a-f]' * 8}"
     for draft in [*folder.glob(f"{start}.partial*"), *folder.glob(f"{start}.previous")]:
@@ -40,7 +40,7 @@ def drop_drafts(folder: Path, name: str | None = None) -> None:
 
 
 @contextmanager
-def holding(path: Path, waiting: str) -> Iterator[None]:
+def file_lock(path: Path, waiting: str) -> Iterator[None]:
     """Hold a lock that ends with its process. If another holds it, say `waiting` and wait."""
     from filelock import FileLock, Timeout
 

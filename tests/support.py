@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 from marklearn.corpus.schema import parse_record
 from marklearn.corpus.sentences import Splitter
-from marklearn.encoders.encoded import encode_documents
+from marklearn.encoders.base import encode_documents
 from marklearn.encoders.terms import TermEncoder
 
 REPOSITORY = Path(__file__).parents[1]

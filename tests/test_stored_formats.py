@@ -7,11 +7,11 @@ import pytest
 from support import REPOSITORY, json_lines, marked, run, write_records
 
 from marklearn.corpus.readers import read_documents
-from marklearn.corpus.sources.arxiv.standoff import join_standoff
+from marklearn.corpus.sources.arxiv_corpora import join_standoff
 from marklearn.errors import InputError
-from marklearn.model.folder import load_model, save_model
+from marklearn.model.storage import load_model, save_model
 from marklearn.study.results import Results
-from marklearn.study.scaffold import link_library
+from marklearn.study.workspace.scaffold import link_library
 
 FIXTURES = REPOSITORY / "tests" / "fixtures"
 

@@ -4,4 +4,3 @@ from typing import Literal
 
 Order = Literal["active", "random"]
 DEFAULT_ORDER: Order = "active"
-DEFAULT_OVERLAP = 0.2

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
-from marklearn.annotate.answers import Highlight
 from marklearn.annotate.options import Setup
+from marklearn.project.answers import Highlight
 
 _STOPPED = "The learner has stopped. Answers are still saved; start marklearn again to revive it."
 

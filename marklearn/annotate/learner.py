@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 from marklearn.annotate.background import Advice, Message, Saved
 from marklearn.annotate.options import Setup
-from marklearn.corpus.readers.project_file import transaction
+from marklearn.corpus.readers.project import transaction
 from marklearn.errors import MarklearnError, describe_system_error, exit_on_failure
-from marklearn.progress import note
+from marklearn.terminal import note
 
 if TYPE_CHECKING:
-    from marklearn.annotate.adviser import Adviser
+    from marklearn.annotate.active_learner import ActiveLearner
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_RANKINGS, _SECONDS_AFTER_FAULT = 0.1, 3, 10
 
@@ -33,16 +33,16 @@ def main(setup: Setup) -> None:
         print(message.model_dump_json(), file=channel, flush=True)
 
     # Imported once the listener runs, so that even these seconds do not outlive the server.
-    from marklearn.annotate.adviser import Adviser
+    from marklearn.annotate.active_learner import ActiveLearner
 
     try:
-        adviser, last_fault = Adviser(setup), None
+        active_learner, last_fault = ActiveLearner(setup), None
     except (MarklearnError, OSError) as error:
         send(Message(advice=Advice(fault=_describe(error))))
         raise
     while True:
         try:
-            _work(adviser, setup, requests, send)
+            _work(active_learner, setup, requests, send)
         except BrokenPipeError:
             return
         except Exception as error:
@@ -51,11 +51,14 @@ def main(setup: Setup) -> None:
                 note(f"warning: {fault if known else traceback.format_exc()}")
             last_fault = fault
             send(Message(advice=Advice(fault=fault)))
-            _wait(adviser, requests, send, _SECONDS_AFTER_FAULT)
+            _wait(active_learner, requests, send, _SECONDS_AFTER_FAULT)
 
 
 def _work(
-    adviser: "Adviser", setup: Setup, requests: queue.Queue[str], send: Callable[[Message], None]
+    active_learner: "ActiveLearner",
+    setup: Setup,
+    requests: queue.Queue[str],
+    send: Callable[[Message], None],
 ) -> None:
     """Answers come first, from this server or any other. The time left goes to the pile."""
     query = "SELECT (SELECT max(number) FROM answers), (SELECT max(number) FROM turns)"
@@ -65,24 +68,32 @@ def _work(
             state = tuple(database.execute(query).fetchone())
         if is_news := state != known:
             known = state
-            adviser.refit()
+            active_learner.refit()
         # Even between quick answers, or there would never be anything to choose from.
-        if was_reading := adviser.is_reading:
-            adviser.read_on()
-        if is_news or (was_reading and (time.monotonic() > due or not adviser.is_reading)):
-            send(Message(advice=adviser.advise()))
+        if was_reading := active_learner.is_reading:
+            active_learner.read_on()
+        if is_news or (was_reading and (time.monotonic() > due or not active_learner.is_reading)):
+            send(Message(advice=active_learner.advise()))
             due = time.monotonic() + _SECONDS_BETWEEN_RANKINGS
-        _wait(adviser, requests, send, 0 if adviser.is_reading else _SECONDS_BETWEEN_LOOKS)
+        _wait(
+            active_learner,
+            requests,
+            send,
+            0 if active_learner.is_reading else _SECONDS_BETWEEN_LOOKS,
+        )
 
 
 def _wait(
-    adviser: "Adviser", requests: queue.Queue[str], send: Callable[[Message], None], seconds: float
+    active_learner: "ActiveLearner",
+    requests: queue.Queue[str],
+    send: Callable[[Message], None],
+    seconds: float,
 ) -> None:
     """The one thing that the server can ask for is to save the model."""
     with suppress(queue.Empty):
         requests.get(timeout=seconds)
         try:
-            saved = Saved(documents=adviser.save())
+            saved = Saved(documents=active_learner.save())
         except Exception as error:
             saved = Saved(fault=_describe(error))
         send(Message(saved=saved))

@@ -7,7 +7,7 @@ from pydantic import BaseModel, StringConstraints
 
 from marklearn.annotate import Order
 from marklearn.corpus.merge import Strategy
-from marklearn.encoders.quality import Quality
+from marklearn.encoders.loading import Quality
 
 LONGEST_NAME = 80
 Name = Annotated[

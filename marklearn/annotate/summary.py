@@ -8,11 +8,11 @@ from pathlib import Path
 from statistics import NormalDist, median
 from typing import Any
 
-from marklearn.corpus.agreement import AGREEMENT_COLUMNS, agreement
 from marklearn.corpus.merge import group_versions
-from marklearn.corpus.readers.project_file import answered_records
+from marklearn.corpus.readers.project import answered_records
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import parse_record
+from marklearn.corpus.statistics import AGREEMENT_COLUMNS, agreement
 
 # Older scores are those of a model that knew much less.
 LATEST_SCORED = 100

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from marklearn import __version__
 from marklearn.cli import annotate, data, jobs, models, studies, train
 from marklearn.errors import exit_on_failure
+from marklearn.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from marklearn.annotate import DEFAULT_ORDER, DEFAULT_OVERLAP, Order
+from marklearn.annotate import DEFAULT_ORDER, Order
 from marklearn.cli.options import Device, EncoderName, EncoderQuality, Language, Merge, reads_data
-from marklearn.encoders import TFIDF, open_encoder
-from marklearn.encoders.quality import encoder_spec
+from marklearn.encoders import TFIDF
+from marklearn.encoders.loading import encoder_spec, open_encoder
 from marklearn.errors import InputError
+from marklearn.project import DEFAULT_OVERLAP
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
@@ -77,11 +78,11 @@ def annotate(
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Label and highlight documents on a local page, while a model learns from them."""
-    from marklearn.annotate.intake import open_project
     from marklearn.annotate.options import LONGEST_NAME, Setup
     from marklearn.annotate.server import listen, serve
-    from marklearn.annotate.wishes import Wishes
     from marklearn.corpus.sentences import Splitter
+    from marklearn.project.importing import open_project
+    from marklearn.project.settings import ProjectOverrides
 
     if not 0 < len(annotator.strip()) <= LONGEST_NAME:
         raise InputError(f"--annotator: give a name of 1 to {LONGEST_NAME} characters.")
@@ -91,11 +92,13 @@ def annotate(
     if encoder != TFIDF:
         open_encoder(encoder_spec(quality, encoder, language))
     if output:
-        from marklearn.model.folder import check_destination
+        from marklearn.model.storage import check_destination
 
         check_destination(output)
     with listen(host, port, token) as listener:
-        path = open_project(file, Wishes(labels, multi_label, overlap, relabel), reading, project)
+        path = open_project(
+            file, ProjectOverrides(labels, multi_label, overlap, relabel), reading, project
+        )
         setup = Setup(
             project=path,
             model=output or path.with_name(f"{path.stem}-model"),

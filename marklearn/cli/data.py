@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from marklearn.cli.options import Data, Device, EncoderName, Merge, check_output, reads_data
-from marklearn.progress import counted, note
+from marklearn.terminal import counted, note
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
@@ -23,7 +23,7 @@ def check(
     device: Device = "auto",
 ) -> None:
     """Show what was understood of the data, before training."""
-    from marklearn.cli import check_view
+    from marklearn.cli import views
     from marklearn.corpus import merge as merging
     from marklearn.corpus.labels import split_joined, unify_spellings
     from marklearn.corpus.readers import detect_format, read_documents
@@ -32,9 +32,9 @@ def check(
     merged = merging.merge(records, merge)
     for path in data:
         print(f"{path}: read as {detect_format(path, reading)}")
-    print(check_view.overview(records, merged), flush=True)
+    print(views.overview(records, merged), flush=True)
     if not quick:
-        print(check_view.doubts(merged.documents, encoder, device))
+        print(views.doubts(merged.documents, encoder, device))
 
 
 @reads_data
@@ -52,10 +52,10 @@ def convert(
     ] = None,
 ) -> None:
     """Write the data as JSONL, or as Label Studio pre-annotations."""
-    from marklearn.corpus.labelled import merge_aloud
     from marklearn.corpus.labels import unify_spellings
+    from marklearn.corpus.loading import merge_and_report
     from marklearn.corpus.readers import read_documents
-    from marklearn.corpus.readers.label_studio import write_tasks
+    from marklearn.corpus.readers.tools.label_studio import write_tasks
     from marklearn.corpus.schema import write_jsonl
     from marklearn.errors import InputError
 
@@ -67,15 +67,15 @@ def convert(
         )
     records = unify_spellings(list(read_documents(data, reading)), keep_unknown=True)
     if merge:
-        records = merge_aloud(records, merge)
+        records = merge_and_report(records, merge)
     (write_jsonl if kind == "jsonl" else write_tasks)(output, records)
     note(f"Wrote {counted(len(records), 'record')} to {output} as {kind}.")
 
 
 def cache(clear: Annotated[bool, Option("--clear", help="Delete it.")] = False) -> None:
     """Show or clear the cache: sentence vectors, and checkpoints of stopped training."""
-    from marklearn.checkpoint import checkpoints_folder
     from marklearn.encoders.cache import cache_path, cap_bytes, clear_cache
+    from marklearn.learners.finetune.checkpoint import checkpoints_folder
 
     if clear:
         clear_cache()

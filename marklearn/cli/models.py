@@ -17,7 +17,7 @@ from marklearn.cli.options import (
     check_output,
     reads_data,
 )
-from marklearn.progress import counted, note
+from marklearn.terminal import counted, note
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
@@ -65,10 +65,10 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Score a model and its evidence on labelled documents."""
-    from marklearn.cli.scores_view import scores_text
-    from marklearn.corpus.labelled import read_labelled
+    from marklearn.cli.views import scores_text
+    from marklearn.corpus.loading import read_labelled
     from marklearn.model import evaluation
-    from marklearn.model.folder import load_model
+    from marklearn.model.storage import load_model
 
     loaded = load_model(model)
     documents = read_labelled(data, reading, merge, loaded.multi_label)
@@ -88,9 +88,9 @@ def log(
     ] = None,
 ) -> None:
     """Log a model to MLflow, and print its URI."""
-    from marklearn.mlflow_store import chosen_uri, tracking_uri
-    from marklearn.model.folder import load_model
-    from marklearn.model.serving import log_model
+    from marklearn.model.storage import load_model
+    from marklearn.tracking import chosen_uri, tracking_uri
+    from marklearn.tracking.models import log_model
 
     loaded = load_model(model)
     if not chosen_uri():

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from marklearn.encoders.quality import Quality
+from marklearn.encoders.loading import Quality
 from marklearn.errors import InputError
-from marklearn.progress import muted
+from marklearn.terminal import muted
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions

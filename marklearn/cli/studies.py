@@ -53,7 +53,7 @@ def init(
     """Make a study folder."""
     from marklearn.corpus.labels import labelled_records
     from marklearn.corpus.readers import read_documents
-    from marklearn.study.scaffold import create_study
+    from marklearn.study.workspace.scaffold import create_study
 
     own = None
     if data:
@@ -81,8 +81,8 @@ def study(
     ] = None,
 ) -> None:
     """Run what is out of date in a study, and print its answer."""
-    from marklearn.cluster import check_options
-    from marklearn.study.launch import run_study
+    from marklearn.runtime.cluster import check_options
+    from marklearn.study.workspace.launch import run_study
 
     check_options(cluster, workers)
     print(run_study(folder, cluster=cluster, workers=workers))
@@ -94,7 +94,7 @@ def ui(
     browser: Annotated[bool, Option(help="Open it in a browser.")] = True,
 ) -> None:
     """Compare a study's runs in MLflow."""
-    from marklearn.study.ui import serve_ui
+    from marklearn.study.workspace.ui import serve_ui
 
     serve_ui(folder, port, browser)
 

@@ -16,11 +16,10 @@ from marklearn.cli.options import (
     named,
     reads_data,
 )
-from marklearn.encoders import open_encoder
-from marklearn.encoders.quality import encoder_spec
+from marklearn.encoders.loading import encoder_spec, open_encoder
 from marklearn.errors import InputError
 from marklearn.learners import DEFAULT_METHOD, DEFAULT_TUNING_METHOD, METHODS, method_or_default
-from marklearn.progress import counted, note
+from marklearn.terminal import counted, note
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
@@ -86,12 +85,11 @@ def train(
     ] = False,
 ) -> None:
     """Learn a model from labels and highlights."""
-    from marklearn.corpus.labelled import read_labelled
-    from marklearn.corpus.pile import read_pile
+    from marklearn.corpus.loading import read_labelled, read_unlabelled
     from marklearn.corpus.sentences import Splitter
     from marklearn.learners.settings import tuning_settings
-    from marklearn.model.folder import check_destination, save_model
-    from marklearn.model.training import checkpoint_for, learnable, train_model
+    from marklearn.model.storage import check_destination, save_model
+    from marklearn.model.training import checkpoint_for, drop_test_and_leaks, train_model
 
     settings = tuning_settings(
         finetune,
@@ -116,11 +114,11 @@ def train(
     if unlabelled and method != "auto":
         raise InputError(f'the method "{method}" cannot use --unlabelled. Only auto does.')
     labelled = read_labelled(data, reading, merge, multi_label or None)
-    documents = learnable(labelled, named(data))
+    documents = drop_test_and_leaks(labelled, named(data))
     if equal_classes and isinstance(documents[0].label, tuple):
         raise InputError("--equal-classes needs one label a document. Leave it out.")
     pile = (
-        read_pile(unlabelled, replace(reading, format=unlabelled_format), labelled)
+        read_unlabelled(unlabelled, replace(reading, format=unlabelled_format), labelled)
         if unlabelled
         else []
     )
@@ -150,7 +148,7 @@ def train(
 def _describe(model: "Model", output: Path) -> None:
     from marklearn.terminal import table
 
-    marked, chosen = model.training["highlighted_documents"], model.predictor.chosen
+    marked, chosen = model.training["highlighted_documents"], model.predictor.fitted_params
     if not marked and METHODS[model.method].uses_rationales:
         note("No document has a highlight, so only labels were used. See `marklearn check`.")
     print(

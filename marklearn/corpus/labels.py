@@ -8,7 +8,7 @@ from dataclasses import replace
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
 from marklearn.errors import InputError
-from marklearn.progress import counted, note
+from marklearn.terminal import counted, note
 
 
 def label_key(label: object) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.words import words, words_under
 from marklearn.errors import InputError
-from marklearn.progress import counted
+from marklearn.terminal import counted
 
 Strategy = Literal["intersection", "union", "majority"]
 

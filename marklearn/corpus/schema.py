@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from marklearn.corpus import limits
-from marklearn.corpus.phrases import find_phrase
 from marklearn.corpus.record import SPLITS, Document, Label, Span
-from marklearn.errors import InputError, at, suggest
+from marklearn.corpus.words import find_phrase
+from marklearn.errors import InputError, error_context, suggest
 from marklearn.files import atomic_text, json_digest
 
 # A record without a `record_version` is of version 1.
@@ -22,7 +22,7 @@ _SPLIT_ALIASES = {"dev": "validation", "val": "validation", "valid": "validation
 
 def parse_record(record: Any, origin: str, number: int) -> Document:
     """Check the `number`th record of a source. A fault is reported as being at `origin`."""
-    with at(origin):
+    with error_context(origin):
         return _parse(record, origin, number)
 
 

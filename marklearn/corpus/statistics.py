@@ -1,11 +1,24 @@
-"""The figures that describe a corpus."""
+"""The figures that describe a corpus: its size, agreement, and what merging keeps."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Any, get_args
 
+from marklearn.corpus.merge import Strategy, group_versions, merge
 from marklearn.corpus.record import SPLITS, Document
+from marklearn.corpus.words import words, words_under
+
+_UNNAMED = "(unnamed)"
+AGREEMENT_COLUMNS = (
+    "Annotator",
+    "Documents",
+    "Rationales each",
+    "Words each",
+    "Overlapping another's",
+    "Same label",
+)
 
 
 def corpus_statistics(documents: Sequence[Document]) -> list[dict[str, Any]]:
@@ -27,3 +40,86 @@ def corpus_statistics(documents: Sequence[Document]) -> list[dict[str, Any]]:
                 }
             )
     return rows
+
+
+@dataclass(frozen=True)
+class Agreement:
+    annotator: str
+    documents: int
+    rationales_per_document: float
+    words_per_document: float
+    # Both are taken over the documents that someone else annotated too.
+    overlapping_share: float | None
+    same_label_share: float | None
+
+    def formatted(self) -> list[object]:
+        """Under AGREEMENT_COLUMNS."""
+        shares = (self.overlapping_share, self.same_label_share)
+        return [
+            self.annotator,
+            self.documents,
+            f"{self.rationales_per_document:.1f}",
+            f"{self.words_per_document:.1f}",
+            *("–" if share is None else f"{share:.1%}" for share in shares),
+        ]
+
+
+def agreement(records: Iterable[Document]) -> list[Agreement]:
+    """One row an annotator. A rationale overlaps another when they share a word."""
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
+    for versions in group_versions(records):
+        all_words = words(versions[0].text)
+        marks = [
+            [set(words_under(span, all_words)) for span in version.rationales]
+            for version in versions
+        ]
+        for version, own in zip(versions, marks, strict=True):
+            tally = tallies[version.annotator or _UNNAMED]
+            tally.update(documents=1, rationales=len(own), words=len(set().union(*own)))
+            if len(versions) > 1:
+                theirs = set().union(*(mark for each in marks if each is not own for mark in each))
+                tally.update(
+                    shared_documents=1,
+                    shared_rationales=len(own),
+                    overlapping=sum(bool(mark & theirs) for mark in own),
+                    same_label=int(all(other.label == version.label for other in versions)),
+                )
+    # Documents that nobody highlighted, such as a held-out split, are no annotator's work.
+    if len(tallies) > 1 and not tallies[_UNNAMED]["rationales"]:
+        del tallies[_UNNAMED]
+    return [
+        Agreement(
+            annotator=name,
+            documents=tally["documents"],
+            rationales_per_document=tally["rationales"] / tally["documents"],
+            words_per_document=tally["words"] / tally["documents"],
+            overlapping_share=_share(tally["overlapping"], tally["shared_rationales"]),
+            same_label_share=_share(tally["same_label"], tally["shared_documents"]),
+        )
+        for name, tally in sorted(tallies.items())
+    ]
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def kept_by_strategy(records: Sequence[Document]) -> list[dict[str, Any]]:
+    """One row a strategy, over the documents that several annotated. Empty if there are none."""
+    shared = [each for group in group_versions(records) if len(group) > 1 for each in group]
+    return [
+        {
+            "strategy": strategy,
+            "documents": len(documents),
+            "highlighted_share": fmean(bool(document.rationales) for document in documents),
+            "rationales_per_document": fmean(len(document.rationales) for document in documents),
+            "words_per_document": fmean(map(_marked_words, documents)),
+        }
+        for strategy in get_args(Strategy)
+        if (documents := merge(shared, strategy).documents)
+    ]
+
+
+def _marked_words(document: Document) -> int:
+    all_words = words(document.text)
+    return len({word for span in document.rationales for word in words_under(span, all_words)})

@@ -16,7 +16,7 @@ import numpy as np
 from marklearn.encoders.base import Advance, Encoder
 from marklearn.errors import InputError
 from marklearn.files import cache_folder, json_digest
-from marklearn.progress import note
+from marklearn.terminal import note
 
 DEFAULT_CAP_MB = 2000
 # Raise it when a change to the encoders changes their vectors.

@@ -1,5 +1,6 @@
-"""A sentence's vector as the mean of its static word vectors."""
+"""A sentence's vector as the mean of static word vectors, from a file or from a model."""
 
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,15 +9,60 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+from safetensors.numpy import save_file
 
 from marklearn.encoders import hub
 from marklearn.encoders.base import Advance, Encoder, EncoderSpec
+from marklearn.encoders.hub import TOKENIZER, WEIGHTS, ModelFiles, special_ids
 from marklearn.encoders.terms import Token
 from marklearn.encoders.word2vec import SAVED_NAME, Word2Vec
 from marklearn.errors import InputError
 from marklearn.files import file_digest
 
+# What the families of models call the tensor.
+_TENSOR = re.compile(
+    r"(^|\.)(word_embeddings?|tok_embeddings|embed_tokens|embed_in|wte|shared|embeddings?)\.weight$"
+    r"|^embeddings$"
+)
 _LOADING = threading.Lock()
+
+
+class NoInputEmbeddingsError(InputError):
+    """The model is whole, and its design has no table of them that fits its tokenizer."""
+
+
+class InputEmbeddings:
+    def __init__(self, name: str, revision: str | None) -> None:
+        files = ModelFiles(name, revision)
+        try:
+            (self.vectors,) = files.tensors([_tensor_among(files.tensor_names())]).values()
+            self._tokenizer = files.tokenizer()
+            self._special = special_ids(self._tokenizer)
+            if max(set(self._tokenizer.get_vocab().values()) - self._special) >= len(self.vectors):
+                raise NoInputEmbeddingsError("its tokenizer has more words than it has embeddings")
+        except Exception as error:
+            failure = hub.load_failure(f'the input embeddings of "{name}"', "model", error)
+            if isinstance(error, NoInputEmbeddingsError):
+                raise NoInputEmbeddingsError(str(failure)) from None
+            raise failure from error
+
+    def tokenise(self, text: str) -> Iterator[Token]:
+        """Word pieces, less the unknown ones."""
+        pieces = self._tokenizer.encode(text, add_special_tokens=False)
+        for row, (start, end) in zip(pieces.ids, pieces.offsets, strict=True):
+            if row not in self._special:
+                # Some tokenizers count the space before a word as part of it.
+                yield row, end - len(text[start:end].lstrip()), end
+
+    def save(self, folder: Path) -> None:
+        save_file({"embeddings": self.vectors}, folder / WEIGHTS)
+        self._tokenizer.save(str(folder / TOKENIZER))
+
+
+def _tensor_among(names: list[str]) -> str:
+    if found := sorted(filter(_TENSOR.search, names)):
+        return found[0]
+    raise NoInputEmbeddingsError("none of its tensors is named as input embeddings are")
 
 
 class WordVectors(Protocol):
@@ -80,7 +126,6 @@ def _shared(spec: EncoderSpec) -> WordVectors:
 def _load(name: str, revision: str | None) -> WordVectors:
     if file := _vector_file(name):
         return Word2Vec(file)
-    from marklearn.encoders.input_embeddings import InputEmbeddings
 
     return InputEmbeddings(name, revision)
 

@@ -7,19 +7,25 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from marklearn.corpus.readers import FORMATS, ReadOptions, eraser
-from marklearn.corpus.readers.folders import DATA_SUFFIXES, DOCUMENT_SUFFIXES, uncluttered
-from marklearn.corpus.readers.inputs import File, find_inputs
+from marklearn.corpus.prediction_input import parse_prediction_input
+from marklearn.corpus.readers import FORMATS, ReadOptions
+from marklearn.corpus.readers.inputs import (
+    DATA_SUFFIXES,
+    DOCUMENT_SUFFIXES,
+    File,
+    find_inputs,
+    uncluttered,
+)
 from marklearn.corpus.readers.parsing.source import Source
-from marklearn.corpus.readers.project_file import SUFFIX
+from marklearn.corpus.readers.project import SUFFIX
+from marklearn.corpus.readers.tools import eraser
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import has_id, json_line
-from marklearn.corpus.unlabelled import parse_unlabelled
 from marklearn.errors import InputError, describe_system_error
 from marklearn.files import json_digest
+from marklearn.jobs.base import Report, first_few
 from marklearn.jobs.ledger import Ledger
-from marklearn.jobs.report import Report, first_few
-from marklearn.progress import counted
+from marklearn.terminal import counted
 
 _SUFFIXES = (*DOCUMENT_SUFFIXES, *DATA_SUFFIXES, SUFFIX)
 # A file is read once it has rested this long. One that ends in mid-line gets longer to finish.
@@ -158,7 +164,7 @@ class Inbox:
 def _entries(file: File) -> Iterator[tuple[Document, bool]]:
     """Each document, and whether it has an id of its own: a file's name can change."""
     for number, (origin, record) in enumerate(file.records(), start=1):
-        document = parse_unlabelled(record, origin, number)
+        document = parse_prediction_input(record, origin, number)
         yield document, has_id(record) and not FORMATS[file.format].one_document
 
 

@@ -7,25 +7,22 @@ from pathlib import Path
 from typing import Any, cast, get_args
 from urllib.parse import quote
 
-from marklearn.corpus.labelled import read_labelled
+from marklearn.corpus.loading import read_labelled
 from marklearn.corpus.merge import Strategy
-from marklearn.corpus.readers.project_file import SUFFIX
+from marklearn.corpus.readers.project import SUFFIX
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import to_record
 from marklearn.corpus.sentences import Splitter
-from marklearn.encoders import open_encoder
-from marklearn.encoders.quality import encoder_spec
+from marklearn.encoders.loading import encoder_spec, open_encoder
 from marklearn.errors import InputError, suggest
 from marklearn.files import json_digest
-from marklearn.jobs.held_out import take_sides
-from marklearn.jobs.registry import ALIAS, DECISION, INPUTS, PROMOTED, Registry
-from marklearn.jobs.report import Report
-from marklearn.jobs.verdict import changed_classes, judge
-from marklearn.jobs.workplace import read_options, taking_turns, within
+from marklearn.jobs.base import Report, job_lock, read_options, within
+from marklearn.jobs.promotion import changed_classes, judge, train_test_split
 from marklearn.learners import METHODS, method_or_default
-from marklearn.model.training import learnable, train_model
-from marklearn.progress import counted
-from marklearn.study.servers import mlflow_address
+from marklearn.model.training import drop_test_and_leaks, train_model
+from marklearn.runtime.servers import mlflow_address
+from marklearn.terminal import counted
+from marklearn.tracking.registry import ALIAS, DECISION, INPUTS, PROMOTED, Registry
 
 
 def retrain(
@@ -49,7 +46,7 @@ def retrain(
         encoder = str(within(folder, encoder))
     spec = METHODS[method].encoder_spec(encoder_spec(quality, encoder, language))
 
-    with taking_turns(folder, "retrain", name):
+    with job_lock(folder, "retrain", name):
         paths = [within(folder, path) for path in data] if data else _projects(folder)
         documents, given = read_labelled(paths, options, strategy, multi_label or None), []
         if held_out:
@@ -71,8 +68,8 @@ def retrain(
             return _report(lines, registry)
 
         with registry.opened(rival) if rival else nullcontext() as champion:
-            sides = take_sides(documents, given, champion)
-            training = learnable(sides.training, ", ".join(map(str, paths)))
+            sides = train_test_split(documents, given, champion)
+            training = drop_test_and_leaks(sides.training, ", ".join(map(str, paths)))
             model = train_model(training, reader, method, splitter, progress_title="Encoding")
             verdict = judge(model, champion, sides.held_out)
         version = registry.register(model, inputs, rival, verdict)

@@ -7,12 +7,12 @@ from itertools import islice, tee
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from marklearn.cluster import Carried, open_cluster
 from marklearn.corpus.record import Document
 from marklearn.encoders import TFIDF
-from marklearn.model.folder import load_model, save_model
+from marklearn.model.storage import load_model, save_model
 from marklearn.model.trained import Model, in_batches
 from marklearn.outputs.rows import Row, RowOptions, predicted_rows
+from marklearn.runtime.cluster import ShippedPath, open_cluster
 
 Shard = list[tuple[int, Document]]
 Rows = list[tuple[int, Row]]
@@ -64,7 +64,7 @@ def labelled(
             yield workers.map(_Labeller.label, _shards(queue))
 
 
-def _load(folder: Carried, options: RowOptions) -> _Labeller:
+def _load(folder: ShippedPath, options: RowOptions) -> _Labeller:
     return _Labeller(load_model(folder.path), options)
 
 

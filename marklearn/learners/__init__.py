@@ -54,12 +54,14 @@ METHODS = {
     "lwr-rc-rvm": Method("LwR-RC, RvM only", "lwr_rc:RVM_ONLY", "labels-only", tunes=True),
     "labels-only": Method("Labels only", "lwr_rc:LABELS_ONLY", tunes=True),
     "rb-wavg": Method("RB-WAVG", "rb_wavg:RB_WAVG", "labels-only", tunes=True),
-    "ra-svm": Method("RA-SVM", "ra_svm:RA_SVM", "svm", reads="terms"),
-    "svm": Method("SVM", "ra_svm:SVM", reads="terms"),
-    "ra-lr": Method("RA-LR", "ra_lr:RA_LR", "lr", reads="terms"),
-    "lr": Method("LR", "ra_lr:LR", reads="terms"),
-    "rb-bow-proto": Method("RB-BOW-PROTO", "bow_proto:RB_BOW_PROTO", "bow-proto", reads="words"),
-    "bow-proto": Method("BOW-PROTO", "bow_proto:BOW_PROTO", reads="words"),
+    "ra-svm": Method("RA-SVM", "baselines.ra_svm:RA_SVM", "svm", reads="terms"),
+    "svm": Method("SVM", "baselines.ra_svm:SVM", reads="terms"),
+    "ra-lr": Method("RA-LR", "baselines.ra_lr:RA_LR", "lr", reads="terms"),
+    "lr": Method("LR", "baselines.ra_lr:LR", reads="terms"),
+    "rb-bow-proto": Method(
+        "RB-BOW-PROTO", "baselines.bow_proto:RB_BOW_PROTO", "bow-proto", reads="words"
+    ),
+    "bow-proto": Method("BOW-PROTO", "baselines.bow_proto:BOW_PROTO", reads="words"),
     "auto": Method("Auto", "auto:AUTO", "labels-only", uses_validation=False, adds_words=True),
 }
 
@@ -84,9 +86,12 @@ def fit(method: str, task: "Task") -> "Predictor":
 
 
 def restore(
-    method: str, tensors: "Mapping[str, np.ndarray]", chosen: Mapping[str, float], multi_label: bool
+    method: str,
+    tensors: "Mapping[str, np.ndarray]",
+    fitted_params: Mapping[str, float],
+    multi_label: bool,
 ) -> "Predictor":
-    return _learner(method, multi_label).restore(tensors, chosen)
+    return _learner(method, multi_label).restore(tensors, fitted_params)
 
 
 def _learner(method: str, multi_label: bool) -> "Learner":

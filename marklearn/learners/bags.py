@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from marklearn.corpus.record import Span
-from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.encoders.base import EncodedCorpus
 from marklearn.encoders.terms import Token, hashed_terms
 from marklearn.errors import InputError
 

@@ -8,8 +8,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import numpy as np
 
 from marklearn.corpus.record import Label
-from marklearn.encoders.base import Encoder
-from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.encoders.base import EncodedCorpus, Encoder
 from marklearn.learners.settings import LearnerSettings
 
 _Value = TypeVar("_Value")
@@ -72,21 +71,21 @@ class Predictor(ABC):
     """What a method has learnt."""
 
     # The settings that the fit arrived at.
-    chosen: Mapping[str, float]
+    fitted_params: Mapping[str, float]
 
     @abstractmethod
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
         """[documents, classes]. A row sums to 1, unless the task was multi-label."""
 
     @abstractmethod
-    def support(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
+    def attributions(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
         """[sentences]: how strongly each speaks for its document's target class, or against."""
 
     @abstractmethod
     def tensors(self) -> dict[str, np.ndarray]:
-        """With `chosen`, all that is needed to restore it."""
+        """With `fitted_params`, all that is needed to restore it."""
 
-    def reader(self, encoder: Encoder, device: str = "auto") -> Encoder:
+    def encoder(self, encoder: Encoder, device: str = "auto") -> Encoder:
         """What must encode the corpora that it scores: the given one, unless it tuned its own."""
         return encoder
 
@@ -103,10 +102,10 @@ class Learner(ABC):
 
     @abstractmethod
     def restore(
-        self, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]
+        self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
     ) -> Predictor: ...
 
 
-def under(prefix: str, named: Mapping[str, _Value]) -> dict[str, _Value]:
+def strip_prefix(prefix: str, named: Mapping[str, _Value]) -> dict[str, _Value]:
     """One part's tensors or settings, by the names that the part itself gave them."""
     return {name.removeprefix(prefix): v for name, v in named.items() if name.startswith(prefix)}

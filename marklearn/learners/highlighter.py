@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from scipy.special import softmax
 
-from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.encoders.base import EncodedCorpus
 from marklearn.learners.base import Task
 from marklearn.learners.scaler import Scaler
 
@@ -38,7 +38,7 @@ class Highlighter:
         if train.is_rationale.all():
             return None
         scaler = Scaler.fit(train.vectors)
-        outcomes = np.full(len(train.owners), _NO_RATIONALE)
+        outcomes = np.full(len(train.doc_index), _NO_RATIONALE)
         # A sentence that is a rationale for several labels counts for the last.
         for index, label in enumerate(task.classes):
             outcomes[train.is_rationale_for(label)] = index
@@ -65,15 +65,17 @@ class Highlighter:
             part = slice(start, start + _SENTENCES_AT_ONCE)
             features = np.hstack([self.scaler(corpus.vectors[part]), layout[part]])
             every = softmax(features @ self.coefficients.T + self.intercepts, axis=1)
-            chances.append((every * (self.outcomes == targets[corpus.owners[part], None])).sum(1))
+            chances.append(
+                (every * (self.outcomes == targets[corpus.doc_index[part], None])).sum(1)
+            )
         return np.concatenate(chances)
 
 
 def _layout(corpus: EncodedCorpus) -> np.ndarray:
     """[sentences, 3]: how late, how near an end and how long each is, within its document."""
-    owners, sizes = corpus.owners, np.diff(corpus.bounds)
-    place = (corpus.positions + 0.5) / sizes[owners] - 0.5
+    doc_index, sizes = corpus.doc_index, np.diff(corpus.bounds)
+    place = (corpus.positions + 0.5) / sizes[doc_index] - 0.5
     length = np.log([len(text) for text in corpus.sentence_texts()])
-    length -= (np.bincount(owners, length) / sizes)[owners]
+    length -= (np.bincount(doc_index, length) / sizes)[doc_index]
     # Halved, to vary about as much as the strongest directions of the scaled vectors.
     return np.column_stack([place, 4 * place**2 - 1 / 3, length]) / 2

@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from marklearn.corpus.record import Label
-from marklearn.encoders.encoded import EncodedCorpus
-from marklearn.learners.base import Learner, Predictor, Task, under
+from marklearn.encoders.base import EncodedCorpus
+from marklearn.learners.base import Learner, Predictor, Task, strip_prefix
 
 _Value = TypeVar("_Value")
 
@@ -18,7 +18,7 @@ class PerLabel(Predictor):
     # None for a label that every training document had, or none had.
     parts: Sequence[Predictor | None]
     shares: np.ndarray  # [classes]: of the training documents
-    chosen: Mapping[str, float]
+    fitted_params: Mapping[str, float]
 
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
         columns = [
@@ -27,12 +27,12 @@ class PerLabel(Predictor):
         ]
         return np.column_stack(columns)
 
-    def support(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
-        support = np.zeros(len(corpus.owners))
+    def attributions(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
+        support = np.zeros(len(corpus.doc_index))
         for index in np.unique(targets):
             if part := self.parts[index]:
-                rows = targets[corpus.owners] == index
-                support[rows] = part.support(corpus, np.ones(len(corpus), dtype=int))[rows]
+                rows = targets[corpus.doc_index] == index
+                support[rows] = part.attributions(corpus, np.ones(len(corpus), dtype=int))[rows]
         return support
 
     def tensors(self) -> dict[str, np.ndarray]:
@@ -50,16 +50,22 @@ class OneVsRest(Learner):
             self.learner.fit(two_class_task(task, label)) if 0 < share < 1 else None
             for label, share in zip(task.classes, shares, strict=True)
         ]
-        return PerLabel(parts, shares, _numbered([part.chosen if part else {} for part in parts]))
+        return PerLabel(
+            parts, shares, _numbered([part.fitted_params if part else {} for part in parts])
+        )
 
-    def restore(self, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]) -> PerLabel:
+    def restore(
+        self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
+    ) -> PerLabel:
         parts = [
-            self.learner.restore(under(f"{index}.", tensors), under(f"{index}.", chosen))
+            self.learner.restore(
+                strip_prefix(f"{index}.", tensors), strip_prefix(f"{index}.", fitted_params)
+            )
             if 0 < share < 1
             else None
             for index, share in enumerate(tensors["shares"])
         ]
-        return PerLabel(parts, tensors["shares"], chosen)
+        return PerLabel(parts, tensors["shares"], fitted_params)
 
 
 def two_class_task(task: Task, label: Label) -> Task:

@@ -10,11 +10,10 @@ from sklearn import metrics
 
 from marklearn.corpus.labels import class_position
 from marklearn.corpus.record import Document, Label
-from marklearn.encoders.base import Encoder
-from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.encoders.base import EncodedCorpus, Encoder
 from marklearn.errors import InputError, suggest
 from marklearn.learners.base import Task
-from marklearn.learners.scores import decide, macro_f1, micro_f1
+from marklearn.learners.metrics import decide, macro_f1, micro_f1
 from marklearn.model.trained import Model, text_hashes
 
 _CALIBRATION_BINS = 10
@@ -96,7 +95,7 @@ def evidence_quality(model: Model, corpus: EncodedCorpus, predicted: np.ndarray)
     whole, is_evidence = confidence(corpus), weights > 0
     has_rest = corpus.counts(~is_evidence) > 0
     # A document that is all evidence stays whole here, and does not count.
-    without = confidence(corpus.keep_sentences(~is_evidence | ~has_rest[corpus.owners]))
+    without = confidence(corpus.keep_sentences(~is_evidence | ~has_rest[corpus.doc_index]))
     return {
         "auprc": _mean(np.array(precisions)),
         "auprc_documents": len(precisions),
@@ -114,9 +113,9 @@ def _claimed(
     model: Model, corpus: EncodedCorpus, probabilities: np.ndarray
 ) -> tuple[EncodedCorpus, np.ndarray]:
     """A document for each label given, and that label. Multi-label: with its rationales only."""
-    owners, targets = model.claims(probabilities)
+    doc_index, targets = model.claims(probabilities)
     if model.multi_label:
-        corpus = corpus.take(owners.tolist())
+        corpus = corpus.take(doc_index.tolist())
         documents = [
             replace(document, rationales=tuple(document.rationales_for(model.classes[target])))
             for document, target in zip(corpus.documents, targets, strict=True)

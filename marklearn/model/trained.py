@@ -10,13 +10,12 @@ import numpy as np
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.sentences import Splitter
-from marklearn.encoders import open_encoder
-from marklearn.encoders.base import Encoder, EncoderSpec
-from marklearn.encoders.encoded import EncodedCorpus, encode_documents
+from marklearn.encoders.base import EncodedCorpus, Encoder, EncoderSpec, encode_documents
+from marklearn.encoders.loading import open_encoder
 from marklearn.files import json_digest
 from marklearn.learners.base import Predictor
 from marklearn.learners.highlighter import Highlighter
-from marklearn.learners.scores import decide
+from marklearn.learners.metrics import decide
 
 # A sentence is listed as evidence if it weighs at least this share of the strongest.
 _LEAST_EVIDENCE = 0.1
@@ -62,7 +61,7 @@ class Model:
         spec = self.encoder_spec
         if self.bundle:
             spec = replace(spec, name=str(self.bundle), revision=None)
-        return self.predictor.reader(open_encoder(spec, device, cached), device)
+        return self.predictor.encoder(open_encoder(spec, device, cached), device)
 
     def encode(
         self, documents: Sequence[Document], encoder: Encoder, title: str | None = None
@@ -81,10 +80,10 @@ class Model:
         probabilities = self.predictor.probabilities(corpus)
         evidence: list[list[Evidence]] = [[] for _ in readable]
         if explain:
-            owners, targets = self.claims(probabilities)
-            claimed = corpus.take(owners.tolist()) if self.multi_label else corpus
+            doc_index, targets = self.claims(probabilities)
+            claimed = corpus.take(doc_index.tolist()) if self.multi_label else corpus
             weights = claimed.by_document(self.evidence_weights(claimed, targets))
-            for owner, target, own in zip(owners, targets, weights, strict=False):
+            for owner, target, own in zip(doc_index, targets, weights, strict=False):
                 label = self.classes[target] if self.multi_label else None
                 evidence[owner] += _listed(corpus.documents[owner], own, label)
         for index, chances, listed in zip(readable, probabilities, evidence, strict=True):
@@ -112,7 +111,7 @@ class Model:
         """
         if not len(corpus):
             return np.zeros(0)
-        support = self.predictor.support(corpus, targets)
+        support = self.predictor.attributions(corpus, targets)
         chances = np.zeros(len(support))
         if self.highlighter:
             chances = self.highlighter.chances(corpus, targets)

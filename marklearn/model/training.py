@@ -6,28 +6,27 @@ from dataclasses import asdict, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from marklearn import __version__
-from marklearn.checkpoint import FileCheckpoint, checkpoints_folder
 from marklearn.corpus.labels import classes_of
 from marklearn.corpus.partition import separate_leaks
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.schema import to_record
 from marklearn.corpus.sentences import Splitter
-from marklearn.encoders.base import Encoder
-from marklearn.encoders.encoded import encode_documents, unencoded
+from marklearn.encoders.base import Encoder, encode_documents, unencoded
 from marklearn.errors import InputError
 from marklearn.files import json_digest
 from marklearn.learners import METHODS, fit
 from marklearn.learners.base import Checkpoint, Task
+from marklearn.learners.finetune.checkpoint import FileCheckpoint, checkpoints_folder
 from marklearn.learners.highlighter import Highlighter
 from marklearn.learners.settings import LearnerSettings
 from marklearn.model.trained import Model, text_hashes
-from marklearn.progress import counted, note
+from marklearn.terminal import counted, note
+from marklearn.version import __version__
 
 _DEFAULT_SETTINGS = LearnerSettings()
 
 
-def learnable(documents: Sequence[Document], source: str) -> list[Document]:
+def drop_test_and_leaks(documents: Sequence[Document], source: str) -> list[Document]:
     """The training and validation documents. Test documents and copies of them stay out."""
     kept, leaks = separate_leaks([replace(each, split=each.split or "train") for each in documents])
     if held_out := sum(document.split == "test" for document in kept):
@@ -83,7 +82,7 @@ def train_model(
         predictor, highlighter = fit(method, task), None
         if METHODS[method].uses_rationales:
             if is_tuned:
-                reader = predictor.reader(encoder, device)
+                reader = predictor.encoder(encoder, device)
                 read = encode_documents(reader, train.documents, progress_title)
                 task = replace(task, train=read)
             highlighter = Highlighter.fit(task)

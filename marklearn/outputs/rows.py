@@ -6,7 +6,7 @@ from typing import Any
 
 from marklearn.corpus.record import Document
 from marklearn.encoders.base import Encoder
-from marklearn.learners.scores import confidence
+from marklearn.learners.metrics import confidence
 from marklearn.model.trained import Model, Prediction, in_batches
 
 Row = dict[str, Any]

@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 
 from marklearn.errors import MarklearnError
-from marklearn.study.orphans import end_children_with_this_process
+from marklearn.runtime.children import end_children_with_this_process
 
 _shown: set[str] = set()
 

@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, m
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 
-from marklearn.errors import InputError, at, suggest
-from marklearn.yaml_faults import best_clue, place_of, syntax_explained
+from marklearn.errors import InputError, error_context, suggest
+from marklearn.study.yaml_files import best_clue, place_of, syntax_explained
 
 FILE = "prefect.yaml"
 POOL = "marklearn"
@@ -107,7 +107,7 @@ def read_deployments(folder: Path) -> list[Deployment]:
         content = YAML().load(path.read_text(encoding="utf-8-sig"))
 
     def faults_at(*location: str | int) -> AbstractContextManager[None]:
-        return at(place_of(path, content, location))
+        return error_context(place_of(path, content, location))
 
     try:
         manifest = _Manifest.model_validate(content)

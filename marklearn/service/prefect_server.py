@@ -13,7 +13,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from marklearn.study.servers import HOST
+from marklearn.runtime.servers import HOST
 
 
 def _same_origin_only(app: ASGIApp) -> ASGIApp:

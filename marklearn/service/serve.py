@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from marklearn import mlflow_store
+from marklearn import tracking
 from marklearn.errors import InputError
-from marklearn.progress import counted, note
-from marklearn.study import servers
-from marklearn.study.folder import Study
-from marklearn.study.launch import anchor_paths
-from marklearn.study.recovery import prepare_prefect
-from marklearn.study.scaffold import add_missing_files
-from marklearn.study.servers import Server, address, python_module
+from marklearn.runtime import servers
+from marklearn.runtime.servers import Server, address, python_module
+from marklearn.study.workspace.folder import Study
+from marklearn.study.workspace.launch import anchor_paths
+from marklearn.study.workspace.recovery import prepare_prefect
+from marklearn.study.workspace.scaffold import add_missing_files
+from marklearn.terminal import counted, note
 
 if TYPE_CHECKING:
     from marklearn.service.manifest import Deployment
@@ -110,7 +110,7 @@ def _start(
     watched = [prefect]
     if not servers.users_mlflow():
         # It makes the database whole or not at all, which MLflow's server would not.
-        mlflow_store.connect(study.root)
+        tracking.connect(study.root)
         watched.append(
             stack.enter_context(
                 servers.running_mlflow(study.root, mlflow_port, logs / "mlflow.log")
@@ -129,8 +129,7 @@ def _start(
 def _prepare_runs(study: Study, deployments: Sequence["Deployment"]) -> None:
     from prefect import get_client
 
-    from marklearn.service.downtime import cancel_missed_runs, crash_interrupted_runs
-    from marklearn.service.registration import register
+    from marklearn.service.deployments import cancel_missed_runs, crash_interrupted_runs, register
 
     with get_client(sync_client=True) as client:
         if crashed := crash_interrupted_runs(client):

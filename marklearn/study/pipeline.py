@@ -14,12 +14,12 @@ from dvc.repo import Repo
 from networkx import topological_generations
 
 from marklearn.errors import MarklearnError, NetworkError, system_errors_explained
-from marklearn.files import holding
-from marklearn.progress import note
-from marklearn.study import handover, overrides, recovery, versions
-from marklearn.study.folder import WAITING, Study
+from marklearn.files import file_lock
 from marklearn.study.results import Results
-from marklearn.study.scaffold import link_library
+from marklearn.study.workspace import overrides, recovery, stage_errors, versions
+from marklearn.study.workspace.folder import WAITING, Study
+from marklearn.study.workspace.scaffold import link_library
+from marklearn.terminal import note
 
 __all__ = [
     "Stage",
@@ -45,7 +45,7 @@ class Stage:
 def exclusive(folder: str) -> Iterator[None]:
     """Hold the study for one run. Another run waits, where DVC alone would fail."""
     study = Study.open(folder)
-    with system_errors_explained(), holding(study.state / "run.lock", WAITING):
+    with system_errors_explained(), file_lock(study.state / "run.lock", WAITING):
         overrides.restore(study)
         link_library(study.root)
         recovery.recover(study)
@@ -73,22 +73,22 @@ def stages(folder: str) -> list[Stage]:
 def run_stage(folder: str, name: str) -> None:
     """Run one stage if DVC finds it stale."""
     note(f"[{name}]")
-    with _repository(folder) as repository, handover.raising_failures_of_stage():
+    with _repository(folder) as repository, stage_errors.raising_failures_of_stage():
         if not versions.reproduce(repository, name):
             note("  up to date")
 
 
 def train_cells(folder: str, cluster: str | None = None, workers: int | None = None) -> None:
     """Train the missing cells on Dask workers, so that the train stages only collect them."""
-    from marklearn.study import fan_out
+    from marklearn.study.execution import distributed
 
     with _repository(folder) as repository:
-        datasets = fan_out.datasets_to_train(repository)
-    fan_out.train_missing(Study.open(folder), datasets, cluster, workers)
+        datasets = distributed.datasets_to_train(repository)
+    distributed.train_missing(Study.open(folder), datasets, cluster, workers)
 
 
 def track(folder: str) -> None:
-    from marklearn.study.tracking import log_results
+    from marklearn.tracking.runs import log_results
 
     study = Study.open(folder)
     log_results(study, [Results.read(study.output("train", name)) for name in study.datasets])
@@ -100,7 +100,7 @@ def summary(folder: str) -> str:
 
 def summary_page(folder: str) -> str:
     """The summary as Markdown, with links to its runs in MLflow."""
-    from marklearn.study.artifact import summary_markdown
+    from marklearn.study.report.artifact import summary_markdown
 
     return summary_markdown(Study.open(folder))
 

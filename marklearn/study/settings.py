@@ -14,7 +14,7 @@ from marklearn.encoders import DEFAULT_ENCODER, TFIDF
 from marklearn.errors import InputError, suggest
 from marklearn.learners import METHODS, check_method
 from marklearn.learners.settings import LearnerSettings
-from marklearn.yaml_faults import best_clue, place_of, syntax_explained
+from marklearn.study.yaml_files import best_clue, place_of, syntax_explained
 
 
 def _distinct(values: list[Any]) -> list[Any]:

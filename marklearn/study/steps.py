@@ -10,21 +10,19 @@ from dataclasses import asdict, fields
 
 from marklearn.corpus import merge as merging
 from marklearn.corpus import sources
-from marklearn.corpus.agreement import Agreement, agreement
 from marklearn.corpus.labels import classes_of, labelled_records
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl
 from marklearn.corpus.sentences import Splitter
-from marklearn.corpus.statistics import corpus_statistics
+from marklearn.corpus.statistics import Agreement, agreement, corpus_statistics, kept_by_strategy
 from marklearn.errors import InputError, exit_on_failure, suggest
 from marklearn.files import atomic_folder, write_csv, write_json
-from marklearn.progress import counted, note
-from marklearn.study import handover, recovery, versions
-from marklearn.study.folder import DOCUMENTS, Study
-from marklearn.study.holdout import hold_out
+from marklearn.study.protocol.splits import hold_out
 from marklearn.study.results import Results
-from marklearn.study.strategies import kept_by_strategy
+from marklearn.study.workspace import recovery, stage_errors, versions
+from marklearn.study.workspace.folder import DOCUMENTS, Study
+from marklearn.terminal import counted, note
 
 __all__ = [
     "dataset_stage",
@@ -42,7 +40,7 @@ __all__ = [
 @contextmanager
 def study_stage() -> Iterator[Study]:
     """Open the study in the working folder, and end the script with one message on a failure."""
-    with exit_on_failure(), handover.passing_failures_to_flow():
+    with exit_on_failure(), stage_errors.passing_failures_to_flow():
         study = versions.study_of_stage()
         with recovery.sole_stage(study):
             yield study
@@ -91,7 +89,7 @@ def merge(study: Study, dataset: str) -> None:
 
 
 def split(study: Study, dataset: str) -> None:
-    from marklearn.study.plan import Plan
+    from marklearn.study.protocol.plan import Plan
 
     settings = study.settings.split
     documents, leaks = hold_out(_documents(study, "merge", dataset), settings, dataset)
@@ -108,9 +106,8 @@ def split(study: Study, dataset: str) -> None:
 
 
 def encode(study: Study, dataset: str) -> None:
-    from marklearn.encoders import open_encoder
-    from marklearn.encoders.base import EncoderSpec
-    from marklearn.encoders.encoded import encode_documents, save_vectors, unencoded
+    from marklearn.encoders.base import EncoderSpec, encode_documents, save_vectors, unencoded
+    from marklearn.encoders.loading import open_encoder
 
     settings = study.settings.encode
     spec = EncoderSpec(settings.encoder, **settings.model_dump(exclude={"encoder", "device"}))
@@ -126,7 +123,7 @@ def encode(study: Study, dataset: str) -> None:
 
 
 def train(study: Study, dataset: str) -> None:
-    from marklearn.study.grid import run_grid
+    from marklearn.study.execution.runner import run_grid
 
     versions.adopt_cells(study, dataset)
     results = run_grid(study, dataset)
@@ -136,8 +133,8 @@ def train(study: Study, dataset: str) -> None:
 
 def track(study: Study, dataset: str) -> None:
     """Log the dataset's results to MLflow, unless the flow is running: it has a task for that."""
-    if not handover.flow_is_running():
-        from marklearn.study.tracking import log_results
+    if not stage_errors.flow_is_running():
+        from marklearn.tracking.runs import log_results
 
         log_results(study, [Results.read(study.output("train", dataset))])
 
@@ -147,7 +144,7 @@ def report(study: Study) -> None:
 
     with atomic_folder(study.report) as output:
         write_report(study, output)
-    if not handover.flow_is_running():
+    if not stage_errors.flow_is_running():
         print(study.summary())
 
 

@@ -9,21 +9,21 @@ from contextlib import closing
 import pytest
 from support import REPOSITORY, marked, run, set_params, write_records
 
-from marklearn.annotate.answers import Answer, record_answer
-from marklearn.annotate.intake import open_project
-from marklearn.annotate.turns import next_turn, turn_view
-from marklearn.annotate.wishes import Wishes
+from marklearn.annotate.assignments import next_turn, turn_view
 from marklearn.corpus.readers import ReadOptions, read_documents
-from marklearn.corpus.readers.project_file import settings_of, transaction
+from marklearn.corpus.readers.project import settings_of, transaction
 from marklearn.errors import InputError
+from marklearn.project.answers import Answer, record_answer
+from marklearn.project.importing import open_project
+from marklearn.project.settings import ProjectOverrides
 from marklearn.study import steps
-from marklearn.study.folder import DOCUMENTS, Study
+from marklearn.study.workspace.folder import DOCUMENTS, Study
 
 FIXTURE = REPOSITORY / "tests" / "fixtures" / "project-1.marklearn"
 
 
-def opened(path, labels=("a", "b"), project=None, **wishes):
-    return open_project(path, Wishes(labels, **wishes), ReadOptions(), project)
+def opened(path, labels=("a", "b"), project=None, **overrides):
+    return open_project(path, ProjectOverrides(labels, **overrides), ReadOptions(), project)
 
 
 def label_next(project, label="a"):

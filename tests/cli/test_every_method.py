@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from support import CUES, json_lines, multi_label_records, records, write_records
 
-from marklearn.checkpoint import FileCheckpoint, checkpoints_folder
 from marklearn.learners import METHODS
+from marklearn.learners.finetune.checkpoint import FileCheckpoint, checkpoints_folder
 
 TUNING = ("--epochs", 8, "--encoder-learning-rate", 1e-3, "--batch-documents", 4)
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from support import document, json_lines, multi_label_records, records, write_records
 
-from marklearn.corpus import pile
+from marklearn.corpus import loading
 from marklearn.corpus.readers import ReadOptions
 
 TRAIN = ("train", "train.jsonl", "-o", "model", "--encoder", "tfidf")
@@ -43,7 +43,7 @@ def test_held_out_and_labelled_texts_stay_out_of_the_pile(tmp_path):
     free, labelled, held = bare(records(20)), records(3, seed=1), bare(records(2, seed=2))
     marked = [held[0] | {"split": "dev"}, held[1] | {"Split": "Test"}]
     path = write_records(tmp_path / "pile.jsonl", [held[0], *free, *labelled, *marked, held[1]])
-    found = pile.read_pile(path, ReadOptions(), [document(**each) for each in labelled])
+    found = loading.read_unlabelled(path, ReadOptions(), [document(**each) for each in labelled])
     assert sorted(each.text for each in found) == sorted(each["text"] for each in free)
 
 
@@ -52,15 +52,18 @@ def test_a_test_folder_stays_out_of_the_pile(tmp_path):
         folder = tmp_path / ("test" if number < 5 else "train") / each["label"]
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{number}.txt").write_text(each["text"])
-    found = pile.read_pile(tmp_path, ReadOptions(), [])
+    found = loading.read_unlabelled(tmp_path, ReadOptions(), [])
     assert {each.text for each in found} == {each["text"] for each in records(25)[5:]}
 
 
 def test_a_large_pile_gives_the_same_draw_in_any_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(pile, "_MOST_DOCUMENTS", 25)
+    monkeypatch.setattr(loading, "_MOST_DOCUMENTS", 25)
     texts, path = bare(records(200)), tmp_path / "pile.jsonl"
     forwards, backwards = (
-        [each.text for each in pile.read_pile(write_records(path, order), ReadOptions(), [])]
+        [
+            each.text
+            for each in loading.read_unlabelled(write_records(path, order), ReadOptions(), [])
+        ]
         for order in (texts, texts[::-1])
     )
     assert forwards == backwards

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import document, marked
 
-from marklearn.corpus.agreement import agreement
 from marklearn.corpus.merge import merge
+from marklearn.corpus.statistics import agreement
 from marklearn.corpus.words import words
 from marklearn.errors import InputError
 

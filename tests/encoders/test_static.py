@@ -9,9 +9,8 @@ import pytest
 from safetensors.numpy import load_file
 from support import encoded, records
 
-from marklearn.encoders import open_encoder
-from marklearn.encoders.base import EncoderSpec
-from marklearn.encoders.encoded import encode_documents
+from marklearn.encoders.base import EncoderSpec, encode_documents
+from marklearn.encoders.loading import open_encoder
 from marklearn.errors import InputError
 from marklearn.learners import fit
 from marklearn.learners.base import Task

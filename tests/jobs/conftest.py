@@ -7,7 +7,7 @@ import signal
 import pytest
 from support import records, write_records
 
-from marklearn import jobs, mlflow_store
+from marklearn import jobs, tracking
 from marklearn.jobs import inbox
 
 
@@ -15,7 +15,7 @@ from marklearn.jobs import inbox
 def empty_store(tmp_path_factory):
     """Making MLflow's tables takes seconds, so tests copy them."""
     folder = tmp_path_factory.mktemp("store")
-    mlflow_store.connect(folder)
+    tracking.connect(folder)
     return folder / "mlflow.db"
 
 

@@ -17,12 +17,12 @@ from support import REPOSITORY, json_lines, records, write_records
 from marklearn import jobs
 from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.errors import InputError, MarklearnError
-from marklearn.files import holding
-from marklearn.jobs import delivery, inbox, shards
+from marklearn.files import file_lock
+from marklearn.jobs import classifying, inbox, shards
 from marklearn.jobs.ledger import Ledger
-from marklearn.jobs.registry import Registry
 from marklearn.model import trained
-from marklearn.model.folder import save_model
+from marklearn.model.storage import save_model
+from marklearn.tracking.registry import Registry
 
 LEDGER = ".marklearn/classified-classifier.db"
 
@@ -182,7 +182,7 @@ def test_each_document_is_labelled_once_across_a_kill(
     folder, killed, taken, new, monkeypatch, owner, step, call
 ):
     monkeypatch.setattr(trained, "_BATCH_DOCUMENTS", 10)
-    monkeypatch.setattr(delivery, "_ROWS_A_FILE", 20)
+    monkeypatch.setattr(classifying, "_ROWS_A_FILE", 20)
     write_records(folder / "inbox" / "a.jsonl", some := records(30, seed=1))
     killed(partial(jobs.classify, folder), owner, step, call)
     before = [row["id"] for row in taken()]
@@ -214,7 +214,7 @@ def test_a_full_disk_gets_a_message_and_loses_nothing(folder, new, monkeypatch):
 def test_a_second_run_waits_its_turn(folder, taken, capsys):
     (folder / "inbox" / "a.txt").write_text("It charged.")
     runs = [threading.Thread(target=jobs.classify, args=[folder]) for _ in range(2)]
-    with holding(folder / ".marklearn" / "classify.lock", ""):
+    with file_lock(folder / ".marklearn" / "classify.lock", ""):
         said = ""
         for run in runs:
             run.start()

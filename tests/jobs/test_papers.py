@@ -9,12 +9,12 @@ from corpus.sources.conftest import arxiv  # noqa: F401
 
 from marklearn import jobs
 from marklearn.files import cache_folder
-from marklearn.jobs import papers
+from marklearn.jobs import classifying
 
 
 @pytest.fixture
 def server(arxiv, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(papers, "ArxivClient", partial(replace, arxiv.client()))
+    monkeypatch.setattr(classifying, "ArxivClient", partial(replace, arxiv.client()))
     return arxiv
 
 

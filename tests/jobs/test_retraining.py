@@ -10,11 +10,11 @@ import pytest
 from mlflow import MlflowClient
 from support import REPOSITORY, document, free_port, records, write_records
 
-from marklearn import jobs, mlflow_store
+from marklearn import jobs, tracking
 from marklearn.errors import InputError, MarklearnError
 from marklearn.jobs import retraining
-from marklearn.jobs.registry import Registry
 from marklearn.model.trained import text_hashes
+from marklearn.tracking.registry import Registry
 
 retrain = partial(jobs.retrain, data=["data.jsonl"], encoder="tfidf")
 THREE = ("billing", "technical", "shipping")
@@ -59,7 +59,7 @@ def test_a_better_model_is_promoted_and_a_worse_one_refused(fresh, monkeypatch):
     assert 'Version 3 of "classifier" is refused' in run().text
     assert (champion(fresh), decisions(fresh)) == ("2", ["promoted", "promoted", "refused"])
 
-    client = mlflow_store.connect(fresh)
+    client = tracking.connect(fresh)
     refused = client.get_model_version("classifier", "3")
     logged = client.get_run(refused.run_id)
     assert logged.info.status == "FINISHED" and logged.data.tags["marklearn.decision"] == "refused"
@@ -158,7 +158,7 @@ def test_after_a_kill_one_version_is_registered_and_promoted(folder, killed, ste
     killed(partial(retrain, folder), MlflowClient, step)
     assert 'Version 2 of "classifier" is promoted' in retrain(folder).text
     assert (champion(folder), decisions(folder)) == ("2", ["promoted", "promoted"])
-    runs = mlflow_store.connect(folder).search_runs(["1"])
+    runs = tracking.connect(folder).search_runs(["1"])
     assert sorted(run.info.status for run in runs) == statuses
 
 
@@ -168,7 +168,7 @@ def test_an_interrupted_promotion_gives_way_to_a_choice_made_since(folder, kille
     retrain(folder)
     write_records(folder / "data.jsonl", records(80))
     killed(partial(retrain, folder), MlflowClient, "set_registered_model_alias")
-    mlflow_store.connect(folder).set_registered_model_alias("classifier", "champion", "1")
+    tracking.connect(folder).set_registered_model_alias("classifier", "champion", "1")
     assert "The alias was moved by hand" in retrain(folder).text
     assert (champion(folder), decisions(folder)) == ("1", ["promoted", "promoted", "refused"])
 

@@ -31,8 +31,8 @@ from support import (
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from marklearn.study.folder import WAITING
-from marklearn.study.scaffold import create_study
+from marklearn.study.workspace.folder import WAITING
+from marklearn.study.workspace.scaffold import create_study
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ from support import REPOSITORY, free_port, run
 
 from marklearn.errors import InputError
 from marklearn.service.manifest import read_deployments
-from marklearn.study.scaffold import add_missing_files, create_study
+from marklearn.study.workspace.scaffold import add_missing_files, create_study
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 from support import document, records, set_params
 
-from marklearn import mlflow_store
+from marklearn import tracking
 from marklearn.errors import system_errors_explained
 from marklearn.study import steps
-from marklearn.study.folder import Study
 from marklearn.study.results import Results
-from marklearn.study.scaffold import create_study
+from marklearn.study.workspace.folder import Study
+from marklearn.study.workspace.scaffold import create_study
 
 BASELINE = {4: 0.5, 10: 0.6, 20: 0.8}
 
@@ -80,7 +80,7 @@ def check_logged():
     """MLflow has one finished run for each method and seed, with each of its cells once."""
 
     def check(path):
-        client, curves = mlflow_store.connect(path), {}
+        client, curves = tracking.connect(path), {}
         for cell in Results.read(path / "outputs" / "train" / "toy").cells:
             name = f"{cell.method} seed {cell.seed}"
             curves.setdefault(name, []).append((cell.budget, cell.accuracy))

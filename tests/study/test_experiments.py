@@ -5,14 +5,15 @@ import pytest
 from scipy import stats
 from support import encoded, records, set_params
 
-from marklearn import mlflow_store
+from marklearn import tracking
 from marklearn.learners.base import Task
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study import ordering, runner, steps
-from marklearn.study.cells import Splits
-from marklearn.study.fitted import Fitted
+from marklearn.study import steps
+from marklearn.study.execution import runner
+from marklearn.study.protocol import selection
+from marklearn.study.protocol.cells import Fitted, Splits
+from marklearn.study.protocol.rationale_sampling import training_set
 from marklearn.study.results import Cell, Results
-from marklearn.study.training_sets import training_set
 
 CLASSES = ["billing", "technical"]
 POOL = encoded([each | {"rationales": [*each["rationales"], "It"]} for each in records(40)])
@@ -58,15 +59,15 @@ def test_selection_has_a_model_once_two_classes_are_labelled_and_sees_no_other_s
         seen.append((labelled.shape[0], None if probabilities is None else probabilities.shape))
         return np.arange(candidates.shape[0])
 
-    monkeypatch.setattr(ordering, "most_instructive", first)
+    monkeypatch.setattr(selection, "most_instructive", first)
     splits = Splits(CLASSES, POOL, validation=None, test=None)
     chosen = [
-        ordering.next_document(sequence, splits, "auto", 0, LearnerSettings())
+        selection.next_document(sequence, splits, "auto", 0, LearnerSettings())
         for sequence in ([], [0, 2], [0, 1])
     ]
     assert chosen == [0, 1, 2]
     # Every fourth is random, as on the page.
-    assert ordering.next_document([0, 1, 2], splits, "auto", 0, LearnerSettings()) > 2
+    assert selection.next_document([0, 1, 2], splits, "auto", 0, LearnerSettings()) > 2
     assert seen == [(0, None), (2, None), (2, (38, 2))]
 
 
@@ -106,7 +107,7 @@ def test_thinning_trains_nothing_twice_and_has_its_own_tables_and_runs(
 
     (folder / "outputs/fetch/toy/card.json").write_text(json.dumps({"title": "T", "caveat": "C."}))
     steps.track(study, "toy")
-    client = mlflow_store.connect(folder)
+    client = tracking.connect(folder)
     for suffix, count, step in (("", 6, 20), (".partial", 3, 5), (".lazy", 3, 20)):
         experiment = client.get_experiment_by_name(f"marklearn-toy{suffix}")
         runs = client.search_runs([experiment.experiment_id])

@@ -3,13 +3,13 @@ import shutil
 import pytest
 from support import set_params
 
-from marklearn import mlflow_store
-from marklearn.checkpoint import FileCheckpoint
-from marklearn.encoders.encoded import load_vectors
-from marklearn.learners import tuning
+from marklearn import tracking
+from marklearn.encoders.base import load_vectors
+from marklearn.learners.finetune import trainer
+from marklearn.learners.finetune.checkpoint import FileCheckpoint
 from marklearn.study import steps
+from marklearn.study.execution.store import with_peak_memory
 from marklearn.study.results import Results
-from marklearn.study.store import with_peak_memory
 
 
 def test_fine_tuned_cells_resume_and_log_their_epochs(
@@ -40,7 +40,7 @@ def test_fine_tuned_cells_resume_and_log_their_epochs(
     assert "6 of the 20 validation documents" in (study.report / "report.html").read_text()
 
     steps.track(study, "toy")
-    client = mlflow_store.connect(folder)
+    client = tracking.connect(folder)
     (run,) = client.search_runs([client.get_experiment_by_name("marklearn-toy").experiment_id])
     losses = client.get_metric_history(run.info.run_id, "epochs_at_20/loss")
     assert sorted((metric.step, metric.value) for metric in losses) == [
@@ -59,7 +59,7 @@ def test_results_and_exports_do_not_vary_with_the_memory_used(
     written = []
     for peak in (100.0, 200.0):
         shutil.rmtree(folder / ".marklearn", ignore_errors=True)
-        monkeypatch.setattr(tuning, "peak_memory_mb", lambda *_, peak=peak, **__: peak)
+        monkeypatch.setattr(trainer, "peak_memory_mb", lambda *_, peak=peak, **__: peak)
         study = run_steps(folder)
         output = study.output("train", "toy")
         (cell,) = with_peak_memory(study, Results.read(output)).cells

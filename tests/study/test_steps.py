@@ -8,10 +8,11 @@ from support import CUES, document, records, set_params, write_records
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.schema import to_record
 from marklearn.errors import InputError
-from marklearn.study import fingerprint, runner, steps
-from marklearn.study.folder import Study
+from marklearn.study import steps
+from marklearn.study.execution import cache_key, runner
 from marklearn.study.results import Results
-from marklearn.study.scaffold import create_study
+from marklearn.study.workspace.folder import Study
+from marklearn.study.workspace.scaffold import create_study
 
 
 def cells(study):
@@ -88,7 +89,7 @@ def test_only_damaged_cells_are_trained_again_until_settings_or_code_change(
     set_params(folder, train__epochs=3)
     run_steps(folder)
     assert "training 0 cells" in capsys.readouterr().err
-    monkeypatch.setattr(fingerprint, "_version", lambda _: "another")
+    monkeypatch.setattr(cache_key, "_version", lambda _: "another")
     run_steps(folder)
     assert "training 18 cells" in capsys.readouterr().err
 

@@ -8,22 +8,22 @@ from contextlib import suppress
 import pytest
 from support import free_port, is_listening, run, set_params, start, wait_until
 
-from marklearn import mlflow_store
+from marklearn import tracking
 from marklearn.study import steps
-from marklearn.study.folder import Study
 from marklearn.study.results import Results
-from marklearn.study.tracking import curves_page
+from marklearn.study.workspace.folder import Study
+from marklearn.tracking.runs import curves_page
 
 
 @pytest.fixture(scope="module")
 def database(tmp_path_factory):
     """Puts an empty one in a folder. Making each anew would take seconds."""
-    mlflow_store.connect(empty := tmp_path_factory.mktemp("mlflow"))
+    tracking.connect(empty := tmp_path_factory.mktemp("mlflow"))
     return lambda folder: shutil.copy(empty / "mlflow.db", folder)
 
 
 def runs_of(folder):
-    client = mlflow_store.connect(folder)
+    client = tracking.connect(folder)
     experiment = client.get_experiment_by_name("marklearn-toy").experiment_id
     return client, {each.info.run_name: each for each in client.search_runs([experiment])}
 
@@ -60,7 +60,7 @@ def test_failing_server_only_warns_and_the_next_run_logs(
     small, run_steps, check_logged, database, file_server, monkeypatch, capsys
 ):
     study = run_steps(small)
-    monkeypatch.setattr(mlflow_store, "_SECONDS_TO_ANSWER", 0.2)
+    monkeypatch.setattr(tracking, "_SECONDS_TO_ANSWER", 0.2)
     with socket.socket() as refusing, socket.create_server(("127.0.0.1", 0)) as silent:
         refusing.bind(("127.0.0.1", 0))
         for port in (refusing.getsockname()[1], silent.getsockname()[1]):
@@ -70,7 +70,7 @@ def test_failing_server_only_warns_and_the_next_run_logs(
             (said,) = capsys.readouterr().err.splitlines()
             assert f"the tracking server at 127.0.0.1:{port} does not answer" in said
             assert "secret" not in said
-    monkeypatch.setattr(mlflow_store, "_SECONDS_TO_ANSWER", 60)
+    monkeypatch.setattr(tracking, "_SECONDS_TO_ANSWER", 60)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", file_server.url)
     steps.track(study, "toy")
     assert "MLflow did not take the results" in capsys.readouterr().err

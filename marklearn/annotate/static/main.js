@@ -2,7 +2,7 @@
 
 import { showAgreement } from "./agreement.js";
 import { insist } from "./api.js";
-import { Desk } from "./desk.js";
+import { Desk } from "./editor.js";
 import { $, element, listed, percent, tint } from "./dom.js";
 import { exportAnswers, refreshPanel, saveModel } from "./panel.js";
 import { TextView } from "./text.js";

@@ -1,22 +1,93 @@
 """Reading documents from files and folders, in whichever format they are."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from marklearn.corpus.readers.annotators import Entry, told_apart
+from marklearn.corpus.prediction_input import parse_prediction_input
 from marklearn.corpus.readers.formats import FORMATS
 from marklearn.corpus.readers.inputs import Input, find_inputs
 from marklearn.corpus.readers.label_table import LabelTable
-from marklearn.corpus.readers.options import ReadOptions
+from marklearn.corpus.readers.parsing.source import ReadOptions
 from marklearn.corpus.record import Document
-from marklearn.corpus.schema import has_id, parse_record
-from marklearn.corpus.unlabelled import parse_unlabelled
+from marklearn.corpus.schema import has_id, parse_record, text_id
 from marklearn.errors import InputError, describe_system_error
+from marklearn.terminal import counted, note
 
+# A document, the position of its input, and whether its record gave an id.
+Entry = tuple[Document, int, bool]
 __all__ = ["FORMATS", "ReadOptions", "detect_format", "files_read", "read_documents"]
+
+
+class _Key(NamedTuple):
+    """Equal for the versions of one document."""
+
+    id: str | None
+    text: str
+
+
+def told_apart(inputs: Sequence[Input], read: Callable[[], Iterable[Entry]]) -> Iterator[Document]:
+    """Name annotators after their paths, and part ids that collide by accident. Reads twice."""
+    names = [str(each.path) for each in inputs]
+    # Which inputs hold each document, under which annotator's name.
+    holders: dict[_Key, list[tuple[int, str | None]]] = defaultdict(list)
+    for document, position, is_named in read():
+        holders[_key(document, is_named)].append((position, document.annotator))
+    shared = {key for key, held in holders.items() if _in_several(held) and _names_one(key)}
+    unnamed = {holder for key in shared for holder in _unnamed(holders[key])}
+    accidents = _accidents(holders)
+    if accidents:
+        note(
+            f"Found {counted(len(accidents), 'id')} standing for different texts in different "
+            f'files, such as "{min(accidents)}". Each gets its file\'s name before it.'
+        )
+
+    repeats: Counter[tuple[_Key, int, str | None]] = Counter()
+    for document, position, is_named in read():
+        key, annotator = _key(document, is_named), document.annotator
+        if key.id in accidents:
+            document = replace(document, id=f"{names[holders[key][0][0]]}:{key.id}")
+        elif key.id is None and key in shared:
+            # A text that one annotator has twice is two documents.
+            repeats[key, position, annotator] += 1
+            count = repeats[key, position, annotator]
+            document = replace(document, id=key.text + (f"-{count}" if count > 1 else ""))
+        if (position, annotator) in unnamed:
+            name = names[position] + (f":{annotator}" if annotator else "")
+            document = replace(document, annotator=name)
+        yield document
+
+
+def _key(document: Document, is_named: bool) -> _Key:
+    return _Key(str(document.id) if is_named else None, text_id(document.text))
+
+
+def _names_one(key: _Key) -> bool:
+    return key != (None, text_id(""))
+
+
+def _in_several(held: Iterable[tuple[int, str | None]]) -> bool:
+    return len({position for position, _ in held}) > 1
+
+
+def _unnamed(held: list[tuple[int, str | None]]) -> Iterator[tuple[int, str | None]]:
+    for position, name in held:
+        # Every installation of a tool has a user number 1.
+        if name is None or (name.isdigit() and _in_several(it for it in held if it[1] == name)):
+            yield position, name
+
+
+def _accidents(holders: dict[_Key, list[tuple[int, str | None]]]) -> set[str]:
+    """The ids that stand for one text in one input and for another in the next."""
+    firsts: dict[str, set[int]] = defaultdict(set)
+    for key, held in holders.items():
+        if key.id is not None:
+            firsts[key.id].add(held[0][0])
+    return {id for id, positions in firsts.items() if len(positions) > 1}
 
 
 def read_documents(paths: Sequence[Path], options: ReadOptions | None = None) -> Iterator[Document]:
@@ -50,7 +121,7 @@ def detect_format(path: Path, options: ReadOptions | None = None) -> str:
 def _entries(
     inputs: Sequence[Input], labels: LabelTable | None, only_text: bool
 ) -> Iterator[Entry]:
-    number, parse = 0, parse_unlabelled if only_text else parse_record
+    number, parse = 0, parse_prediction_input if only_text else parse_record
     for position, each in enumerate(inputs):
         for origin, record in each.records():
             number += 1

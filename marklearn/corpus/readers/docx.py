@@ -7,10 +7,10 @@ from typing import IO
 from xml.etree.ElementTree import Element, ParseError
 
 from marklearn.corpus import limits
-from marklearn.corpus.readers.parsing.marks import Piece, is_highlighter, joined
+from marklearn.corpus.readers.parsing.highlights import Piece, is_highlighter, joined
 from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
-from marklearn.errors import InputError, at
+from marklearn.errors import InputError, error_context
 
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # Tracked deletions, and the second copy of a text box that is kept for old programs.
@@ -26,7 +26,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Located]:
     if (part := _main_part(source)) is None:
         raise InputError(f"{source.path}: this is not a .docx file. Leave --format out.")
-    with at(source.path):
+    with error_context(source.path):
         try:
             with zipfile.ZipFile(source.path) as archive, archive.open(part) as xml:
                 record = joined(_pieces(xml))

@@ -3,24 +3,18 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from marklearn.corpus.readers import (
-    argilla,
-    brat,
-    delimited,
-    doccano,
-    docx,
-    eraser,
-    html,
-    jsonl,
-    label_studio,
-    prodigy,
-    project,
-    text,
-    xlsx,
-    zaidan,
-)
+from marklearn.corpus.readers import delimited, docx, html, jsonl, project, text, xlsx
 from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
+from marklearn.corpus.readers.tools import (
+    argilla,
+    brat,
+    doccano,
+    eraser,
+    label_studio,
+    prodigy,
+    zaidan,
+)
 from marklearn.errors import InputError
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from html.parser import HTMLParser
 
-from marklearn.corpus.readers.parsing.marks import is_highlighter, joined
+from marklearn.corpus.readers.parsing.highlights import is_highlighter, joined
 from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.errors import InputError

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from marklearn.corpus.readers.parsing import columns
 from marklearn.corpus.readers.parsing.shapes import Located, Record, with_extras, without
 from marklearn.corpus.readers.parsing.source import Source
-from marklearn.errors import at
+from marklearn.errors import error_context
 
 
 def is_ours(source: Source) -> bool:
@@ -47,5 +47,5 @@ def _flagged_keys(source: Source) -> dict[str, str]:
     if not roles:
         return {}
     names = dict.fromkeys(key for _, key in source.each(iter))
-    with at(source.path):
+    with error_context(source.path):
         return {role: key for role in roles if (key := columns.named(role, names, source.options))}

@@ -7,15 +7,13 @@ from typing import Any
 
 from marklearn.corpus.labels import label_key
 from marklearn.corpus.readers import delimited, xlsx
-from marklearn.corpus.readers.folders import DOCUMENT_SUFFIXES
-from marklearn.corpus.readers.inputs import existing_file
-from marklearn.corpus.readers.options import ReadOptions
-from marklearn.corpus.readers.parsing import cells, columns, table
+from marklearn.corpus.readers.inputs import DOCUMENT_SUFFIXES, existing_file
+from marklearn.corpus.readers.parsing import columns, table
 from marklearn.corpus.readers.parsing.shapes import Located, one_or_many
-from marklearn.corpus.readers.parsing.source import Source
+from marklearn.corpus.readers.parsing.source import ReadOptions, Source
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import parse_record
-from marklearn.errors import InputError, at
+from marklearn.errors import InputError, error_context
 
 _KEYS = {"id", "file", "filename", "name", "path", "text", "document", *columns.SYNONYMS["id"]}
 
@@ -59,7 +57,7 @@ def _key(value: Any) -> str:
 
 def _entries(source: Source) -> Iterator[tuple[str, str, Any]]:
     for origin, row in _rows(source):
-        with at(origin):
+        with error_context(origin):
             name = columns.only("label", columns.candidates("label", row, source.options))
             keys = [value for key, value in row.items() if columns.plain(key) in _KEYS]
             if name is None or not keys:
@@ -97,6 +95,6 @@ def _named(rows: list[table.Row], place: str, source: Source) -> list[Located]:
     else:
         named = list(sheet.rows(ragged=True))
     return [
-        (origin, {name: cells.scalar(cell, columns.plain(name)) for name, cell in row.items()})
+        (origin, {name: table.scalar(cell, columns.plain(name)) for name, cell in row.items()})
         for origin, row in named
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from marklearn.corpus.readers.parsing.marks import bracketed
+from marklearn.corpus.readers.parsing.highlights import bracketed
 from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
 

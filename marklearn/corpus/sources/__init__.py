@@ -6,25 +6,23 @@ from tempfile import TemporaryDirectory
 
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.record import Document
-from marklearn.corpus.sources import hallmarks, low_shot, tweets, yelp_hat, zaidan
-from marklearn.corpus.sources.archive import unpack
-from marklearn.corpus.sources.arxiv.categories import search_categories
-from marklearn.corpus.sources.arxiv.client import ArxivClient
-from marklearn.corpus.sources.arxiv.standoff import join_standoff
+from marklearn.corpus.sources import adapters
+from marklearn.corpus.sources.arxiv_api import ArxivClient
+from marklearn.corpus.sources.arxiv_corpora import join_standoff, search_categories
 from marklearn.corpus.sources.card import Card, PinnedFile, read_card
-from marklearn.corpus.sources.download import obtain
+from marklearn.corpus.sources.download import obtain, unpack
 from marklearn.errors import InputError, suggest
-from marklearn.progress import note
+from marklearn.terminal import note
 
 # How a card's files become documents. An archive is handed over as a folder.
 ADAPTERS: dict[str, Callable[[Sequence[Path]], list[Document]]] = {
-    "asrs": low_shot.asrs,
-    "hallmarks": hallmarks.hallmarks,
-    "imdb": low_shot.imdb,
-    "imdb-zaidan": zaidan.imdb_zaidan,
+    "asrs": adapters.asrs,
+    "hallmarks": adapters.hallmarks,
+    "imdb": adapters.imdb,
+    "imdb-zaidan": adapters.imdb_zaidan,
     "records": lambda paths: list(read_documents(paths)),
-    "tweets": tweets.tweets,
-    "yelp-hat": yelp_hat.yelp_hat,
+    "tweets": adapters.tweets,
+    "yelp-hat": adapters.yelp_hat,
 }
 # The adapter whose files hold no text, which comes from arXiv.
 _STANDOFF = "arxiv-standoff"

@@ -9,31 +9,23 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from marklearn.encoders.encoded import EncodedCorpus
-from marklearn.learners.auto.blend import Blend
-from marklearn.learners.auto.folds import (
-    FOLDS,
-    NEVER_LEFT_OUT,
-    accuracy_estimate,
-    assign_folds,
-    copies,
-)
-from marklearn.learners.auto.kindred import KindredWords
-from marklearn.learners.auto.trial import Trial
-from marklearn.learners.auto.vectors import Focus, Gist, KeySentences
-from marklearn.learners.auto.view import Lessons, View, totals
-from marklearn.learners.auto.words import KeyWords
-from marklearn.learners.base import Learner, Predictor, Task, under
+from marklearn.encoders.base import EncodedCorpus
+from marklearn.learners.auto.blend import Blend, OutOfFold
+from marklearn.learners.auto.vectors import KeySentences, MeanEmbedding, WeightedEmbedding
+from marklearn.learners.auto.view import FoldData, View, totals
+from marklearn.learners.auto.words import KeyWords, SimilarWords
+from marklearn.learners.base import Learner, Predictor, Task, strip_prefix
+from marklearn.learners.folds import FOLDS, NEVER_LEFT_OUT, accuracy_estimate, assign_folds, copies
 
 _FROM_LESSONS: dict[str, type[View]] = {
-    "gist": Gist,
-    "focus": Focus,
+    "gist": MeanEmbedding,
+    "focus": WeightedEmbedding,
     "sentences": KeySentences,
     "words": KeyWords,
-    "kindred": KindredWords,
+    "kindred": SimilarWords,
 }
 # In the order of a stored blend's weights. A model has those of them that applied to its data.
-_VIEWS = _FROM_LESSONS | {"pile": Gist}
+_VIEWS = _FROM_LESSONS | {"pile": MeanEmbedding}
 # Their relative weights before any evidence, where that is not 1.
 _FAVOURED = {"kindred": 1.5}
 
@@ -44,7 +36,7 @@ class Blended(Predictor):
     blend: Blend
     # [the task's classes] of flags: those that had documents. The views know no others.
     seen: np.ndarray
-    chosen: Mapping[str, float]
+    fitted_params: Mapping[str, float]
 
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
         probabilities = np.zeros((len(corpus), len(self.seen)))
@@ -52,16 +44,16 @@ class Blended(Predictor):
         probabilities[:, self.seen] = softmax(logits, axis=1)
         return probabilities
 
-    def support(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
+    def attributions(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
         """Its share of the target's lead in logits over the document's likeliest other class."""
-        shares = np.zeros((len(corpus.owners), len(self.seen)))
+        shares = np.zeros((len(corpus.doc_index), len(self.seen)))
         by_view = np.stack([view.shares(corpus) for view in self.views.values()])
         shares[:, self.seen] = self.blend.weighted(by_view)
-        shares[:, self.seen] += self.blend.biases / np.diff(corpus.bounds)[corpus.owners, None]
+        shares[:, self.seen] += self.blend.biases / np.diff(corpus.bounds)[corpus.doc_index, None]
         is_other = self.seen & (np.arange(len(self.seen)) != targets[:, None])
         rivals = np.where(is_other, totals(corpus, shares), -np.inf).argmax(axis=1)
         rows = np.arange(len(shares))
-        return shares[rows, targets[corpus.owners]] - shares[rows, rivals[corpus.owners]]
+        return shares[rows, targets[corpus.doc_index]] - shares[rows, rivals[corpus.doc_index]]
 
     def tensors(self) -> dict[str, np.ndarray]:
         parts = {**self.views, "blend": self.blend}
@@ -77,38 +69,42 @@ class Auto(Learner):
         originals = copies(train.documents)
         folds = assign_folds(originals, targets, task.seed)
         # One model leaves out each fold, and the last learns from everything.
-        lessons = Lessons(train, belongs[:, seen], folds[:, None] != np.arange(FOLDS + 1))
+        fold_data = FoldData(train, belongs[:, seen], folds[:, None] != np.arange(FOLDS + 1))
         trials = {
-            name: Trial.of(view.fit(lessons), lessons, folds)
+            name: OutOfFold.of(view.fit(fold_data), fold_data, folds)
             for name, view in _FROM_LESSONS.items()
-            if view.applies(lessons)
+            if view.applies(fold_data)
         }
-        blend = _blend(trials, lessons)
+        blend = _blend(trials, fold_data)
         if pile := task.unlabelled:
             guesses = [
                 softmax(blend.logits(_scores(_views(trials, model), pile)), axis=1)
                 for model in range(FOLDS + 1)
             ]
-            trials["pile"] = Trial.of(Gist.imitating(pile, guesses), lessons, folds)
-            blend = _blend(trials, lessons)
+            trials["pile"] = OutOfFold.of(MeanEmbedding.imitating(pile, guesses), fold_data, folds)
+            blend = _blend(trials, fold_data)
             if task.equal_classes:
                 blend = blend.levelled(_scores(_views(trials), pile))
 
         counted = (folds != NEVER_LEFT_OUT) & (originals == np.arange(len(train)))
         logits = blend.logits(np.stack([trial.scores for trial in trials.values()]))
-        correct = logits.argmax(axis=1) == lessons.belongs.argmax(axis=1)
+        correct = logits.argmax(axis=1) == fold_data.belongs.argmax(axis=1)
         return Blended(_views(trials), blend, seen, accuracy_estimate(correct[counted]))
 
-    def restore(self, tensors: Mapping[str, np.ndarray], chosen: Mapping[str, float]) -> Blended:
+    def restore(
+        self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
+    ) -> Blended:
         views = {
             name: view(**own)
             for name, view in _VIEWS.items()
-            if (own := under(f"{name}.", tensors))
+            if (own := strip_prefix(f"{name}.", tensors))
         }
-        return Blended(views, Blend(**under("blend.", tensors)), tensors["seen"], chosen)
+        return Blended(
+            views, Blend(**strip_prefix("blend.", tensors)), tensors["seen"], fitted_params
+        )
 
 
-def _views(trials: Mapping[str, Trial], model: int = -1) -> dict[str, View]:
+def _views(trials: Mapping[str, OutOfFold], model: int = -1) -> dict[str, View]:
     return {name: trial.models[model] for name, trial in trials.items()}
 
 
@@ -116,10 +112,10 @@ def _scores(views: Mapping[str, View], corpus: EncodedCorpus) -> np.ndarray:
     return np.stack([view.scores(corpus) for view in views.values()])
 
 
-def _blend(trials: Mapping[str, Trial], lessons: Lessons) -> Blend:
+def _blend(trials: Mapping[str, OutOfFold], fold_data: FoldData) -> Blend:
     return Blend.fit(
         np.stack([trial.scores for trial in trials.values()]),
-        lessons.belongs,
+        fold_data.belongs,
         np.array([_FAVOURED.get(name, 1) * trial.promise for name, trial in trials.items()]),
         np.array([trial.least_spread for trial in trials.values()]),
     )

@@ -3,12 +3,19 @@
 A few dozen documents say little about several weights, so each has a firm prior.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, gammaln, log_softmax, softmax
 
+from marklearn.learners.auto.view import FoldData, View, totals
+
+# A view whose correlation with the highlights is higher by 0.1 starts with twice the weight.
+_REWARD = 8
+# With this many highlighted sentences, that correlation counts for half.
+_HALF_TRUST_SENTENCES = 3
 # The weights' expected sum, for scores that spread by 1 between two classes.
 _TOTAL_WEIGHT = 2.5
 # Prior deviations: of the log of that sum, of the log of each weight, and of each bias.
@@ -16,8 +23,48 @@ _TOTAL_DEVIATION, _WEIGHT_DEVIATION, _BIAS_DEVIATION = 0.5, 0.4, 0.7
 # How far a class's scores are scaled by the spread of all classes, and not by their own.
 _POOLED_SPREAD = 0.2
 # With this many documents, a view's record counts for half of what it finally will.
-_HALF_TRUST = 10
+_HALF_TRUST_DOCUMENTS = 10
 _LEVELLING_STEPS = 200
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    models: Sequence[View]
+    scores: np.ndarray  # [documents, classes]
+    # Its relative weight before the labels are consulted.
+    promise: float
+    # A tenth of how its scores vary on documents that it did see.
+    least_spread: float
+
+    @classmethod
+    def of(cls, models: Sequence[View], fold_data: FoldData, folds: np.ndarray) -> "OutOfFold":
+        corpus = fold_data.corpus
+        shares = np.zeros((len(corpus.doc_index), fold_data.belongs.shape[1]))
+        for fold in np.unique(folds):
+            left_out = corpus.take(np.flatnonzero(folds == fold).tolist())
+            # NEVER_LEFT_OUT picks the last model.
+            shares[folds[corpus.doc_index] == fold] = models[fold].shares(left_out)
+        some = corpus.take(range(0, len(corpus), 1 + len(corpus) // 50))
+        spread = np.sqrt(models[-1].scores(some).var(axis=0).mean())
+        return cls(models, totals(corpus, shares), _promise(shares, fold_data), spread / 10)
+
+
+def _promise(shares: np.ndarray, fold_data: FoldData) -> float:
+    """By how well it points at the highlighted sentences, which far outnumber the labels."""
+    corpus = fold_data.corpus
+    rows = fold_data.highlighted[corpus.doc_index]
+    if not rows.any():
+        return 1
+    marked = fold_data.belongs[corpus.doc_index] & corpus.is_rationale[:, None]
+    found, wanted = _contrasts(shares[rows]), _contrasts(marked[rows].astype(float))
+    correlation = (found * wanted).sum() / np.sqrt((found**2).sum() * (wanted**2).sum() + 1e-12)
+    trust = marked.sum() / (marked.sum() + _HALF_TRUST_SENTENCES)
+    return float(np.exp(_REWARD * trust * correlation))
+
+
+def _contrasts(values: np.ndarray) -> np.ndarray:
+    values = values - values.mean(axis=0)
+    return values - values.mean(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -43,7 +90,7 @@ class Blend:
         scales = _scales(scores - centres, evenly, least_spreads)
         features = (scores - centres) * scales
 
-        trust = 2 * documents / (documents + _HALF_TRUST)
+        trust = 2 * documents / (documents + _HALF_TRUST_DOCUMENTS)
         expected = expected * _unexplained(features, belongs, evenly) ** -trust
         weights, biases = _regress(features, belongs, _TOTAL_WEIGHT * expected / expected.sum())
         weights = weights[:, None] * scales[:, 0]

@@ -1,21 +1,102 @@
-"""Three views of the sentence vectors: their mean, their weighted mean, and the strongest few."""
+"""Three linear views of the sentence vectors: their mean, weighted mean and strongest."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 
-from marklearn.encoders.base import Matrix
-from marklearn.encoders.encoded import EncodedCorpus
-from marklearn.learners.auto.logistic import balanced, fit_logistic, fit_scaler, logits
-from marklearn.learners.auto.view import Lessons, View, root_shares, totals
+from marklearn.encoders.base import EncodedCorpus, Matrix
+from marklearn.learners.auto.view import FoldData, View, root_shares, totals
 from marklearn.learners.scaler import Scaler
 
+_L2, _MAX_STEPS, _TOLERANCE = 0.5, 60, 1e-4
+# The intercept's input: about as large as the vectors' strongest direction, to converge with them.
+_CONSTANT = 0.2
+_ROWS_AT_ONCE = 4096
 # Bounds the time and memory of a fit. The other views still read every document.
 _MAX_SENTENCES = 25_000
+
+
+def logits(
+    vectors: Matrix, columns: np.ndarray, coefficients: np.ndarray, intercepts: np.ndarray
+) -> np.ndarray:  # [rows, classes]
+    products = np.empty((vectors.shape[0], len(intercepts)))
+    for start in range(0, len(products), _ROWS_AT_ONCE):
+        part = vectors[start : start + _ROWS_AT_ONCE]
+        part = part if isinstance(part, np.ndarray) else part[:, columns]
+        products[start : start + _ROWS_AT_ONCE] = part @ coefficients
+    return products + intercepts
+
+
+def balanced(groups: np.ndarray, counted: np.ndarray) -> np.ndarray:  # [rows, models, 1]
+    """Weights under which each of [rows, groups] counts the same in each of [rows, models]."""
+    sizes = groups.T.astype(int) @ counted
+    return (counted * sizes.mean(axis=0) / (groups @ sizes).clip(min=1))[:, :, None]
+
+
+def fit_scaler(vectors: Matrix) -> Scaler:
+    """On an even sample, since it holds all of its rows densely."""
+    return Scaler.fit(vectors[:: math.ceil(vectors.shape[0] / _ROWS_AT_ONCE)])
+
+
+def fit_logistic(
+    vectors: Matrix,
+    truth: np.ndarray,  # [rows, classes] of flags or chances
+    weights: np.ndarray,  # [rows, models, classes or 1]
+) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Each class against the rest. For each model, the last three arguments of `logits`."""
+    (rows, classes), models = truth.shape, weights.shape[1]
+    scaler = fit_scaler(vectors)
+    if isinstance(vectors, np.ndarray):
+        features, centre = scaler(vectors), scaler.centre
+    else:
+        # Left sparse and so not centred, which the intercepts make up for.
+        features = vectors[:, scaler.columns] @ sparse.diags_array(scaler.weights)
+        centre = np.zeros_like(scaler.centre)
+    slopes, intercepts = _descend(
+        features,
+        np.tile(truth, models).astype(np.float32),
+        np.broadcast_to(weights, (rows, models, classes)).reshape(rows, -1).astype(np.float32),
+    )
+    coefficients = slopes * scaler.weights[:, None]
+    intercepts = intercepts - centre @ coefficients
+    return [
+        (scaler.columns, np.ascontiguousarray(own), intercept)
+        for own, intercept in zip(
+            np.hsplit(coefficients, models), intercepts.reshape(models, classes), strict=True
+        )
+    ]
+
+
+def _descend(
+    features: Matrix, truth: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    # Smoothed, so that a class with no examples starts, and stays, at a finite logit.
+    start = logit(((truth * weights).sum(axis=0) + 1e-3) / (weights.sum(axis=0) + 1))
+
+    def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        parameters = flat.reshape(-1, len(start)).astype(np.float32)
+        slopes = parameters[:-1]
+        scores = features @ slopes + (start + _CONSTANT * parameters[-1])
+        losses = np.log1p(np.exp(-np.abs(scores))) + np.maximum(scores, 0) - truth * scores
+        errors = (expit(scores) - truth) * weights
+        loss = (weights * losses).sum(dtype=float) + _L2 / 2 * (slopes**2).sum(dtype=float)
+        gradient = np.vstack([features.T @ errors + _L2 * slopes, _CONSTANT * errors.sum(axis=0)])
+        return loss, gradient.ravel().astype(float)
+
+    found = minimize(
+        loss_and_gradient,
+        np.zeros((features.shape[1] + 1) * len(start)),
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxiter": _MAX_STEPS, "ftol": _TOLERANCE},
+    ).x.reshape(-1, len(start))
+    return found[:-1], start + _CONSTANT * found[-1]
 
 
 @dataclass(frozen=True)
@@ -28,11 +109,11 @@ class _Linear(View):
         return logits(corpus.vectors, self.columns, self.coefficients, self.intercepts)
 
 
-class Gist(_Linear):
+class MeanEmbedding(_Linear):
     """A logistic regression on a document's mean vector. It needs no highlights."""
 
     @classmethod
-    def applies(cls, lessons: Lessons) -> bool:
+    def applies(cls, fold_data: FoldData) -> bool:
         return True
 
     @classmethod
@@ -42,9 +123,9 @@ class Gist(_Linear):
         return [cls(*fit_logistic(pile.document_means, each, weights)[0]) for each in guesses]
 
     @classmethod
-    def fit(cls, lessons: Lessons) -> list[Self]:
-        weights = balanced(lessons.belongs, lessons.learns)
-        fitted = fit_logistic(lessons.corpus.document_means, lessons.belongs, weights)
+    def fit(cls, fold_data: FoldData) -> list[Self]:
+        weights = balanced(fold_data.belongs, fold_data.learns)
+        fitted = fit_logistic(fold_data.corpus.document_means, fold_data.belongs, weights)
         return [cls(*each) for each in fitted]
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
@@ -52,7 +133,7 @@ class Gist(_Linear):
 
 
 @dataclass(frozen=True)
-class Focus(View):
+class WeightedEmbedding(View):
     """The same on a mean that favours the sentences likely to be highlighted, for any class."""
 
     gate_columns: np.ndarray
@@ -65,22 +146,22 @@ class Focus(View):
     intercepts: np.ndarray
 
     @classmethod
-    def fit(cls, lessons: Lessons) -> list[Self]:
-        corpus, rows = lessons.corpus, _sampled_rows(lessons)
+    def fit(cls, fold_data: FoldData) -> list[Self]:
+        corpus, rows = fold_data.corpus, _sampled_rows(fold_data)
         marked = corpus.is_rationale[rows, None]
-        counted = (lessons.learns & lessons.highlighted[:, None])[corpus.owners[rows]]
+        counted = (fold_data.learns & fold_data.highlighted[:, None])[corpus.doc_index[rows]]
         weights = balanced(np.hstack([marked, ~marked]), counted)
         gates = fit_logistic(corpus.vectors[rows], marked, weights)
         columns = gates[0][0]
         stacked = (np.hstack([gate[part] for gate in gates]) for part in (1, 2))
         attention = _attention(corpus, logits(corpus.vectors, columns, *stacked))
-        weights, fitted = balanced(lessons.belongs, lessons.learns), []
+        weights, fitted = balanced(fold_data.belongs, fold_data.learns), []
         for model, gate in enumerate(gates):
             means = _weighted_means(corpus, attention[:, model])
             scaler = fit_scaler(means)
             directions = scaler(means)
             directions /= _lengths(directions)
-            ((_, *head),) = fit_logistic(directions, lessons.belongs, weights[:, [model]])
+            ((_, *head),) = fit_logistic(directions, fold_data.belongs, weights[:, [model]])
             fitted.append(cls(*gate, scaler.columns, scaler.centre, scaler.weights, *head))
         return fitted
 
@@ -88,7 +169,7 @@ class Focus(View):
         gate = self.gate_columns, self.gate_coefficients, self.gate_intercepts
         attention = _attention(corpus, logits(corpus.vectors, *gate))
         scaler = Scaler(self.columns, self.centre, self.weights)
-        lengths = _lengths(scaler(_weighted_means(corpus, attention[:, 0])))[corpus.owners]
+        lengths = _lengths(scaler(_weighted_means(corpus, attention[:, 0])))[corpus.doc_index]
         slopes = self.coefficients * self.weights[:, None]
         leans = logits(corpus.vectors, self.columns, slopes, -self.centre @ slopes)
         return attention * (leans / lengths + self.intercepts)
@@ -98,11 +179,11 @@ class KeySentences(_Linear):
     """The root mean square of its sentences' chances of being highlighted for a class."""
 
     @classmethod
-    def fit(cls, lessons: Lessons) -> list[Self]:
-        corpus, rows = lessons.corpus, _sampled_rows(lessons)
-        owners = corpus.owners[rows]
-        truth = lessons.belongs[owners] & corpus.is_rationale[rows, None]
-        fitted = fit_logistic(corpus.vectors[rows], truth, lessons.informs[owners])
+    def fit(cls, fold_data: FoldData) -> list[Self]:
+        corpus, rows = fold_data.corpus, _sampled_rows(fold_data)
+        doc_index = corpus.doc_index[rows]
+        truth = fold_data.belongs[doc_index] & corpus.is_rationale[rows, None]
+        fitted = fit_logistic(corpus.vectors[rows], truth, fold_data.informs[doc_index])
         return [cls(*each) for each in fitted]
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
@@ -110,12 +191,12 @@ class KeySentences(_Linear):
 
 
 def _sizes(corpus: EncodedCorpus) -> np.ndarray:
-    return np.diff(corpus.bounds)[corpus.owners, None]
+    return np.diff(corpus.bounds)[corpus.doc_index, None]
 
 
 def _attention(corpus: EncodedCorpus, gate_logits: np.ndarray) -> np.ndarray:
     squares = expit(gate_logits) ** 2 + 1e-12
-    return squares / totals(corpus, squares)[corpus.owners]
+    return squares / totals(corpus, squares)[corpus.doc_index]
 
 
 def _weighted_means(corpus: EncodedCorpus, attention: np.ndarray) -> Matrix:
@@ -127,12 +208,12 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
     return np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-3)
 
 
-def _sampled_rows(lessons: Lessons) -> np.ndarray:
+def _sampled_rows(fold_data: FoldData) -> np.ndarray:
     """If there are too many, the classes take turns, each with its highlighted documents first."""
-    corpus = lessons.corpus
+    corpus = fold_data.corpus
     order = np.random.default_rng(0).permutation(len(corpus))
-    order = order[np.argsort(~lessons.highlighted[order], kind="stable")]
+    order = order[np.argsort(~fold_data.highlighted[order], kind="stable")]
     turns = np.empty(len(corpus), dtype=int)
-    turns[order] = lessons.belongs[order].cumsum(axis=0)[lessons.belongs[order]]
-    rows = np.argsort(turns[corpus.owners], kind="stable")
+    turns[order] = fold_data.belongs[order].cumsum(axis=0)[fold_data.belongs[order]]
+    rows = np.argsort(turns[corpus.doc_index], kind="stable")
     return np.sort(rows[:_MAX_SENTENCES])

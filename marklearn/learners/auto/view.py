@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from marklearn.encoders.encoded import EncodedCorpus
+from marklearn.encoders.base import EncodedCorpus
 
 
 @dataclass(frozen=True)
-class Lessons:
+class FoldData:
     """The training documents, for several models that each learn from some of them."""
 
     corpus: EncodedCorpus
@@ -47,12 +47,12 @@ class View(ABC):
     """A dataclass of arrays that gives each document a score for each class."""
 
     @classmethod
-    def applies(cls, lessons: Lessons) -> bool:
-        return bool(lessons.highlighted.any())
+    def applies(cls, fold_data: FoldData) -> bool:
+        return bool(fold_data.highlighted.any())
 
     @classmethod
     @abstractmethod
-    def fit(cls, lessons: Lessons) -> Sequence[Self]:
+    def fit(cls, fold_data: FoldData) -> Sequence[Self]:
         """One for each model."""
 
     @abstractmethod
@@ -72,4 +72,4 @@ def totals(corpus: EncodedCorpus, values: np.ndarray) -> np.ndarray:
 
 def root_shares(corpus: EncodedCorpus, squares: np.ndarray) -> np.ndarray:
     """Shares that sum to the root of a document's sum of squares, so strong evidence leads."""
-    return squares / np.sqrt(totals(corpus, squares)).clip(min=1e-12)[corpus.owners]
+    return squares / np.sqrt(totals(corpus, squares)).clip(min=1e-12)[corpus.doc_index]

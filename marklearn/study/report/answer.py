@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from marklearn.learners import METHODS
+from marklearn.study.protocol.statistics import Needed
 from marklearn.study.report.findings import Findings
 from marklearn.study.report.formatting import verdict
-from marklearn.study.statistics import Needed
 
 _SMALL_TEST_SET = 100
 

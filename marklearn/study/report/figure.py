@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from marklearn.learners import METHODS
-from marklearn.study import published as paper
+from marklearn.study.protocol.statistics import Curve
+from marklearn.study.report import published as paper
 from marklearn.study.report.findings import Findings, Group
-from marklearn.study.statistics import Curve
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#d55e00", "#56b4e9")
@@ -42,11 +42,11 @@ def method_line(method: str, curve: Curve) -> Line:
         for name, each in METHODS.items()
         if each.uses_rationales and (each.reads == "sentences") == on_sentences
     ]
-    owners = [name for name in highlighted if method in (name, METHODS[name].twin)]
-    if len(owners) != 1:
+    doc_index = [name for name in highlighted if method in (name, METHODS[name].twin)]
+    if len(doc_index) != 1:
         return Line(title, curve, GREY, "X", "--")
-    index = highlighted.index(owners[0]) % len(COLOURS)
-    return Line(title, curve, COLOURS[index], _MARKERS[index], "-" if method in owners else "--")
+    index = highlighted.index(doc_index[0]) % len(COLOURS)
+    return Line(title, curve, COLOURS[index], _MARKERS[index], "-" if method in doc_index else "--")
 
 
 def learning_curves(findings: Findings, group: Group) -> str:

@@ -11,12 +11,12 @@ from marklearn.corpus.sources.card import Card
 from marklearn.errors import InputError
 from marklearn.files import read_json
 from marklearn.learners import METHODS
-from marklearn.study.folder import Study
-from marklearn.study.plan import Plan
-from marklearn.study.published import PUBLISHED, Published
+from marklearn.study.protocol.plan import Plan
+from marklearn.study.protocol.statistics import Curve, Gain, gains
+from marklearn.study.report.published import PUBLISHED, Published
 from marklearn.study.results import Cell, CellResult, Results
 from marklearn.study.settings import Settings
-from marklearn.study.statistics import Curve, Gain, gains
+from marklearn.study.workspace.folder import Study
 
 Pair = tuple[str, str]
 

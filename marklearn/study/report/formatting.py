@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from marklearn.study.statistics import Curve, Gain
+from marklearn.study.protocol.statistics import Curve, Gain
 
 BLANK = "–"
 GAIN_COLUMNS = ("Gain, points", "t", "p", "p, Holm")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from marklearn.corpus.agreement import AGREEMENT_COLUMNS, Agreement
+from marklearn.corpus.statistics import AGREEMENT_COLUMNS, Agreement
 from marklearn.learners import METHODS
-from marklearn.study import published as paper
+from marklearn.study.report import published as paper
 from marklearn.study.report.answer import answer_index, worths
 from marklearn.study.report.findings import Findings, Group
 from marklearn.study.report.formatting import BLANK, Table, gain_cells, means_with_errors, number

@@ -6,7 +6,7 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from marklearn.corpus.sources.arxiv.client import ArxivClient
+from marklearn.corpus.sources.arxiv_api import ArxivClient
 
 NAMESPACES = (
     'xmlns="http://www.w3.org/2005/Atom" xmlns:arxiv="http://arxiv.org/schemas/atom" '

@@ -4,7 +4,7 @@ import tarfile
 import pytest
 
 from marklearn.corpus.sources import fetch
-from marklearn.corpus.sources.archive import content_digest, unpack
+from marklearn.corpus.sources.download import content_digest, unpack
 from marklearn.errors import InputError
 
 PATTERNS = ["good/*.txt", "bad/*.txt"]

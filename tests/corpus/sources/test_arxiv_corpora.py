@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 from support import REPOSITORY
 
-from marklearn.corpus.agreement import agreement
 from marklearn.corpus.merge import merge
 from marklearn.corpus.record import Span
 from marklearn.corpus.sources import fetch
 from marklearn.corpus.sources.card import Card
+from marklearn.corpus.statistics import agreement
 from marklearn.errors import InputError
 
 AIVSCR = REPOSITORY / "marklearn" / "datasets" / "aivscr.toml"

@@ -8,10 +8,7 @@ from marklearn.corpus.merge import merge
 from marklearn.corpus.partition import separate_leaks
 from marklearn.corpus.record import Document
 from marklearn.corpus.sources import fetch
-from marklearn.corpus.sources.draw import draw
-from marklearn.corpus.sources.hallmarks import hallmarks
-from marklearn.corpus.sources.tweets import tweets
-from marklearn.corpus.sources.yelp_hat import yelp_hat
+from marklearn.corpus.sources.adapters import draw, hallmarks, tweets, yelp_hat
 
 
 @pytest.fixture

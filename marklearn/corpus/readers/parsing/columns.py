@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from marklearn.corpus.readers.options import ReadOptions
+from marklearn.corpus.readers.parsing.source import ReadOptions
 from marklearn.errors import InputError, suggest
 
 # A role's own name wins over its synonyms.

@@ -1,24 +1,91 @@
 """Rows of cells become records, whatever kind of file they came from."""
 
+import ast
+import json
+import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from typing import Any
 
-from marklearn.corpus.readers.options import ReadOptions
-from marklearn.corpus.readers.parsing import cells, columns
-from marklearn.corpus.readers.parsing.marks import bracketed
+from marklearn.corpus.readers.parsing import columns
+from marklearn.corpus.readers.parsing.highlights import bracketed
 from marklearn.corpus.readers.parsing.shapes import Located, Record, with_extras, without
-from marklearn.corpus.readers.parsing.source import Source
-from marklearn.errors import InputError, at
+from marklearn.corpus.readers.parsing.source import ReadOptions, Source
+from marklearn.corpus.words import occurrences
+from marklearn.errors import InputError, error_context
 from marklearn.files import plain_text
 
+_NOTHING = {"", "-", "n/a", "#n/a"}
+_OPENING, _CLOSING = '["“„«]', '["”“»]'
+_BETWEEN_QUOTES = re.compile(rf"{_CLOSING}[\s,;|/]*(?:and\s*)?{_OPENING}")
+_QUOTED = re.compile(rf"{_OPENING}(.*){_CLOSING}[,;.]?", re.DOTALL)
+_SEPARATORS = (r"[\r\n]+", r"[\r\n|]+", r"[\r\n|;]+", r"[\r\n|;,]+")
+_LONGEST_LITERAL = 100_000
 # A row's number, as a spreadsheet shows it, and its cells.
 Row = tuple[int, Sequence[Any]]
 ROWS_SEARCHED = 30
 # The score of a row that is a header beyond doubt.
 SURE = 2
+
+
+def scalar(cell: Any, role: str) -> Any:
+    """The cell as its role needs it: a spreadsheet turns typed text into numbers and dates."""
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    if role in ("id", "label") and isinstance(cell, int):
+        return cell
+    text = "" if cell is None else str(cell)
+    listed = as_list(text.strip()) if role == "label" else None
+    if listed is not None and all(isinstance(each, str | int | float) for each in listed):
+        return listed
+    # Data frames write the class 1 as 1.0 in a column that has gaps.
+    whole = re.fullmatch(r"\s*(-?\d+)[.,]0+\s*", text) if role == "label" else None
+    return whole[1] if whole else text
+
+
+def cell_rationales(cell: str, text: str) -> list[Any]:
+    """The phrases or offsets that a cell lists."""
+    cell = cell.strip()
+    if cell.casefold() in _NOTHING:
+        return []
+    if cell in text:
+        return [cell]
+    if (listed := as_list(cell)) is not None:
+        return listed
+    # A phrase can hold a quote or a separator itself, so the text decides where to cut.
+    readings = [[cell]]
+    if quoted := _QUOTED.fullmatch(cell):
+        readings = [_BETWEEN_QUOTES.split(quoted[1]), [quoted[1]], [cell]]
+    readings += [[_unquoted(part) for part in re.split(each, cell)] for each in _SEPARATORS]
+    # Where every reading has a phrase that is missing, the error names the shortest such.
+    return min(readings, key=lambda phrases: _characters_missing(phrases, text))
+
+
+def as_list(cell: str) -> list[Any] | None:
+    """A list as JSON writes it, or as pandas does."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return None
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    if len(cell) <= _LONGEST_LITERAL:
+        failures = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
+        with suppress(*failures), warnings.catch_warnings(action="ignore"):
+            value = json.loads(json.dumps(ast.literal_eval(cell)))
+            return value if isinstance(value, list) else None
+    return None
+
+
+def _unquoted(phrase: str) -> str:
+    match = _QUOTED.fullmatch(phrase.strip()) or re.fullmatch(r"['‘](.*)['’]", phrase.strip())
+    return match[1] if match else phrase
+
+
+def _characters_missing(phrases: list[str], text: str) -> int:
+    return sum(len(phrase.strip()) for phrase in phrases if not occurrences(text, phrase))
 
 
 @dataclass(frozen=True)
@@ -91,7 +158,7 @@ def open_table(rows: Iterator[Row], place: str, options: ReadOptions) -> Table:
 
 
 def records(table: Table, source: Source, ragged: bool = False) -> Iterator[Located]:
-    with at(f"{table.place}, row {table.header[0]}"):
+    with error_context(f"{table.place}, row {table.header[0]}"):
         roles = _roles(list(filter(None, table.names)), source)
     is_our_output = {"confidence", "reason"} < set(table.names) and not ragged
     is_our_output &= any(name.startswith("probability_") for name in table.names)
@@ -101,13 +168,13 @@ def records(table: Table, source: Source, ragged: bool = False) -> Iterator[Loca
         if source.options.only_text:
             yield origin, _to_classify(row, roles)
         else:
-            fields = {role: cells.scalar(row[name], role) for role, name in roles.items()}
+            fields = {role: scalar(row[name], role) for role, name in roles.items()}
             yield origin, with_extras(_highlighted(fields), without(row, *roles.values()))
 
 
 def _to_classify(row: Record, roles: dict[str, str]) -> Record:
     """All columns pass through as they are, but the text and those named "id" or "label"."""
-    fields = {role: cells.scalar(row[name], role) for role, name in roles.items()}
+    fields = {role: scalar(row[name], role) for role, name in roles.items()}
     if (marked := bracketed(fields["text"]))["rationales"]:
         fields |= marked
     ours = [name for role, name in roles.items() if role == "text" or columns.plain(name) == role]
@@ -134,6 +201,6 @@ def _highlighted(fields: Record) -> Record:
     if not fields["text"].strip():
         # Whoever reads the document reports the missing text, and goes on.
         return fields | {"rationales": None}
-    if rationales := cells.rationales(fields.get("rationales", ""), fields["text"]):
+    if rationales := cell_rationales(fields.get("rationales", ""), fields["text"]):
         return fields | {"rationales": rationales}
     return fields | bracketed(fields["text"])

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from marklearn.learners import METHODS
+from marklearn.study.protocol.statistics import Curve, Gain, gains
 from marklearn.study.report import formatting
 from marklearn.study.report.answer import answer_index
 from marklearn.study.report.figure import method_line
 from marklearn.study.report.findings import Findings
 from marklearn.study.report.formatting import GAIN_COLUMNS, Table
 from marklearn.study.report.panels.panel import Panel, gain_columns
-from marklearn.study.statistics import Curve, Gain, gains
 
 
 @dataclass(frozen=True)

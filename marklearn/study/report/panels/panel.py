@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from marklearn.study.protocol.statistics import Gain
 from marklearn.study.report.figure import Line
 from marklearn.study.report.formatting import Table
-from marklearn.study.statistics import Gain
 
 
 @dataclass(frozen=True)

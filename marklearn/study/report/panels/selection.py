@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from marklearn.learners import METHODS
-from marklearn.study.plan import ORDERS
+from marklearn.study.protocol.plan import ORDERS
+from marklearn.study.protocol.statistics import Curve, gains
 from marklearn.study.report import formatting
 from marklearn.study.report.figure import GREY, Line, method_line
 from marklearn.study.report.findings import Findings
 from marklearn.study.report.formatting import GAIN_COLUMNS, Table
 from marklearn.study.report.panels.panel import Panel, gain_columns
-from marklearn.study.statistics import Curve, gains
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,196 @@
+"""What `check` and `evaluate` print."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from marklearn.corpus.merge import Merged
+from marklearn.corpus.partition import text_key
+from marklearn.corpus.record import Document, Span
+from marklearn.corpus.statistics import AGREEMENT_COLUMNS, agreement
+from marklearn.encoders import TFIDF
+from marklearn.encoders.loading import open_encoder
+from marklearn.errors import NetworkError
+from marklearn.terminal import counted, note, one_line, table
+
+_LISTED, _EXAMPLES_PER_CLASS, _CONTEXT = 10, 3, 30
+# Keeps a check of a large file to minutes.
+_MOST_DOCUMENTS_JUDGED = 2000
+
+
+def overview(records: Sequence[Document], merged: Merged) -> str:
+    documents = merged.documents
+    astray = sum(len(each.rationales) - len(each.supporting_rationales()) for each in documents)
+    documents = [
+        replace(each, rationales=tuple(each.supporting_rationales())) for each in documents
+    ]
+    marked = sum(bool(document.rationales) for document in documents)
+    empty = sum(not document.text.strip() for document in documents)
+    opening = f"{counted(len(documents), 'document')}, {marked:,} with highlights"
+    opening += f", {empty:,} with no text" if empty else ""
+    opening += f", from {len(records):,} records." if len(records) != len(documents) else "."
+    if several := sum(len(document.labels) > 1 for document in documents):
+        opening += f" Multi-label: {several:,} with two labels or more."
+    if astray:
+        opening += f" Training ignores {counted(astray, 'highlight')} marked for another class."
+    if merged.emptied:
+        opening += f" {merged.describe_emptied()}"
+    sections = [
+        opening,
+        *_classes(documents, bool(several)),
+        _annotators(records),
+        _conflicts(merged),
+    ]
+    return "\n\n".join(filter(None, [*sections, _duplicates(documents)]))
+
+
+def doubts(documents: Sequence[Document], encoder: str | None, device: str) -> str:
+    from marklearn.encoders.loading import encoder_spec
+    from marklearn.model.label_issues import find_label_issues
+
+    judged = [each for each in documents if len(each.labels) == 1 and each.text.strip()]
+    judged = [each.with_single_label() for each in judged if each.split != "test"]
+    if sum(count > 1 for count in Counter(each.label for each in judged).values()) < 2:
+        return "\nJudging the labels needs two classes of two or more single-label documents."
+    if len(judged) > _MOST_DOCUMENTS_JUDGED:
+        judged = random.Random(0).sample(judged, _MOST_DOCUMENTS_JUDGED)
+    spec = encoder_spec(encoder=encoder)
+    try:
+        opened = open_encoder(spec, device)
+    except NetworkError:
+        note(f'The encoder "{spec.name}" cannot be downloaded, so "{TFIDF}" judges the labels.')
+        opened = open_encoder(encoder_spec(encoder=TFIDF))
+    found = find_label_issues(judged, opened)
+    rows = [
+        [
+            each.document.id,
+            each.document.label,
+            f"{each.probability:.0%}",
+            each.predicted,
+            _start(each.document),
+        ]
+        for each in found
+    ]
+    title = (
+        f"\nA model that had not seen them disagrees with {len(found):,} of {len(judged):,} labels."
+    )
+    return _listing(title, ["Document", "Label", "Its chance", "Predicted", "Text"], rows)
+
+
+def _classes(documents: Sequence[Document], multi_label: bool) -> list[str]:
+    members = defaultdict(list)
+    for document in documents:
+        for label in document.labels:
+            own = tuple(document.rationales_for(label))
+            members[str(label)].append(replace(document, rationales=own))
+        if not document.labels:
+            is_answer = multi_label and document.label is not None
+            members["(no class applies)" if is_answer else "(no label)"].append(document)
+    counts, examples = [], []
+    for label, group in sorted(members.items()):
+        marked = [document for document in group if document.rationales]
+        counts.append([label, len(group), len(marked), sum(len(each.rationales) for each in group)])
+        examples += [
+            [label, document.id, _in_context(document.text, document.rationales[0])]
+            for document in marked[:_EXAMPLES_PER_CLASS]
+        ]
+    return [
+        table(["Class", "Documents", "With highlights", "Highlights"], counts),
+        table(["Class", "Document", "A highlight in context"], examples) if examples else "",
+    ]
+
+
+def _annotators(records: Sequence[Document]) -> str:
+    rows = [row.formatted() for row in agreement(records)]
+    return table(AGREEMENT_COLUMNS, rows) if len(rows) > 1 else ""
+
+
+def _conflicts(merged: Merged) -> str:
+    if not merged.conflicts:
+        return ""
+    rows = [list(conflict.describe().values()) for conflict in merged.conflicts]
+    return merged.describe_conflicts() + "\n" + table(["Document", "Labels", "Outcome"], rows)
+
+
+def _duplicates(documents: Sequence[Document]) -> str:
+    copies = defaultdict(list)
+    for document in documents:
+        copies[text_key(document.text)].append(document)
+    groups = [group for key, group in copies.items() if key and len(group) > 1]
+    # Those with clashing labels first: they teach the model nothing but noise.
+    groups.sort(key=lambda group: len({each.label for each in group}) == 1)
+    rows = [
+        [", ".join(f"{each.id} ({each.label})" for each in group[:3]), len(group), _start(group[0])]
+        for group in groups
+    ]
+    title = f"Duplicates: {counted(len(groups), 'text')} with more than one id."
+    return _listing(title if groups else "No duplicates.", ["Documents", "Copies", "Text"], rows)
+
+
+def _listing(title: str, columns: list[str], rows: Sequence[Sequence[object]]) -> str:
+    more = f"\n… and {len(rows) - _LISTED:,} more." if len(rows) > _LISTED else ""
+    return f"{title}\n{table(columns, rows[:_LISTED])}{more}" if rows else title
+
+
+def _start(document: Document) -> str:
+    text = one_line(document.text[:200]).strip()
+    return text if len(text) <= 60 else f"{text[:59]}…"
+
+
+def _in_context(text: str, span: Span) -> str:
+    before = ("…" if span.start > _CONTEXT else "") + text[: span.start][-_CONTEXT:]
+    after = text[span.end :][:_CONTEXT] + ("…" if len(text) - span.end > _CONTEXT else "")
+    marked = text[span.start : span.end]
+    return f"{before}[[{marked if len(marked) <= 80 else f'{marked[:79]}…'}]]{after}"
+
+
+def scores_text(scores: Mapping[str, Any]) -> str:
+    low, high = scores["accuracy_interval"]
+    calibration, evidence = scores["calibration"], scores["evidence"]
+    per_class = [
+        [name, each["documents"], *(f"{each[key]:.3f}" for key in ("precision", "recall", "f1"))]
+        for name, each in scores["per_class"].items()
+    ]
+    bins = [
+        [
+            f"{b['from']:.0%} to {b['to']:.0%}",
+            b["documents"],
+            f"{b['confidence']:.1%}",
+            f"{b['accuracy']:.1%}",
+        ]
+        for b in calibration["bins"]
+    ]
+    highlighted = counted(evidence["auprc_documents"], "document")
+    meanings = {
+        "auprc": f"agreement with the highlights of {highlighted}",
+        "comprehensiveness": "probability lost without the evidence; higher is better",
+        "sufficiency": "probability lost with the evidence alone; lower is better",
+    }
+    measures = [
+        [
+            name.replace("auprc", "AUPRC"),
+            "–" if evidence[name] is None else f"{evidence[name]:.3f}",
+            meaning,
+        ]
+        for name, meaning in meanings.items()
+    ]
+    accuracy = f"{scores['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%})"
+    tested = f"macro-F1 {scores['macro_f1']:.3f}, on {counted(scores['documents'], 'document')}."
+    if scores["multi_label"]:
+        opening = f"Micro-F1 {scores['micro_f1']:.3f} and {tested} All labels right: {accuracy}."
+        confusion, judged = "", "Decisions"
+    else:
+        opening, judged = f"Accuracy {accuracy} and {tested}", "Documents"
+        rows = zip(scores["classes"], scores["confusion_matrix"], strict=True)
+        confusion = table(["True \\ predicted", *scores["classes"]], ([k, *v] for k, v in rows))
+    sections = [
+        opening,
+        table(["Class", "Documents", "Precision", "Recall", "F1"], per_class),
+        confusion,
+        table(["Confidence", judged, "Mean", "Accuracy"], bins)
+        + f"\nExpected calibration error {calibration['expected_error']:.3f}.",
+        table(["Evidence", "Value", "Meaning"], measures),
+    ]
+    return "\n\n".join(filter(None, sections))

@@ -1,1 +1,0 @@
-"""Corpora of arXiv abstracts, and the client that fetches them."""

@@ -1,0 +1,140 @@
+"""Sentence vectors from a frozen Hugging Face transformer."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marklearn.encoders import hub
+from marklearn.encoders.base import Advance, EncoderSpec
+from marklearn.encoders.device import pick_device
+
+# A GPU idles between small batches.
+_TOKENS_ON_CPU, _TOKENS_ON_GPU = 1024, 16_384
+# The indices of some windows, and their vectors.
+Pooled = tuple[np.ndarray, np.ndarray]
+
+
+class TransformerEncoder:
+    """Loads its weights on first use, so a run that finds everything cached never does."""
+
+    def __init__(self, spec: EncoderSpec, device: str = "auto") -> None:
+        name = str(Path(spec.name).resolve()) if Path(spec.name).is_dir() else spec.name
+        self.spec = replace(
+            spec,
+            name=name,
+            revision=hub.resolve_revision(name, spec.revision),
+            prefix=hub.trained_prefix(name) if spec.prefix is None else spec.prefix,
+            precision="float32",
+        )
+        self._device = device
+
+    def encode(self, sentences: Sequence[str], advance: Advance) -> np.ndarray:
+        """A sentence longer than the window is read in several, and their vectors are averaged."""
+        rows = {sentence: row for row, sentence in enumerate(dict.fromkeys(sentences))}
+        advance(len(sentences) - len(rows))
+        ids, doc_index = self._windows([f"{self.spec.prefix}{sentence}" for sentence in rows])
+        lengths = np.array([len(window) for window in ids], dtype=np.float32)
+        shares = lengths / np.bincount(doc_index, lengths)[doc_index].clip(min=1)
+        is_first = np.diff(doc_index, prepend=-1) > 0
+
+        vectors = np.zeros((len(rows), self._width), dtype=np.float32)
+        for batch, pooled in self._read(ids, lengths):
+            np.add.at(vectors, doc_index[batch], pooled * shares[batch, None])
+            advance(int(is_first[batch].sum()))
+        return vectors[[rows[sentence] for sentence in sentences]]
+
+    def save(self, folder: Path) -> None:
+        for part in self._parts:
+            part.save_pretrained(folder)
+
+    @property
+    def _width(self) -> int:
+        return self._parts[1].config.hidden_size
+
+    def _windows(self, texts: list[str]) -> tuple[list[list[int]], np.ndarray]:
+        """The token ids of each window, and the index of the text that it is part of."""
+        tokenizer, model = self._parts
+        windows = tokenizer(
+            texts,
+            truncation=True,
+            max_length=window_of(self.spec, tokenizer, model),
+            return_overflowing_tokens=True,
+        )
+        return windows["input_ids"], np.array(windows["overflow_to_sample_mapping"])
+
+    def _read(self, ids: list[list[int]], lengths: np.ndarray) -> Iterator[Pooled]:
+        is_on_cpu = self._parts[1].device.type == "cpu"
+        for batch in _batches(lengths, _TOKENS_ON_CPU if is_on_cpu else _TOKENS_ON_GPU):
+            yield batch, self._pooled([ids[index] for index in batch])
+
+    def _pooled(self, windows: list[list[int]]) -> np.ndarray:
+        import torch
+        from torch.nn.utils.rnn import pad_sequence
+
+        tokenizer, model = self._parts
+        rows = [torch.tensor(window) for window in windows]
+        ids = pad_sequence(rows, batch_first=True, padding_value=tokenizer.pad_token_id or 0)
+        mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
+        ids, mask = ids.to(model.device), mask.to(model.device)
+        with torch.inference_mode():
+            tokens = model(input_ids=ids, attention_mask=mask).last_hidden_state  # [B, T, H]
+        if self.spec.pooling == "cls":
+            return tokens[:, 0].cpu().numpy()
+        return ((tokens * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)).cpu().numpy()
+
+    @cached_property
+    def _parts(self) -> tuple[Any, Any]:
+        return load_transformer(self.spec, self._device)
+
+
+def load_transformer(spec: EncoderSpec, device: str) -> tuple[Any, Any]:
+    """A tokenizer and a model of the caller's own, on the device and without dropout."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    device = pick_device(device)
+    try:
+        try:
+            tokenizer, model = _load(spec, local_files_only=True)
+        except (OSError, ValueError):
+            tokenizer, model = _load(spec, local_files_only=False)
+    except Exception as error:
+        raise hub.load_failure(f'the encoder "{spec.name}"', "encoder", error) from error
+    return tokenizer, model.to(device).eval()
+
+
+def window_of(spec: EncoderSpec, tokenizer: Any, model: Any) -> int:
+    positions = getattr(model.config, "max_position_embeddings", spec.max_tokens)
+    return min(spec.max_tokens, tokenizer.model_max_length, positions)
+
+
+def _load(spec: EncoderSpec, local_files_only: bool) -> tuple[Any, Any]:
+    from transformers import AutoModel, AutoTokenizer
+
+    source: dict[str, Any] = {"trust_remote_code": False, "local_files_only": local_files_only}
+    if not Path(spec.name).is_dir():
+        source["revision"] = spec.revision
+    # Safetensors only: the other weight format is a pickle.
+    model = AutoModel.from_pretrained(spec.name, use_safetensors=True, dtype="float32", **source)
+    tokenizer = AutoTokenizer.from_pretrained(spec.name, **source)
+    # Without its files a tokenizer still loads, and reads every word as unknown.
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ValueError("its tokenizer files are missing")
+    if model.config.is_encoder_decoder:
+        raise ValueError("it is an encoder-decoder model")
+    return tokenizer, model
+
+
+def _batches(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
+    """Indices of windows of similar length, so that little is spent on padding."""
+    order = np.argsort(-lengths, kind="stable")
+    order = order[lengths[order] > 0]
+    while len(order):
+        size = max(1, int(tokens // lengths[order[0]]))
+        yield order[:size]
+        order = order[size:]

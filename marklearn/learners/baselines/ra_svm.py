@@ -1,0 +1,87 @@
+"""RA-SVM (Zaidan, Eisner and Piatko, 2007), and the plain SVM that is its twin.
+
+With v_ij for document i less its rationale j, and x_ij = (x_i − v_ij)/μ, it minimises
+
+    ½‖w‖² + C Σ_i hinge(y_i w·x_i) + C_contrast Σ_ij hinge(y_i w·x_ij)
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.svm import LinearSVC
+
+from marklearn.learners.bags import term_matrix
+from marklearn.learners.baselines.term_weights import (
+    C_VALUES,
+    Examples,
+    Point,
+    TermLearner,
+    fit_liblinear,
+    unigrams,
+    with_bias,
+)
+
+# In units of the margin.
+_TOLERANCE = 0.01
+# Most fits need fewer. Those with contradictory contrasts at a high cost would need millions.
+_MAX_PASSES = 100
+
+
+class ContrastSVM(TermLearner):
+    grid: ClassVar[Mapping[str, Sequence[float]]] = {
+        "mu": (0.01, 0.1, 1, 10),
+        "C": C_VALUES,
+        "C_contrast": C_VALUES,
+    }
+    untuned: ClassVar[Point] = {"mu": 1, "C": 1, "C_contrast": 1}
+    untuned_twin: ClassVar[Point] = {"C": 1}
+
+    def solve(self, examples: Examples, sides: np.ndarray, points: list[Point]) -> list[np.ndarray]:
+        documents = unigrams(examples.bags, examples.terms)
+        contrasts, doc_index = _contrasts(examples)
+        models = [_fits(documents, contrasts, np.r_[y, y[doc_index]], points) for y in sides]
+        return [np.column_stack(columns) for columns in zip(*models, strict=True)]
+
+
+def _contrasts(examples: Examples) -> tuple[sparse.csr_array, np.ndarray]:
+    """Each x_i − v_ij, and its i: the terms that the document has nowhere but in that rationale."""
+    rows, doc_index = [], []
+    for index, (bag, spans) in enumerate(zip(examples.bags, examples.rationales, strict=True)):
+        for span in spans:
+            if len(lost := bag.terms[bag.counts_under([span]) == bag.counts]):
+                rows.append(lost)
+                doc_index.append(index)
+    # The bias cancels in the difference.
+    return with_bias(term_matrix(rows, examples.terms), 0), np.array(doc_index, dtype=int)
+
+
+def _fits(
+    documents: sparse.csr_array, contrasts: sparse.csr_array, y: np.ndarray, points: list[Point]
+) -> Iterator[np.ndarray]:
+    """The weights at each point. Raising the cost of slack changes nothing where there is none."""
+    is_document = np.arange(len(y)) < documents.shape[0]
+    svm = LinearSVC(
+        loss="hinge", fit_intercept=False, tol=_TOLERANCE, max_iter=_MAX_PASSES, random_state=0
+    )
+    for mu, neighbours in groupby(points, lambda point: point.get("mu", 1)):
+        x = sparse.vstack([documents, contrasts / mu], format="csr")
+        # Weights, with the lowest and the highest costs at which they hold.
+        solved: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        for point in neighbours:
+            costs = np.array([point["C"], point.get("C_contrast", 0)])
+            known = [w for w, low, high in solved if all((low <= costs) & (costs <= high))]
+            if known:
+                yield known[0]
+                continue
+            w = fit_liblinear(svm, x, y, np.where(is_document, *costs))
+            has_slack = y * (x @ w) < 1 - _TOLERANCE
+            binds = [has_slack[is_document].any(), has_slack[~is_document].any()]
+            solved.append((w, costs, np.where(binds, costs, np.inf)))
+            yield w
+
+
+RA_SVM = ContrastSVM(uses_rationales=True)
+SVM = ContrastSVM(uses_rationales=False)

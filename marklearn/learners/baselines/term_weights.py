@@ -1,0 +1,163 @@
+"""What the baselines share: choosing from a grid, and linear models on binary unigrams."""
+
+import threading
+import warnings
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
+
+from marklearn.corpus.record import Span
+from marklearn.encoders.base import EncodedCorpus
+from marklearn.learners.bags import Bag, bags_of, check_vocabulary, term_matrix, vocabulary_of
+from marklearn.learners.base import Learner, Predictor, Task
+from marklearn.learners.metrics import leads
+
+Point = Mapping[str, float]
+C_VALUES = (0.01, 0.1, 1, 10, 100)
+# liblinear has one random generator for the whole process, which every fit seeds anew.
+_LIBLINEAR = threading.Lock()
+
+
+def tuning_documents(task: Task) -> EncodedCorpus | None:
+    """The validation documents, unless all are of one class: a constant model would win there."""
+    if task.validation and len(np.unique(task.targets(task.validation))) > 1:
+        return task.validation
+    return None
+
+
+def choose(scores: Sequence[np.ndarray], targets: np.ndarray) -> tuple[int, float]:
+    """The most accurate of several [documents, classes], and the factor that makes it logits.
+
+    A tie goes to the lower log loss, and then to the earlier.
+    """
+    correct = np.array([np.sum(each.argmax(axis=1) == targets) for each in scores])
+    tied = {scores[i].tobytes(): int(i) for i in np.flatnonzero(correct == correct.max())[::-1]}
+    calibrated = {index: _calibrate(scores[index], targets) for index in sorted(tied.values())}
+    best = min(calibrated, key=lambda index: round(calibrated[index][0], 6))
+    return best, calibrated[best][1]
+
+
+def _calibrate(scores: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
+    """The least log loss of softmax(factor × scores), and that factor.
+
+    The factor is positive and there is no offset, so no decision changes.
+    """
+    count, classes = scores.shape
+    behind = scores - scores.max(axis=1, keepdims=True)
+    unit = float(-behind.mean()) or 1.0
+    behind = behind / unit
+    # Laplace's rule: a few documents, all classed rightly, do not justify certainty.
+    expected = ((np.arange(classes) == targets[:, None]) * count + 1) / (count + classes)
+    fit = (expected * behind).sum(axis=1).mean()
+
+    def loss(exponent: float) -> float:
+        factor = np.exp(exponent)
+        return np.log(np.exp(factor * behind).sum(axis=1)).mean() - factor * fit
+
+    best = minimize_scalar(loss, bounds=(-3, 4), method="bounded", options={"xatol": 0.01})
+    return float(best.fun), float(np.exp(best.x) / unit)
+
+
+@dataclass(frozen=True)
+class TermWeights(Predictor):
+    terms: np.ndarray  # hashed, ascending
+    weights: np.ndarray  # [terms + 1, classes], the bias last. Two classes share one column.
+    fitted_params: Point
+
+    def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
+        return softmax(_scores(unigrams(bags_of(corpus), self.terms), self.weights), axis=1)
+
+    def attributions(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
+        """The target's lead in the weights of the sentence's terms."""
+        sentences = [np.unique(terms) for bag in bags_of(corpus) for terms in bag.by_sentence()]
+        scores = _scores(term_matrix(sentences, self.terms), self.weights[:-1])
+        return leads(scores, targets[corpus.doc_index])
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        return {"terms": self.terms, "weights": self.weights}
+
+
+@dataclass(frozen=True)
+class Examples:
+    bags: Sequence[Bag]
+    rationales: Sequence[Sequence[Span]]
+    terms: np.ndarray
+
+
+@dataclass(frozen=True)
+class TermLearner(Learner):
+    # Each setting's published values, and the value taken without validation documents.
+    grid: ClassVar[Mapping[str, Sequence[float]]]
+    untuned: ClassVar[Point]
+    # The twin has only C to set.
+    untuned_twin: ClassVar[Point]
+
+    uses_rationales: bool
+
+    @abstractmethod
+    def solve(self, examples: Examples, sides: np.ndarray, points: list[Point]) -> list[np.ndarray]:
+        """For each point, the weights [terms + 1, models]. `sides` is [models, documents] of ±1."""
+
+    def fit(self, task: Task) -> TermWeights:
+        bags, targets = bags_of(task.train), task.targets(task.train)
+        terms = check_vocabulary(vocabulary_of(bags))
+        rationales = [
+            each.supporting_rationales() if self.uses_rationales else []
+            for each in task.train.documents
+        ]
+        points = [self.untuned if any(rationales) else self.untuned_twin]
+        if held_out := tuning_documents(task):
+            names = list(points[0])
+            grid = product(*(self.grid[name] for name in names))
+            points = [dict(zip(names, values, strict=True)) for values in grid]
+        positives = np.arange(len(task.classes)) if len(task.classes) > 2 else np.array([1])
+        sides = np.where(targets == positives[:, None], 1, -1)
+        weights = self.solve(Examples(bags, rationales, terms), sides, points)
+
+        judges = held_out or task.train
+        features = unigrams(bags_of(judges), terms)
+        best, factor = choose([_scores(features, each) for each in weights], task.targets(judges))
+        return TermWeights(terms, weights[best] * factor, points[best])
+
+    def restore(self, tensors: Mapping[str, np.ndarray], fitted_params: Point) -> TermWeights:
+        return TermWeights(tensors["terms"], tensors["weights"], fitted_params)
+
+
+def unigrams(bags: Sequence[Bag], terms: np.ndarray) -> sparse.csr_array:
+    """[documents, terms + 1]: 1 for each term that is present, and for the bias."""
+    return with_bias(term_matrix([bag.terms for bag in bags], terms), 1)
+
+
+def with_bias(features: sparse.csr_array, value: float) -> sparse.csr_array:
+    column = sparse.csr_array(np.full((features.shape[0], 1), float(value)))
+    return sparse.hstack([features, column], format="csr")
+
+
+def fit_liblinear(
+    model: Any, features: sparse.csr_array, sides: np.ndarray, costs: np.ndarray | None = None
+) -> np.ndarray:
+    """The weights that a scikit-learn model without an intercept learns."""
+    if len(np.unique(sides)) == 1:
+        # It insists on both sides, and an example means the same as its mirror image.
+        signs = np.where(np.arange(len(sides)), 1, -1)
+        features, sides = (
+            sparse.csr_array(sparse.diags_array(1.0 * signs) @ features),
+            sides * signs,
+        )
+    with _LIBLINEAR, warnings.catch_warnings():
+        # A grid's far corners stop at the limit on passes, and are judged as they then stand.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return model.fit(features, sides, sample_weight=costs).coef_[0]
+
+
+def _scores(features: sparse.csr_array, weights: np.ndarray) -> np.ndarray:  # [rows, classes]
+    scores = features @ weights
+    return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores

@@ -1,0 +1,64 @@
+"""From logits to probabilities and labels, and the scores of those labels."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.special import expit, softmax
+
+
+def to_probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:  # [rows, classes]
+    return expit(logits) if multi_label else softmax(_by_class(logits), axis=1)
+
+
+def leads(
+    logits: np.ndarray, targets: np.ndarray, multi_label: bool = False
+) -> np.ndarray:  # [rows]
+    """The target's lead over the strongest other class, or over lacking that label."""
+    if multi_label:
+        return logits[np.arange(len(logits)), targets]
+    logits = _by_class(logits)
+    is_target = np.arange(logits.shape[1]) == targets[:, None]
+    return logits[is_target] - np.where(is_target, -np.inf, logits).max(axis=1)
+
+
+def _by_class(logits: np.ndarray) -> np.ndarray:
+    # Two classes share one logit, that of the second.
+    return np.pad(logits, ((0, 0), (1, 0))) if logits.shape[1] == 1 else logits
+
+
+def decide(probabilities: np.ndarray, multi_label: bool) -> np.ndarray:
+    """In the form of `Task.targets`: the likeliest class, or a flag for each likely label."""
+    return probabilities > 0.5 if multi_label else probabilities.argmax(axis=1)
+
+
+def micro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """With one label a document, this is the accuracy."""
+    if truth.ndim == 1:
+        return float(np.mean(truth == predicted))
+    flagged = truth.sum() + predicted.sum()
+    return float(2 * (truth & predicted).sum() / flagged) if flagged else 1.0
+
+
+def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """Over the classes that occur in either."""
+    if truth.ndim == 1:
+        classes = np.union1d(truth, predicted)
+        truth, predicted = truth[:, None] == classes, predicted[:, None] == classes
+    occurring = np.flatnonzero((truth | predicted).any(axis=0))
+    scores = [micro_f1(truth[:, [column]], predicted[:, [column]]) for column in occurring]
+    return float(np.mean(scores)) if scores else 1.0
+
+
+def log_loss(truth: np.ndarray, probabilities: np.ndarray) -> float:
+    if truth.ndim == 1:
+        given = probabilities[np.arange(len(truth)), truth]
+    else:
+        given = np.where(truth, probabilities, 1 - probabilities)
+    return float(-np.log(given.clip(min=1e-12)).sum() / len(truth))
+
+
+def confidence(probabilities: Iterable[float], multi_label: bool) -> float:
+    """In one document's label, or in the least certain of its decisions on several."""
+    if multi_label:
+        return min(max(chance, 1 - chance) for chance in probabilities)
+    return max(probabilities)

@@ -1,0 +1,184 @@
+"""Making a project file from a pile of documents, and bringing it up to date."""
+
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count, islice
+from pathlib import Path
+from typing import Any, get_args
+
+from marklearn.corpus.labels import label_key
+from marklearn.corpus.readers import ReadOptions, detect_format
+from marklearn.corpus.readers.parsing.shapes import with_extras
+from marklearn.corpus.readers.project import SUFFIX, check_usable, transaction
+from marklearn.corpus.record import Document
+from marklearn.corpus.schema import FIELDS, json_line, to_record
+from marklearn.errors import InputError
+from marklearn.project.answers import Answer, Highlight, SuggestionUse, record_answer
+from marklearn.project.scan import Scan, lot_of, readable, scan_pile
+from marklearn.project.settings import ProjectOverrides, first_settings, settle
+from marklearn.terminal import counted, muted, note
+
+_DOCUMENTS_PER_COMMIT = 2000
+
+
+def take_in(
+    database: sqlite3.Connection, document: Document, source: str, settings: dict[str, Any]
+) -> Iterator[str]:
+    """Store what is new of a record, and name what happened, for the tally."""
+    answer = _own_answer(document, settings)
+    lot = lot_of(document.text)
+    if found := database.execute("SELECT number FROM documents WHERE lot = ?", (lot,)).fetchone():
+        number = found[0]
+    else:
+        document = replace(document, id=_free_id(database, document.id))
+        row = (lot, str(document.id), source, json_line(_fields(document, answer)), document.text)
+        insert = "INSERT INTO documents (lot, id, source, fields, text) VALUES (?, ?, ?, ?, ?)"
+        number = database.execute(insert, row).lastrowid
+        yield "added"
+        if document.labels and not answer:
+            yield "set aside"
+    # An answer from the page is never outvoted by one that turns up in the file later.
+    insert = """
+        INSERT INTO turns (document, annotator, drawn) SELECT :number, :name, 'imported'
+        WHERE NOT EXISTS (
+            SELECT 1 FROM turns
+            WHERE document = :number AND (annotator = :name OR drawn != 'imported')
+        ) RETURNING number
+    """
+    values = {"number": number, "name": document.annotator or "imported"}
+    if answer and (turn := database.execute(insert, values).fetchone()):
+        record_answer(database, turn[0], answer)
+        yield "imported"
+
+
+def _free_id(database: sqlite3.Connection, wanted: str | int) -> str | int:
+    """An edited text, or a row that has moved, comes with the id of an answered one."""
+    free = wanted
+    for attempt in count(2):
+        if not database.execute("SELECT 1 FROM documents WHERE id = ?", (str(free),)).fetchone():
+            break
+        free = f"{wanted}~{attempt}"
+    return free
+
+
+def _own_answer(document: Document, settings: dict[str, Any]) -> Answer | None:
+    """The answer that a record holds, if it is one to the project's question."""
+    if document.label is None or settings["relabel"]:
+        return None
+    names = {label_key(label): label for label in settings["labels"]}
+    labels = [names[key] for key in map(label_key, document.labels) if key in names]
+    if len(labels) < len(document.labels) or not (settings["multi_label"] or len(labels) == 1):
+        return None
+    highlights = []
+    for span in document.rationales:
+        # A tool's name for its highlighter is no class.
+        label = names.get(label_key(span.label)) if span.label is not None else None
+        for each in [label] if label or not settings["multi_label"] else labels:
+            highlights.append(Highlight(start=span.start, end=span.end, label=each))
+    use = document.extra.get("suggestion")
+    use = use if use in get_args(SuggestionUse) else "none"
+    return Answer(outcome="labelled", labels=labels, highlights=highlights, suggestion=use)
+
+
+def _fields(document: Document, answer: Answer | None) -> dict[str, Any]:
+    """The record without its text and its answer. Keys that clash with ours get other names."""
+    spans = () if document.labels else document.rationales
+    bare = replace(document, label=None, annotator=None, rationales=spans, extra={})
+    own = dict.fromkeys(FIELDS) | to_record(bare) | {"text": None}
+    passing = dict(document.extra)
+    if document.label is not None and not answer:
+        passing["label"] = document.label
+    if answer and passing.get("suggestion") == answer.suggestion:
+        del passing["suggestion"]
+    record = with_extras(own, passing)
+    return {key: value for key, value in record.items() if value is not None or key not in own}
+
+
+def open_project(
+    pile: Path, overrides: ProjectOverrides, reading: ReadOptions, project: Path | None = None
+) -> Path:
+    """Make or resume the project of `pile`, which may be a project file itself."""
+    with muted():
+        is_project = detect_format(pile, reading) == "project"
+    if is_project:
+        if project and project.resolve() != pile.resolve():
+            raise InputError(f"{pile}: it is a project file already. Leave out --project.")
+        check_usable(pile)
+        with transaction(pile, write=True) as database:
+            settle(database, overrides, Scan(reading))
+        return pile
+
+    note(f"Reading {pile}.")
+    survey, named = scan_pile(pile, reading), pile.resolve() if pile.is_dir() else pile
+    path = project or named.parent / f"{named.name if pile.is_dir() else named.stem}{SUFFIX}"
+    source = _source_name(named, path)
+    if path.exists():
+        check_usable(path)
+    else:
+        # Before the file is made, so that a refusal leaves nothing behind.
+        first_settings(overrides, survey)
+        _check_folder(path)
+    with transaction(path, write=True, create=True) as database:
+        sources = [name for (name,) in database.execute("SELECT DISTINCT source FROM documents")]
+        if sources and source not in sources and not project:
+            raise InputError(
+                f"{path}: it is the project of {sources[0]}. Name it with --project to add "
+                f"{named.name} to it, or name a new file there."
+            )
+        settings = settle(database, overrides, survey)
+        tally = Counter(dropped=_drop_departed(database, source, survey.lots))
+        known = {lot for (lot,) in database.execute("SELECT lot FROM documents")}
+    settings["relabel"] |= survey.reading.only_text
+    if survey.labels or survey.lots - known:
+        with muted():
+            documents = readable(pile, survey.reading)
+            while batch := list(islice(documents, _DOCUMENTS_PER_COMMIT)):
+                with transaction(path, write=True) as database:
+                    for document in batch:
+                        tally.update(take_in(database, document, source, settings))
+    _report(tally, pile, path)
+    return path
+
+
+def _check_folder(project: Path) -> None:
+    if not os.access(project.parent, os.W_OK):
+        cause = "you may not write to its folder" if project.parent.exists() else "no such folder"
+        raise InputError(
+            f"{project}: the project file cannot be made ({cause}). "
+            "Name another place for it with --project."
+        )
+
+
+def _source_name(pile: Path, project: Path) -> str:
+    """Files of one name in two folders must not be taken for two versions of one file."""
+    is_beside = pile.parent.resolve() == project.parent.resolve()
+    return pile.name if is_beside else str(pile.resolve())
+
+
+def _drop_departed(database: sqlite3.Connection, source: str, lots: set[int]) -> int:
+    """Forget the documents that have left their file, unless someone has answered them."""
+    query = """
+        SELECT number, lot FROM documents WHERE source = ?
+        AND number NOT IN (SELECT document FROM turns WHERE revision IS NOT NULL)
+    """
+    gone = [(number,) for number, lot in database.execute(query, (source,)) if lot not in lots]
+    database.executemany("DELETE FROM turns WHERE document = ?", gone)
+    database.executemany("DELETE FROM documents WHERE number = ?", gone)
+    return len(gone)
+
+
+def _report(tally: Counter[str], pile: Path, project: Path) -> None:
+    if tally["added"]:
+        note(f"Added {counted(tally['added'], 'document')} to {project}.")
+    if tally["dropped"]:
+        note(f"Dropped {counted(tally['dropped'], 'unanswered document')} no longer in {pile}.")
+    if tally["imported"]:
+        note(f"Took {counted(tally['imported'], 'answer')} from the labels in {pile}.")
+    if tally["set aside"]:
+        note(
+            f"The page will ask about {counted(tally['set aside'], 'document')} that {pile} has "
+            "labelled otherwise. Those labels are kept as input_label."
+        )

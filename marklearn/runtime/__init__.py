@@ -1,0 +1,1 @@
+"""Where work runs: child processes, servers on loopback, and Dask workers."""

@@ -1,0 +1,145 @@
+"""Servers on loopback that live as long as this process, and MLflow's among them."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import requests
+
+from marklearn.errors import InputError, MarklearnError
+from marklearn.runtime.children import end_children_with_this_process
+from marklearn.tracking import chosen_uri, tracking_uri
+
+HOST = "127.0.0.1"
+MLFLOW_ADDRESS_VARIABLE = "_MARKLEARN_MLFLOW_ADDRESS"
+_MLFLOW_PORT = 5000
+_SECONDS_BEFORE_KILL = 15
+
+
+@dataclass(frozen=True)
+class Server:
+    title: str
+    log: Path
+    process: subprocess.Popen[bytes]
+
+    def check(self) -> None:
+        if self.process.poll() is not None:
+            raise MarklearnError(f"{self.title} stopped. Its log is {self.log}.")
+
+    def wait_for(self, url: str) -> None:
+        while not _answers(url):
+            self.check()
+            time.sleep(0.25)
+
+
+def address(port: int) -> str:
+    return f"http://{HOST}:{port}"
+
+
+def check_free(port: int, flag: str) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except PermissionError:
+        raise InputError(f"port {port} needs root. Choose a higher one with {flag}.") from None
+    except OSError as error:
+        raise InputError(f"port {port} is in use. Choose another with {flag}.") from error
+
+
+def python_module(name: str, *arguments: object) -> list[str]:
+    # -P: a study folder's own files must not stand in for modules.
+    return [sys.executable, "-P", "-m", name, *map(str, arguments)]
+
+
+@contextmanager
+def running(title: str, command: Sequence[str], log: Path, **environment: str) -> Iterator[Server]:
+    end_children_with_this_process()
+    log.parent.mkdir(parents=True, exist_ok=True)
+    if log.exists():
+        log.replace(log.with_suffix(".previous.log"))
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command,
+            cwd=log.parent,
+            env={**os.environ, **environment},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            # So that Ctrl-C reaches only this process, which stops its servers in order.
+            start_new_session=True,
+        )
+    try:
+        yield Server(title, log, process)
+    finally:
+        _end_session(process.pid)
+        process.wait()
+
+
+def users_mlflow() -> str | None:
+    """The address of the user's own tracking server, which needs no starting."""
+    uri = chosen_uri() or ""
+    return uri.rstrip("/") if uri.startswith(("http://", "https://")) else None
+
+
+def mlflow_address() -> str:
+    """Where MLflow's pages are, or will be once `marklearn ui` runs."""
+    return users_mlflow() or os.environ.get(MLFLOW_ADDRESS_VARIABLE) or address(_MLFLOW_PORT)
+
+
+def running_mlflow(folder: Path, port: int, log: Path) -> AbstractContextManager[Server]:
+    command = python_module("mlflow", "server", "--backend-store-uri", tracking_uri(folder))
+    command += ["--host", HOST, "--port", str(port), "--workers", "1"]
+    # Background jobs serve features that a study has no use for, at a process each.
+    return running("MLflow", command, log, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+
+
+def _end_session(leader: int) -> None:
+    asked: set[psutil.Process] = set()
+    deadline = time.monotonic() + _SECONDS_BEFORE_KILL
+    while True:
+        try:
+            if not (alive := list(filter(_is_alive, asked | _members(leader)))):
+                return
+            for process in alive:
+                with suppress(psutil.NoSuchProcess):
+                    if time.monotonic() > deadline:
+                        process.kill()
+                    elif process not in asked:
+                        process.terminate()
+            asked.update(alive)
+            time.sleep(0.1)
+        except KeyboardInterrupt:
+            # A second Ctrl-C cuts the wait short.
+            deadline = 0
+
+
+def _members(leader: int) -> set[psutil.Process]:
+    """The leader and what it started, with the orphans of those that have died."""
+    members: set[psutil.Process] = set()
+    for process in psutil.process_iter():
+        with suppress(OSError, psutil.Error):
+            if (os.getsid(process.pid) if os.name == "posix" else process.pid) == leader:
+                members.update([process, *process.children(recursive=True)])
+    return members
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _answers(url: str) -> bool:
+    with requests.Session() as session:
+        session.trust_env = False
+        try:
+            return session.get(url, timeout=5).ok
+        except requests.RequestException:
+            return False

@@ -1,0 +1,157 @@
+"""Filling the cell store on Dask workers, so that the train stages only collect."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from joblib import cpu_count
+
+from marklearn.encoders.base import Advance, EncodedCorpus, Encoder, EncoderSpec, Matrix
+from marklearn.encoders.loading import open_encoder
+from marklearn.learners import METHODS
+from marklearn.learners.finetune.checkpoint import FileCheckpoint
+from marklearn.runtime.cluster import ShippedPath, check_options, open_cluster
+from marklearn.study.execution.runner import Grid, Job, Trainer
+from marklearn.study.execution.store import Cost
+from marklearn.study.protocol.cells import Splits
+from marklearn.study.results import Cell, CellResult
+from marklearn.study.workspace.folder import Study
+from marklearn.study.workspace.versions import adopt_cells
+from marklearn.terminal import counted, note
+
+if TYPE_CHECKING:
+    from dvc.repo import Repo
+
+    from marklearn.runtime.cluster.driver import Cluster
+
+# A stage's threads train fewer than this before worker processes have repaid their start.
+_FEW_CELLS = 100
+_Work = Mapping[Grid, Sequence[Cell]]
+
+
+def datasets_to_train(repository: "Repo") -> list[str]:
+    """Those whose train stage DVC would run: it is stale, and DVC's cache cannot restore it."""
+    from dvc.stage.cache import RunCacheNotFoundError
+
+    datasets = []
+    with repository.lock:
+        for stage in repository.index.stages:
+            kind, _, dataset = stage.addressing.partition("@")
+            if kind != "train" or not dataset or stage.frozen or not stage.changed():
+                continue
+            try:
+                # In memory only. A dry restore would otherwise go by what dvc.lock records.
+                stage.save_deps()
+                for output in stage.outs:
+                    output.hash_info.value = None
+                repository.stage_cache.restore(stage, dry=True)
+            except RunCacheNotFoundError:
+                datasets.append(dataset)
+    return datasets
+
+
+def train_missing(
+    study: Study, datasets: Sequence[str], address: str | None = None, workers: int | None = None
+) -> None:
+    """Train the missing cells that gain from workers. The stages train any that are left."""
+    check_options(address, workers)
+    for dataset in datasets:
+        adopt_cells(study, dataset)
+    missing = {grid: grid.missing() for grid in (Grid(study, dataset) for dataset in datasets)}
+    if address:
+        _train(missing, address)
+        return
+    frozen, tuned = (
+        {
+            grid: [cell for cell in cells if grid.recipes[cell.family].fine_tunes == fine_tunes]
+            for grid, cells in missing.items()
+        }
+        for fine_tunes in (False, True)
+    )
+    if workers or (_count(frozen) >= _FEW_CELLS and cpu_count() > 1):
+        _train(frozen, workers=min(workers or cpu_count(), _count(frozen)))
+    # On one device the stage is as quick, and it keeps a checkpoint of each epoch.
+    if _count(tuned) > 1 and (gpus := _gpus(study)) > 1:
+        _train(tuned, workers=min(workers or gpus, gpus, _count(tuned)), gpus=True)
+
+
+def _count(work: _Work) -> int:
+    return sum(map(len, work.values()))
+
+
+def _gpus(study: Study) -> int:
+    from marklearn.runtime.cluster.driver import visible_gpus
+
+    return len(visible_gpus()) if study.settings.encode.device in ("auto", "cuda") else 0
+
+
+def _train(
+    work: _Work, address: str | None = None, workers: int | None = None, gpus: bool = False
+) -> None:
+    if not _count(work):
+        return
+    with open_cluster(address, workers, gpus) as cluster:
+        note(f"Training on {counted(cluster.size, 'Dask worker')}.")
+        for grid, cells in work.items():
+            if cells:
+                train_on(cluster, grid, cells)
+
+
+def train_on(cluster: "Cluster", grid: Grid, cells: Sequence[Cell]) -> None:
+    grid.announce(cells)
+    runner = grid.runner()
+    trainer, spec = runner.trainer, runner.trainer.splits.pool.encoder.spec
+    tunes = any(grid.recipes[cell.family].fine_tunes for cell in cells)
+    opens = tunes or any(METHODS[cell.method].uses_word_vectors for cell in cells)
+    files = cluster.carry(Path(spec.name)) if opens and Path(spec.name).is_absolute() else None
+    portable = replace(trainer, splits=_encoded_by(_Unopened(spec), trainer.splits))
+    with cluster.sharing(_arrive, portable, opens, files, _threads() if tunes else 1) as workers:
+        runner.run_on(workers, cells)
+
+
+def _threads() -> int:
+    import torch
+
+    return torch.get_num_threads()
+
+
+@dataclass(frozen=True)
+class _Unopened:
+    """Most cells read only the vectors that they are sent, so their worker needs no model."""
+
+    spec: EncoderSpec
+
+    def encode(self, sentences: Sequence[str], advance: Advance) -> Matrix:
+        return open_encoder(self.spec, cached=False).encode(sentences, advance)
+
+
+def _encoded_by(encoder: Encoder, splits: Splits) -> Splits:
+    parts = (splits.pool, splits.validation, splits.test)
+    return Splits(splits.classes, *(EncodedCorpus(p.documents, p.vectors, encoder) for p in parts))
+
+
+@dataclass(frozen=True)
+class _WorkersTrainer(Trainer):
+    # Sums depend on the number of threads, so fine-tuning gets what the driver would give it.
+    tuning_threads: int
+
+    def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> tuple[CellResult, Cost]:
+        if not self.recipes[job.cell.family].fine_tunes:
+            return super().train(job, checkpoint)
+        import torch
+
+        torch.set_num_threads(self.tuning_threads)
+        try:
+            return super().train(job, checkpoint)
+        finally:
+            torch.set_num_threads(1)
+
+
+def _arrive(trainer: Trainer, opens: bool, files: ShippedPath | None, threads: int) -> Trainer:
+    """On a worker. It takes a Hub model from the Hub, at the driver's revision."""
+    splits, spec = trainer.splits, trainer.splits.pool.encoder.spec
+    if opens:
+        spec = replace(spec, name=str(files.path)) if files else spec
+        splits = _encoded_by(open_encoder(spec, trainer.device, cached=False), splits)
+    return _WorkersTrainer(splits, trainer.recipes, trainer.device, min(threads, cpu_count()))

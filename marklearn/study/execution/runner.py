@@ -1,0 +1,273 @@
+"""Training the cells of one dataset that the store lacks, and storing each as it finishes."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple, Protocol
+
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from marklearn.corpus.readers import read_documents
+from marklearn.encoders.base import EncodedCorpus, EncoderSpec, load_vectors
+from marklearn.encoders.loading import open_encoder
+from marklearn.errors import InputError
+from marklearn.files import file_digest, json_digest, read_json
+from marklearn.learners.finetune.checkpoint import FileCheckpoint
+from marklearn.study.execution.cache_key import CacheKey, Inputs
+from marklearn.study.execution.store import CellStore, Cost
+from marklearn.study.protocol.cells import Splits, run_cell
+from marklearn.study.protocol.plan import Plan
+from marklearn.study.protocol.rationale_sampling import training_set
+from marklearn.study.protocol.selection import next_document
+from marklearn.study.results import Cell, CellResult, Results, git_commit
+from marklearn.study.workspace.folder import DOCUMENTS, Study
+from marklearn.terminal import counted, note, progress
+from marklearn.version import __version__
+
+# More would only queue for the interpreter's lock.
+_MAX_THREADS = 8
+
+
+class Job(NamedTuple):
+    cell: Cell
+    # The documents that its method and seed have selected, if its order is active.
+    sequence: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """All that one dataset's cells need. It touches no file of the study."""
+
+    splits: Splits
+    # By `Cell.family`.
+    recipes: Mapping[str, CacheKey]
+    device: str
+
+    def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> tuple[CellResult, Cost]:
+        began, cpu_began = time.monotonic(), time.thread_time()
+        train = training_set(job.cell, self.splits.pool, job.sequence)
+        settings = self.recipes[job.cell.family].settings
+        result = run_cell(job.cell, train, self.splits, settings, self.device, checkpoint)
+        return result, Cost(time.monotonic() - began, time.thread_time() - cpu_began)
+
+    def select(self, job: Job) -> int:
+        cell, settings = job.cell, self.recipes[job.cell.family].settings
+        return next_document(job.sequence, self.splits, cell.method, cell.seed, settings)
+
+
+class Executor(Protocol):
+    """Threads or Dask workers, each of which has a `Trainer` to pass to the function."""
+
+    def as_completed(
+        self,
+        function: Callable[[Any, Job], Any],
+        items: Iterable[Job],
+        name: Callable[[Job], str],
+        recorded: bool,
+    ) -> Iterator[tuple[Job, Any]]: ...
+
+
+@dataclass(frozen=True)
+class Runner:
+    dataset: str
+    trainer: Trainer
+    store: CellStore
+
+    def run(self, cells: Sequence[Cell]) -> None:
+        """In this process."""
+        tuned = [cell for cell in cells if self._fine_tunes(cell)]
+        with _all_cores(self.trainer, cells) as threads:
+            self._select(threads, cells)
+            self._side_by_side(threads, [cell for cell in cells if not self._fine_tunes(cell)])
+        # Each of these fills the machine by itself.
+        for number, cell in enumerate(tuned, 1):
+            note(f"Fine-tuning, {number} of {len(tuned)}: {self._name(cell)}.")
+            checkpoint = FileCheckpoint(self.store.checkpoint_path(cell))
+            if not self._copy_repeat(job := self._job(cell)):
+                self.store.put(*self.trainer.train(job, checkpoint))
+            checkpoint.discard()
+
+    def run_on(self, executor: Executor, cells: Sequence[Cell]) -> None:
+        self._select(executor, cells)
+        self._side_by_side(executor, [cell for cell in cells if not self._fine_tunes(cell)])
+        tuned = [cell for cell in cells if self._fine_tunes(cell)]
+        self._side_by_side(executor, tuned, recorded=True)
+        for cell in tuned:
+            FileCheckpoint(self.store.checkpoint_path(cell)).discard()
+
+    def _side_by_side(
+        self, executor: Executor, cells: Sequence[Cell], recorded: bool = False
+    ) -> None:
+        # Seed by seed, so that the time remaining is a fair guess, and the quick ones last, so
+        # that no core waits long for another.
+        cells = sorted(cells, key=lambda cell: (cell.seed, -cell.budget))
+        # The curves first, since an experiment's cell may turn out to be one of theirs.
+        for title, is_variant in (("Training", False), ("Experiments", True)):
+            wanted = [self._job(cell) for cell in cells if bool(cell.variant) == is_variant]
+            if not (jobs := [job for job in wanted if not self._copy_repeat(job)]):
+                continue
+            with progress(f"{title} on {self.dataset}", len(jobs)) as advance:
+                for _, finished in executor.as_completed(_train, jobs, self._job_name, recorded):
+                    self.store.put(*finished)
+                    advance(1)
+
+    def _copy_repeat(self, job: Job) -> bool:
+        """Store an experiment's cell untrained if it reads just what a finished plain one read."""
+        cell, pool = job.cell, self.trainer.splits.pool
+        plain = Cell(cell.method, cell.budget, cell.seed)
+        if not cell.variant or not (same := self.store.get(plain)):
+            return False
+        if training_set(cell, pool, job.sequence).documents != training_set(plain, pool).documents:
+            return False
+        self.store.put(replace(same, **asdict(cell)))
+        return True
+
+    def _select(self, executor: Executor, cells: Sequence[Cell]) -> None:
+        """Build each seed's active sequence once, as far as its largest budget."""
+        active = sorted((c for c in cells if c.order == "active"), key=lambda cell: cell.budget)
+        largest = {(cell.method, cell.seed): cell for cell in active}.values()
+
+        def unfinished() -> list[Job]:
+            return [job for job in map(self._job, largest) if len(job.sequence) < job.cell.budget]
+
+        steps = sum(job.cell.budget - len(job.sequence) for job in unfinished())
+        with progress(f"Selecting on {self.dataset}", steps) as advance:
+            # A step at a time, so that an interruption waits for one fit only.
+            while jobs := unfinished():
+                for job, chosen in executor.as_completed(_choose, jobs, self._job_name, False):
+                    self.store.put_sequence(job.cell, [*job.sequence, chosen])
+                    advance(1)
+
+    def _fine_tunes(self, cell: Cell) -> bool:
+        return self.trainer.recipes[cell.family].fine_tunes
+
+    def _job(self, cell: Cell) -> Job:
+        return Job(cell, self.store.get_sequence(cell) if cell.order == "active" else ())
+
+    def _name(self, cell: Cell) -> str:
+        parts = [f"{cell.method} on {self.dataset}", f"{cell.budget} documents", cell.variant]
+        return ", ".join([*filter(None, parts), f"seed {cell.seed}"])
+
+    def _job_name(self, job: Job) -> str:
+        return self._name(job.cell)
+
+
+def _train(trainer: Trainer, job: Job) -> tuple[CellResult, Cost]:
+    return trainer.train(job)
+
+
+def _choose(trainer: Trainer, job: Job) -> int:
+    return trainer.select(job)
+
+
+@dataclass(frozen=True)
+class _Threads:
+    trainer: Trainer
+    threads: ThreadPoolExecutor
+
+    def as_completed(
+        self,
+        function: Callable[[Any, Job], Any],
+        items: Iterable[Job],
+        name: Callable[[Job], str],
+        recorded: bool,
+    ) -> Iterator[tuple[Job, Any]]:
+        jobs = {self.threads.submit(function, self.trainer, job): job for job in items}
+        for future in as_completed(jobs):
+            yield jobs[future], future.result()
+
+
+@contextmanager
+def _all_cores(trainer: Trainer, cells: Sequence[Cell]) -> Iterator[Executor]:
+    """One cell a core. Each runs on a single thread, so the results are those of a serial run."""
+    # It brings a BLAS of its own, and the limit below reaches only what is loaded.
+    import scipy.linalg  # noqa: F401
+
+    if any(trainer.recipes[cell.family].uses_optimiser for cell in cells):
+        # Before the threads start: the optimiser imports it, which is unsafe from several at once.
+        import torch._dynamo  # noqa: F401
+
+    threads = ThreadPoolExecutor(min(cpu_count(), _MAX_THREADS))
+    try:
+        with threadpool_limits(1):
+            yield _Threads(trainer, threads)
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def run_grid(study: Study, dataset: str) -> Results:
+    grid = Grid(study, dataset)
+    if grid.plan.dropped:
+        note(f"{dataset}: {grid.plan.describe_dropped()}")
+    missing = grid.missing()
+    grid.announce(missing)
+    if missing:
+        grid.runner().run(missing)
+    return grid.results()
+
+
+class Grid:
+    def __init__(self, study: Study, dataset: str) -> None:
+        self.study, self.dataset = study, dataset
+        settings = study.settings.train
+        documents_path = study.output("split", dataset) / DOCUMENTS
+        self._vectors_path = study.output("encode", dataset) / "vectors.safetensors"
+        self._documents = list(read_documents([documents_path]))
+        self.plan = Plan.checked(study.settings, self._documents, dataset)
+        held_out = sum(document.split == "validation" for document in self._documents)
+        self.inputs = Inputs(
+            data_hash=file_digest(documents_path),
+            vectors_hash=file_digest(self._vectors_path),
+            encoder=read_json(self._vectors_path.with_name("encoder.json")),
+            validation_documents=min(held_out, settings.validation_documents or held_out),
+        )
+        self.cells = [*self.plan.curve_cells(), *self.plan.experiment_cells()]
+        self.recipes = {
+            family: CacheKey.of(cell.method, cell.experiment, settings, self.inputs)
+            for family, cell in {cell.family: cell for cell in self.cells}.items()
+        }
+        keys = {family: recipe.key for family, recipe in self.recipes.items()}
+        self.store = CellStore(study.state / "cells", keys)
+
+    def missing(self) -> list[Cell]:
+        return [cell for cell in self.cells if self.store.get(cell) is None]
+
+    def announce(self, training: Sequence[Cell]) -> None:
+        reused = len(self.cells) - len(self.missing())
+        note(f"{self.dataset}: training {counted(len(training), 'cell')}, reusing {reused}.")
+
+    def runner(self) -> Runner:
+        settings, device = self.study.settings.train, self.study.settings.encode.device
+        encoder = open_encoder(EncoderSpec(**self.inputs.encoder), device)
+        corpus = EncodedCorpus(self._documents, load_vectors(self._vectors_path), encoder)
+        if not corpus.vectors.shape[1] and any(map(settings.reads_vectors, settings.methods)):
+            raise InputError(
+                f"{self._vectors_path}: it was made when no method needed sentence vectors. "
+                f"Run `dvc repro --force encode@{self.dataset}`, and then the study."
+            )
+        splits = Splits.of(corpus, self.inputs.validation_documents)
+        return Runner(self.dataset, Trainer(splits, self.recipes, device), self.store)
+
+    def results(self) -> Results:
+        finished = [result.repeatable() for result in map(self.store.get, self.cells) if result]
+        # All but fine-tuning is too small to gain from a GPU.
+        devices = {result.trace["device"] for result in finished if result.trace} or {"cpu"}
+        keys = self.store.keys
+        return Results(
+            dataset=self.dataset,
+            data_hash=self.inputs.data_hash,
+            code_hash=json_digest({family: key["code_hash"] for family, key in keys.items()}),
+            commit=git_commit(self.study.root),
+            library_version=__version__,
+            device=", ".join(sorted(devices)),
+            encoder=self.inputs.encoder,
+            learner=self.study.settings.train.for_learners().model_dump(),
+            cells=[result for result in finished if not result.variant],
+            experiments=[result for result in finished if result.variant],
+            multi_label=isinstance(self._documents[0].label, tuple),
+            validation_documents=self.inputs.validation_documents,
+            keys=keys,
+        )

@@ -1,0 +1,88 @@
+"""Finished cells, kept outside DVC's outputs, which DVC deletes before a rerun."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from marklearn.files import json_digest, read_json, write_json
+from marklearn.study.results import Cell, CellResult, Results
+from marklearn.study.workspace.folder import Study
+from marklearn.terminal import note
+
+
+class Cost(NamedTuple):
+    """Of training one cell. It differs from run to run, so it is in no results file."""
+
+    seconds: float
+    # Of the thread that ran it, which is all of it unless the cell fine-tunes.
+    cpu_seconds: float
+
+
+@dataclass(frozen=True)
+class CellStore:
+    folder: Path
+    # By `Cell.family`: the data, settings and code that its cells depend on.
+    keys: Mapping[str, Mapping[str, Any]]
+
+    def get(self, cell: Cell) -> CellResult | None:
+        """None if the cell is missing or damaged, so that it gets trained."""
+        return _read(self._path(cell, "json"), lambda stored: CellResult(**stored))
+
+    def put(self, result: CellResult, cost: Cost | None = None) -> None:
+        _write(self._path(result, "json"), asdict(result), **(cost._asdict() if cost else {}))
+
+    def cost(self, cell: Cell) -> Cost | None:
+        """Of a finished cell. None if it was copied from another, or from a results file."""
+        entry = read_json(self._path(cell, "json"))
+        return Cost(*map(entry.get, Cost._fields)) if "seconds" in entry else None
+
+    def get_sequence(self, cell: Cell) -> list[int]:
+        """The documents that this cell's method and seed have selected so far."""
+        return _read(self._sequence_path(cell), list) or []
+
+    def put_sequence(self, cell: Cell, sequence: list[int]) -> None:
+        _write(self._sequence_path(cell), sequence)
+
+    def checkpoint_path(self, cell: Cell) -> Path:
+        return self._path(cell, "checkpoint")
+
+    def _sequence_path(self, cell: Cell) -> Path:
+        return self._folder(cell) / f"{cell.method}-{cell.seed}.sequence"
+
+    def _path(self, cell: Cell, suffix: str) -> Path:
+        parts = filter(None, [f"{cell.method}-{cell.budget}-{cell.seed}", cell.variant])
+        return self._folder(cell) / f"{'-'.join(parts)}.{suffix}"
+
+    def _folder(self, cell: Cell) -> Path:
+        return self.folder / json_digest(self.keys[cell.family])[:24]
+
+
+def with_peak_memory(study: Study, results: Results) -> Results:
+    """Put back what a results file leaves out, for the fine-tuned cells that the store has."""
+    store = CellStore(study.state / "cells", results.keys)
+
+    def measured(cell: CellResult) -> CellResult:
+        stored = store.get(cell) if cell.trace and cell.family in results.keys else None
+        return stored if stored and stored.repeatable() == cell else cell
+
+    cells, experiments = map(measured, results.cells), map(measured, results.experiments)
+    return replace(results, cells=list(cells), experiments=list(experiments))
+
+
+def _read(path: Path, parse: Callable[[Any], Any]) -> Any:
+    try:
+        with suppress(ValueError, KeyError, TypeError):
+            entry = read_json(path)
+            if entry["checksum"] == json_digest(entry["result"]):
+                return parse(entry["result"])
+    except FileNotFoundError:
+        return None
+    note(f"{path}: damaged, so this cell is trained again.")
+    path.unlink(missing_ok=True)
+    return None
+
+
+def _write(path: Path, result: Any, **unchecked: float) -> None:
+    write_json(path, {"checksum": json_digest(result), "result": result} | unchecked)

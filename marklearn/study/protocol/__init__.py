@@ -1,0 +1,1 @@
+"""What a study measures: its splits, budgets, cells and tests."""

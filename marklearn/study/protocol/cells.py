@@ -1,0 +1,101 @@
+"""Running one cell: a pure function of the data and the settings."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from marklearn.corpus.labels import classes_of
+from marklearn.corpus.record import Label
+from marklearn.encoders.base import EncodedCorpus, Encoder, encode_documents
+from marklearn.files import json_digest
+from marklearn.learners import fit
+from marklearn.learners.base import Checkpoint, Predictor, Task
+from marklearn.learners.metrics import decide, macro_f1, micro_f1
+from marklearn.learners.settings import LearnerSettings
+from marklearn.study.protocol.budgets import stratified_subset
+from marklearn.study.results import Cell, CellResult
+
+
+@dataclass(frozen=True)
+class Fitted:
+    # None if the training documents are all of one class.
+    predictor: Predictor | None
+    reader: Encoder
+    # The positions in the task's classes of those that it knows.
+    known: np.ndarray
+    multi_label: bool
+
+    @classmethod
+    def of(cls, method: str, task: Task) -> "Fitted":
+        known = np.arange(len(task.classes))
+        if not task.multi_label:
+            known = np.unique(task.targets(task.train))
+        if len(known) < len(task.classes):
+            held_out = task.validation
+            if held_out:
+                rows = np.flatnonzero(np.isin(task.targets(held_out), known))
+                held_out = held_out.take(rows.tolist()) or None
+            task = replace(task, classes=[task.classes[i] for i in known], validation=held_out)  # type: ignore[call-overload]
+        if len(known) == 1 and not task.multi_label:
+            return cls(None, task.train.encoder, known, task.multi_label)
+        predictor = fit(method, task)
+        reader = predictor.encoder(task.train.encoder, task.device)
+        return cls(predictor, reader, known, task.multi_label)
+
+    def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
+        """[documents, known classes]."""
+        if self.predictor is None:
+            return np.ones((len(corpus), 1))
+        if self.reader is not corpus.encoder:
+            corpus = encode_documents(self.reader, corpus.documents)
+        return self.predictor.probabilities(corpus)
+
+    def predict(self, corpus: EncodedCorpus) -> np.ndarray:
+        """In the form of `Task.targets`."""
+        decided = decide(self.probabilities(corpus), self.multi_label)
+        return decided if self.multi_label else self.known[decided]
+
+
+@dataclass(frozen=True)
+class Splits:
+    classes: Sequence[Label]
+    pool: EncodedCorpus
+    validation: EncodedCorpus
+    test: EncodedCorpus
+
+    @classmethod
+    def of(cls, corpus: EncodedCorpus, validation_documents: int | None = None) -> "Splits":
+        pool, validation, test = map(corpus.of_split, ("train", "validation", "test"))
+        if validation_documents is not None:
+            subset = stratified_subset(validation.documents, validation_documents)
+            validation = validation.take(subset)
+        return cls(classes_of(pool.documents, "the pool"), pool, validation, test)
+
+
+def run_cell(
+    cell: Cell,
+    train: EncodedCorpus,
+    splits: Splits,
+    settings: LearnerSettings,
+    device: str = "auto",
+    checkpoint: Checkpoint | None = None,
+) -> CellResult:
+    task = Task(splits.classes, train, splits.validation, cell.seed, settings, device, checkpoint)
+    fitted = Fitted.of(cell.method, task)
+    on_test, on_validation = (
+        (task.targets(corpus), fitted.predict(corpus))
+        for corpus in (splits.test, splits.validation)
+    )
+    predictor = fitted.predictor
+    trace = predictor.trace() if predictor else None
+    return CellResult(
+        **asdict(cell),
+        documents_hash=json_digest([document.id for document in train.documents])[:16],
+        accuracy=micro_f1(*on_test),
+        macro_f1=macro_f1(*on_test),
+        validation_accuracy=micro_f1(*on_validation),
+        chosen=dict(predictor.fitted_params) if predictor else {},
+        rationales=sum(len(document.supporting_rationales()) for document in train.documents),
+        trace=asdict(trace) if trace else None,
+    )

@@ -1,0 +1,64 @@
+"""Running a study folder's flow, with no Prefect server started by hand."""
+
+import inspect
+import os
+import runpy
+from contextlib import nullcontext
+from pathlib import Path
+
+from marklearn.errors import InputError
+from marklearn.files import file_lock
+from marklearn.runtime import children
+from marklearn.study.workspace import recovery
+from marklearn.study.workspace.folder import WAITING, Study
+from marklearn.terminal import note
+
+
+def run_study(folder: Path, **options: object) -> str:
+    """Bring the study up to date, and return its summary. The options are the flow's."""
+    study = Study.open(folder)
+    flow_file = study.root / "flows" / "study.py"
+    if not flow_file.is_file():
+        raise InputError(f"{flow_file}: there is no such file. Restore it with `git restore`.")
+    anchor_paths()
+    home = study.state.resolve() / "prefect"
+    # Prefect reads these on import.
+    for name, value in {
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+        # The temporary server has no page, so no site may call it.
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": "",
+        "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
+        # Prefect stores a failed run's exception whatever the flow says, by default as a pickle.
+        "PREFECT_RESULTS_DEFAULT_SERIALIZER": "json",
+        # The flow uses no blocks, so none need registering.
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+        # It would log a traceback for every failure, and ours come with their own message.
+        "PREFECT_LOGGING_LEVEL": "CRITICAL",
+    }.items():
+        os.environ.setdefault(name, value)
+    Path(os.environ["PREFECT_HOME"]).mkdir(parents=True, exist_ok=True)
+    # Two temporary servers would contend for one database.
+    with nullcontext() if os.environ.get("PREFECT_API_URL") else file_lock(home / "lock", WAITING):
+        recovery.prepare_prefect(home)
+        children.end_children_with_this_process()
+        note("Starting Prefect.")
+        flow = runpy.run_path(str(flow_file))["study"]
+        given = {name: value for name, value in options.items() if value is not None}
+        if unknown := given.keys() - inspect.signature(flow).parameters:
+            raise InputError(
+                f"{flow_file}: this flow takes no --{min(unknown)}. Replace it with the one that "
+                "`marklearn init` now writes."
+            )
+        return flow(str(study.root.resolve()), **given)
+
+
+def anchor_paths() -> None:
+    """Stages and servers run in other folders, and these were meant from where the user stands."""
+    for name in ("MARKLEARN_MIRROR", "MARKLEARN_CACHE"):
+        if given := os.environ.get(name):
+            os.environ[name] = str(Path(given).expanduser().absolute())
+    scheme, _, database = os.environ.get("MLFLOW_TRACKING_URI", "").partition(":///")
+    if scheme == "sqlite":
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{Path(database).absolute()}"

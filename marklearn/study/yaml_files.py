@@ -1,0 +1,68 @@
+"""YAML files: saying where an error lies, and changing values while keeping the comments."""
+
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
+
+from marklearn.errors import InputError
+
+REMOVED = object()
+
+
+@contextmanager
+def syntax_explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the file is not UTF-8. Save it in that encoding.") from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", None) or "it holds a control character"
+        raise InputError(f"{place}: not valid YAML ({problem}). Correct it there.") from None
+
+
+def best_clue(error: ValidationError) -> ErrorDetails:
+    """A misspelt key is also a missing one, and the misspelling says more."""
+    return min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+
+
+def place_of(path: Path, node: Any, location: Sequence[str | int]) -> str:
+    """The file, and the line of the deepest key that it has. `node` is loaded with its comments."""
+    place = str(path)
+    for key in location:
+        if not isinstance(node, CommentedMap | CommentedSeq) or key not in (node.lc.data or ()):
+            break
+        node, place = node[key], f"{path}, line {node.lc.data[key][0] + 1}"
+    return place
+
+
+def changed(params: Path, changes: Mapping[str, Any]) -> str:
+    """The file's text with new values, each named as `group.key`."""
+    yaml = YAML()
+    yaml.width = 200
+    yaml.preserve_quotes = True
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    settings = yaml.load(params)
+    for name, value in changes.items():
+        group, key = name.split(".")
+        if isinstance(value, list):
+            value = CommentedSeq(value)
+            value.fa.set_flow_style()
+        if value is REMOVED:
+            del settings[group][key]
+        else:
+            settings.setdefault(group, {})[key] = value
+    text = io.StringIO()
+    yaml.dump(settings, text)
+    # The blank line after a group belongs to its last value, and goes with it.
+    return re.sub(r"(?<=\S)\n(?=[a-z]+:\n)", "\n\n", text.getvalue())

@@ -1,0 +1,53 @@
+import pytest
+from support import CUES, records, write_records
+
+from marklearn.annotate.active_learner import ActiveLearner
+from marklearn.annotate.options import Setup
+from marklearn.corpus.readers import ReadOptions
+from marklearn.errors import InputError
+from marklearn.model.storage import load_model
+from marklearn.project.importing import open_project
+from marklearn.project.settings import ProjectOverrides
+
+
+def adviser_of(tmp_path, some_records, encoder="tfidf", **overrides):
+    pile = write_records(tmp_path / "pile.jsonl", some_records)
+    project = open_project(
+        pile, ProjectOverrides(["billing", "technical"], **overrides), ReadOptions()
+    )
+    model = tmp_path / "model"
+    return ActiveLearner(
+        Setup(project=project, model=model, annotator="me", order="active", encoder=encoder)
+    )
+
+
+def test_suggested_highlights_each_carry_one_of_several_labels(tmp_path):
+    both = "Bana delo. It charged kiku. Fosi gana. It crashed melo."
+    active_learner = adviser_of(tmp_path, [{"text": both}, *records(30)], multi_label=True)
+    active_learner.refit()
+    suggestion = active_learner.advise().suggestions[1]
+    assert active_learner.save() == 30
+    assert load_model(tmp_path / "model").multi_label
+    assert suggestion.labels
+    assert {each.label for each in suggestion.highlights} == set(suggestion.labels)
+    assert all(CUES[each.label] in both[each.start : each.end] for each in suggestion.highlights)
+
+
+def test_dense_vectors_rank_the_pile_and_test_documents_are_not_learnt(tmp_path, tiny_transformer):
+    unlabelled = [{"text": record["text"]} for record in records(60, seed=1)]
+    held_out = [record | {"split": "test"} for record in records(4, seed=2)]
+    active_learner = adviser_of(tmp_path, unlabelled + records(6) + held_out, str(tiny_transformer))
+    active_learner.refit()
+    while active_learner.is_reading:
+        active_learner.read_on()
+    advice = active_learner.advise()
+    assert advice.learnt == 6
+    assert 25 < len(set(advice.ranking)) <= advice.candidates
+    assert max(advice.ranking) <= len(unlabelled)
+    assert advice.ranking[0] in advice.suggestions
+
+
+def test_saving_names_a_split_that_stands_in_the_way_of_a_model(tmp_path):
+    billing, technical = records(2)
+    with pytest.raises(InputError, match=r"every document .* for training"):
+        adviser_of(tmp_path, [billing, technical | {"split": "validation"}]).save()

@@ -1,0 +1,213 @@
+"""Cells on a real scheduler, whose two workers have working folders of their own."""
+
+import os
+import shutil
+import signal
+import sqlite3
+from contextlib import closing, contextmanager
+
+import pytest
+import torch
+from dask_support import scheduler
+from support import CUES, FILLERS, run, set_params
+
+from marklearn.errors import InputError
+from marklearn.runtime.cluster import open_cluster
+from marklearn.study import pipeline, steps
+from marklearn.study.execution import distributed
+from marklearn.study.execution.runner import Grid
+from marklearn.study.execution.store import CellStore
+from marklearn.study.workspace.folder import Study
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with scheduler(tmp_path_factory.mktemp("dask")) as started:
+        yield started
+
+
+def encoded_study(folder):
+    study = Study.open(folder)
+    for step in (steps.fetch, steps.merge, steps.split, steps.encode):
+        step(study, "toy")
+    return study
+
+
+def results_file(study):
+    steps.train(study, "toy")
+    return (study.output("train", "toy") / "results.json").read_bytes()
+
+
+def serial_results(study):
+    """They leave the store empty."""
+    results = results_file(study)
+    shutil.rmtree(study.state / "cells")
+    shutil.rmtree(study.output("train", "toy"))
+    return results
+
+
+def collected(study):
+    assert not Grid(study, "toy").missing()
+    return results_file(study)
+
+
+def hide_while_workers_run(path, monkeypatch):
+    """As on another machine, the workers cannot read the driver's copy."""
+    from marklearn.runtime.cluster.driver import Cluster
+
+    sharing = Cluster.sharing
+
+    @contextmanager
+    def without_the_file(*arguments):
+        hidden = path.rename(path.with_name("hidden"))
+        try:
+            with sharing(*arguments) as workers:
+                yield workers
+        finally:
+            hidden.rename(path)
+
+    monkeypatch.setattr(Cluster, "sharing", without_the_file)
+
+
+def fine_tune(folder, encoder, device="cpu"):
+    set_params(folder, encode__encoder=str(encoder), encode__device=device, train__epochs=2)
+    set_params(folder, train__budgets=[6], train__seeds=[0], train__lambdas=[0.25])
+    set_params(folder, train__finetune="all", train__validation_documents=6)
+
+
+@pytest.mark.slow
+def test_every_kind_of_cell_gives_the_serial_results_file(folder, running, tmp_path, monkeypatch):
+    words = tmp_path / "words.txt"
+    rows = enumerate([*CUES.values(), *FILLERS])
+    words.write_text("".join(f"{word} {i % 3 - 1} {i % 7 / 7} {i % 5 / 5}\n" for i, word in rows))
+    set_params(folder, encode__encoder=str(words), train__budgets=[4, 8], train__seeds=[0, 1])
+    set_params(folder, train__methods=["auto", "labels-only", "rb-bow-proto", "bow-proto"])
+    set_params(folder, experiments__selection=["auto"], experiments__lazy_shares=[0.5])
+    study = encoded_study(folder)
+    expected = serial_results(study)
+    hide_while_workers_run(words, monkeypatch)
+    distributed.train_missing(study, ["toy"], running.address)
+    assert collected(study) == expected
+    assert not [path for path in running.folder.glob("worker-*/**/*") if path.is_file()]
+
+
+def auto_alone(folder, encoder):
+    set_params(folder, encode__encoder=str(encoder), train__budgets=[6], train__seeds=[0])
+    set_params(folder, train__methods=["auto"], report__baselines=[])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("configure", [fine_tune, auto_alone])
+def test_cells_get_their_encoder_over_the_wire(
+    configure, folder, running, tiny_transformer, tmp_path, monkeypatch
+):
+    configure(folder, encoder := shutil.copytree(tiny_transformer, tmp_path / "encoder"))
+    study = encoded_study(folder)
+    expected = serial_results(study)
+    hide_while_workers_run(encoder, monkeypatch)
+    distributed.train_missing(study, ["toy"], running.address)
+    assert collected(study) == expected
+
+
+@pytest.mark.slow
+def test_cell_that_cannot_be_trained_gives_its_own_message(folder, running, tiny_transformer):
+    fine_tune(folder, tiny_transformer)
+    set_params(folder, train__finetune=3)
+    with pytest.raises(InputError, match=r"^finetune is 3, and the encoder .* has 1 layers"):
+        distributed.train_missing(encoded_study(folder), ["toy"], running.address)
+
+
+@pytest.mark.slow
+def test_study_ends_as_a_serial_one_when_a_worker_is_killed(folder, running, monkeypatch):
+    study = encoded_study(folder)
+    expected, put, stored = serial_results(study), CellStore.put, []
+
+    def put_and_kill(store, result, cost):
+        put(store, result, cost)
+        stored.append((result.method, result.budget, result.seed))
+        if len(stored) == 5:
+            os.kill(running.workers[0].pid, signal.SIGKILL)
+
+    monkeypatch.setattr(CellStore, "put", put_and_kill)
+    distributed.train_missing(study, ["toy"], running.address)
+    assert running.workers[0].wait() == -signal.SIGKILL
+    assert len(stored) == len(set(stored)) == 18
+    assert collected(study) == expected
+
+
+@pytest.mark.slow
+def test_flow_trains_on_local_workers_and_the_stage_only_collects(folder):
+    set_params(folder, train__seeds=[0])
+    first = run("marklearn", "study", folder, "--workers", "2").stderr
+    assert "2 Dask workers" in first
+    assert "training 0 cells, reusing 6" in first
+    assert "Traceback" not in first
+    with closing(sqlite3.connect(folder / ".marklearn/prefect/prefect.db")) as database:
+        query = "SELECT state_name FROM task_run WHERE name LIKE 'cells%'"
+        assert database.execute(query).fetchall() == [("Completed",)]
+
+
+@pytest.mark.slow
+def test_nothing_is_trained_for_a_stage_that_is_fresh_or_that_dvc_can_restore(folder):
+    set_params(folder, train__methods=["lr"], report__baselines=[])
+    set_params(folder, train__budgets=[4], train__seeds=[0])
+    study = encoded_study(folder)
+
+    def to_train():
+        with pipeline._repository(str(folder)) as repository:
+            return distributed.datasets_to_train(repository)
+
+    assert to_train() == ["toy"]
+    pipeline.run_stage(str(folder), "train@toy")
+    shutil.rmtree(study.state / "cells")
+    assert to_train() == []
+    shutil.rmtree(study.output("train", "toy"))
+    assert to_train() == []
+    set_params(folder, train__seeds=[1])
+    assert to_train() == ["toy"]
+    pipeline.run_stage(str(folder), "train@toy")
+    set_params(folder, train__seeds=[0])
+    assert to_train() == []
+    shutil.rmtree(folder / ".dvc" / "cache" / "files")
+    assert to_train() == ["toy"]
+
+
+def test_workers_start_only_for_work_that_repays_them(folder, monkeypatch):
+    started = []
+    monkeypatch.setattr(
+        distributed, "open_cluster", lambda *options: started.append(options) or 1 / 0
+    )
+    monkeypatch.setattr(distributed, "cpu_count", lambda: 4)
+
+    def cluster_for(address=None, workers=None, **params):
+        set_params(folder, **params)
+        started.clear()
+        try:
+            distributed.train_missing(Study.open(folder), ["toy"], address, workers)
+        except ZeroDivisionError:
+            return started[0]
+        return None
+
+    set_params(folder, train__methods=["lr"], report__baselines=[], train__seeds=[0])
+    study = encoded_study(folder)
+    assert cluster_for() is None
+    assert cluster_for(workers=8) == (None, 3, False)
+    steps.train(study, "toy")
+    assert cluster_for(workers=8) is cluster_for("tcp://127.0.0.1:1") is None
+    assert cluster_for(train__seeds=list(range(40))) == (None, 4, False)
+
+    tuning = {"train__methods": ["lwr-rc"], "train__finetune": "all", "encode__encoder": "a/model"}
+    monkeypatch.setattr(distributed, "_gpus", lambda _: 1)
+    assert cluster_for(**tuning) is None
+    monkeypatch.setattr(distributed, "_gpus", lambda _: 2)
+    assert cluster_for() == (None, 2, True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_fine_tuned_cells_train_on_their_workers_gpu(folder, tiny_transformer):
+    fine_tune(folder, tiny_transformer, "cuda")
+    grid = Grid(encoded_study(folder), "toy")
+    with open_cluster(gpus=True) as cluster:
+        distributed.train_on(cluster, grid, grid.missing())
+    assert [cell.trace["device"] for cell in grid.results().cells] == ["cuda", "cuda"]
