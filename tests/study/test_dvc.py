@@ -8,8 +8,9 @@ import pytest
 from support import records, run, set_params, write_records
 
 from marklearn.study import pipeline, steps
-from marklearn.study.results import LIBRARY, git_commit
+from marklearn.study.results import git_commit
 from marklearn.study.workspace.folder import Study
+from marklearn.version import LIBRARY
 
 
 def repro(folder):
