@@ -39,7 +39,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 # Each one fails if it misses a target, and the others still run.
-bench: $(VENV)/.peers  ## The figures of docs/results.md. PEERS=1 trains SetFit again.
+bench: $(VENV)/.peers  ## The figures of docs/results. PEERS=1 trains SetFit again.
 	@missed=; for name in $(BENCH); do \
 		case $$name in \
 			peers) flags="$(if $(PEERS),--recompute)";; \

@@ -54,14 +54,20 @@ def test_commands_run(page, cli, examples):
                 assert Path(arguments[arguments.index("-o") + 1]).exists()
 
 
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
 def test_links_lead_somewhere():
     links = [
-        page.parent / target
+        (page.parent / (target or page.name), anchor)
         for page in PAGES
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text())
     ]
     assert links
-    assert [link for link in links if not link.exists()] == []
+    assert [path for path, _ in links if not path.exists()] == []
+    assert [(path, name) for path, name in links if name and name not in anchors(path)] == []
 
 
 def test_reference_names_every_command_and_flag():
