@@ -157,7 +157,7 @@ def test_missing_scheduler_missing_workers_and_other_code_each_get_a_message(tmp
 
     assert "no Dask scheduler answers there" in failure(f"tcp://127.0.0.1:{free_port()}")
     other = tmp_path / "other" / "marklearn"
-    losses = shutil.copytree(REPOSITORY / "marklearn", other) / "learners" / "losses.py"
+    losses = shutil.copytree(REPOSITORY / "marklearn", other) / "learners" / "lwr_rc" / "losses.py"
     original = losses.read_text()
     losses.write_text(f"{original}\nMARGIN = 2\n")
     with scheduler(tmp_path, workers=0) as running:

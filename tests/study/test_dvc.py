@@ -134,7 +134,7 @@ def test_changed_method_retrains_its_own_cells_only(small, record, tmp_path, mon
     (small / "marklearn").unlink()
     (small / "marklearn").symlink_to(library)
     assert stale(small) == set()
-    with (library / "learners" / "ra_svm.py").open("a") as source:
+    with (library / "learners" / "baselines" / "ra_svm.py").open("a") as source:
         source.write("CHANGED = 1\n")
     stages, done = repro(small)
     assert stages == ["train", "report"]

@@ -202,7 +202,7 @@ def test_input_embeddings_are_held_once(lively):
 def test_neither_torch_nor_transformers_is_imported(tiny_transformer):
     script = """if True:
         import sys
-        from marklearn.encoders import open_encoder
+        from marklearn.encoders.loading import open_encoder
         from marklearn.encoders.base import EncoderSpec
         open_encoder(EncoderSpec(sys.argv[1], precision="int8")).encode(["bana"], lambda _: None)
         print(sorted({"onnxruntime", "torch", "transformers"} & sys.modules.keys()))
