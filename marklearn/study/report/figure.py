@@ -42,11 +42,11 @@ def method_line(method: str, curve: Curve) -> Line:
         for name, each in METHODS.items()
         if each.uses_rationales and (each.reads == "sentences") == on_sentences
     ]
-    doc_index = [name for name in highlighted if method in (name, METHODS[name].twin)]
-    if len(doc_index) != 1:
+    claimants = [name for name in highlighted if method in (name, METHODS[name].twin)]
+    if len(claimants) != 1:
         return Line(title, curve, GREY, "X", "--")
-    index = highlighted.index(doc_index[0]) % len(COLOURS)
-    return Line(title, curve, COLOURS[index], _MARKERS[index], "-" if method in doc_index else "--")
+    index = highlighted.index(claimants[0]) % len(COLOURS)
+    return Line(title, curve, COLOURS[index], _MARKERS[index], "-" if method in claimants else "--")
 
 
 def learning_curves(findings: Findings, group: Group) -> str:
