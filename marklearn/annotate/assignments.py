@@ -26,7 +26,7 @@ def next_turn(
     ranking: Sequence[int],
     suggesting: bool,
 ) -> int | None:
-    """The annotator's open turn, or a new one. `ranking` holds the learner's choices."""
+    """Return the annotator's open turn, or a new one. `ranking` holds the learner's choices."""
     query = "SELECT min(number) FROM standing WHERE annotator = ? AND outcome = 'open'"
     return (
         database.execute(query, (annotator,)).fetchone()[0]
@@ -79,7 +79,7 @@ def _first_turn(
 
 
 def _is_fair(database: sqlite3.Connection, lot: int) -> bool:
-    """Whether active selection has left the pile untouched up to this lot."""
+    """Return whether active selection has left the pile untouched up to this lot."""
     query = """
         SELECT 1 FROM turns JOIN documents ON documents.number = document
         WHERE drawn = 'active' AND lot < ?
@@ -88,7 +88,7 @@ def _is_fair(database: sqlite3.Connection, lot: int) -> bool:
 
 
 def withholding(turn: sqlite3.Row) -> str | None:
-    """Why the turn gets no suggestion, which would sway its answer or give away another's."""
+    """Return why the turn gets no suggestion, which would sway it or give away an answer."""
     if turn["scored"]:
         return "scored"
     if turn["drawn"] == "overlap":
@@ -97,7 +97,7 @@ def withholding(turn: sqlite3.Row) -> str | None:
 
 
 def neighbour(database: sqlite3.Connection, annotator: str, number: float, step: int) -> int | None:
-    """The annotator's turn before this one, or after it."""
+    """Return the annotator's turn before this one, or after it."""
     pick, side = ("max", "<") if step < 0 else ("min", ">")
     query = f"SELECT {pick}(number) FROM turns WHERE annotator = ? AND number {side} ?"
     return database.execute(query, (annotator, number)).fetchone()[0]

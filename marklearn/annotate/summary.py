@@ -20,7 +20,7 @@ _CONFLICTS_LISTED, _EXCERPT = 100, 240
 
 
 def answered(project: Path) -> list[Document]:
-    """What `read_documents` gives, without opening the file: closing it would drop our locks."""
+    """Read the answers through SQLite alone, since closing the file would drop our locks."""
     located = enumerate(answered_records(project), start=1)
     return [parse_record(record, origin, number) for number, (origin, record) in located]
 
@@ -69,7 +69,7 @@ def _wilson(right: int, total: int) -> tuple[float, float]:
 
 
 def comparison(records: Sequence[Document]) -> dict[str, Any]:
-    """Over the documents that several annotators labelled."""
+    """Return the agreement and conflicts on the documents that several annotators labelled."""
     shared = [versions for versions in group_versions(records) if len(versions) > 1]
     conflicts = [versions for versions in shared if len({each.label for each in versions}) > 1]
     rows = agreement(version for versions in shared for version in versions)

@@ -1,30 +1,77 @@
 """Making a project file from a pile of documents, and bringing it up to date."""
 
+import hashlib
 import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from pathlib import Path
 from typing import Any, get_args
 
 from marklearn.corpus.labels import label_key
-from marklearn.corpus.readers import ReadOptions, detect_format
+from marklearn.corpus.readers import ReadOptions, detect_format, read_documents
 from marklearn.corpus.readers.parsing.shapes import with_extras
 from marklearn.corpus.readers.project import SUFFIX, check_usable, transaction
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import FIELDS, json_line, to_record
 from marklearn.errors import InputError
 from marklearn.project.answers import Answer, Highlight, SuggestionUse, record_answer
-from marklearn.project.scan import Scan, lot_of, readable, scan_pile
-from marklearn.project.settings import ProjectOverrides, first_settings, settle
+from marklearn.project.settings import ProjectOverrides, first_settings, update_settings
 from marklearn.terminal import counted, muted, note
 
 _DOCUMENTS_PER_COMMIT = 2000
 
 
-def take_in(
+@dataclass
+class Scan:
+    """A first reading of the pile finds this, before anything is written."""
+
+    reading: ReadOptions
+    lots: set[int] = field(default_factory=set)
+    # Each label's first spelling, by its key.
+    labels: dict[str, str] = field(default_factory=dict)
+    multi_label: bool = False
+
+
+def lot_of(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1
+
+
+def readable(pile: Path, reading: ReadOptions) -> Iterator[Document]:
+    return (document for document in read_documents([pile], reading) if document.text.strip())
+
+
+def scan_pile(pile: Path, reading: ReadOptions) -> Scan:
+    try:
+        return _read_through(pile, reading)
+    except InputError as error:
+        # In a pile, a column called "split" or "rationales" may mean anything.
+        with muted():
+            scan = _read_through(pile, replace(reading, only_text=True))
+        note(f"warning: {error} Until then, only the file's texts are used, and not its labels.")
+        return scan
+
+
+def _read_through(pile: Path, reading: ReadOptions) -> Scan:
+    scan, copies, versions = Scan(reading), 0, set()
+    for document in readable(pile, reading):
+        scan.lots.add(lot := lot_of(document.text))
+        copies += (lot, document.annotator) in versions
+        versions.add((lot, document.annotator))
+        if not reading.only_text:
+            scan.multi_label |= len(document.labels) > 1
+            for label in document.labels:
+                scan.labels.setdefault(label_key(label), str(label))
+    if not scan.lots:
+        raise InputError(f"{pile}: no document has a text. Name their column with --text-column.")
+    if copies:
+        note(f"{pile}: left out {counted(copies, 'record')} whose text repeats an earlier one.")
+    return scan
+
+
+def _import_record(
     database: sqlite3.Connection, document: Document, source: str, settings: dict[str, Any]
 ) -> Iterator[str]:
     """Store what is new of a record, and name what happened, for the tally."""
@@ -55,7 +102,7 @@ def take_in(
 
 
 def _free_id(database: sqlite3.Connection, wanted: str | int) -> str | int:
-    """An edited text, or a row that has moved, comes with the id of an answered one."""
+    """Return an unused id, since an edited text or a moved row may bring one that is taken."""
     free = wanted
     for attempt in count(2):
         if not database.execute("SELECT 1 FROM documents WHERE id = ?", (str(free),)).fetchone():
@@ -65,7 +112,7 @@ def _free_id(database: sqlite3.Connection, wanted: str | int) -> str | int:
 
 
 def _own_answer(document: Document, settings: dict[str, Any]) -> Answer | None:
-    """The answer that a record holds, if it is one to the project's question."""
+    """Return the record's labels as an answer, if they are among the project's classes."""
     if document.label is None or settings["relabel"]:
         return None
     names = {label_key(label): label for label in settings["labels"]}
@@ -84,7 +131,7 @@ def _own_answer(document: Document, settings: dict[str, Any]) -> Answer | None:
 
 
 def _fields(document: Document, answer: Answer | None) -> dict[str, Any]:
-    """The record without its text and its answer. Keys that clash with ours get other names."""
+    """Return the record less its text and answer, renaming the keys that clash with ours."""
     spans = () if document.labels else document.rationales
     bare = replace(document, label=None, annotator=None, rationales=spans, extra={})
     own = dict.fromkeys(FIELDS) | to_record(bare) | {"text": None}
@@ -108,18 +155,19 @@ def open_project(
             raise InputError(f"{pile}: it is a project file already. Leave out --project.")
         check_usable(pile)
         with transaction(pile, write=True) as database:
-            settle(database, overrides, Scan(reading))
+            update_settings(database, overrides)
         return pile
 
     note(f"Reading {pile}.")
-    survey, named = scan_pile(pile, reading), pile.resolve() if pile.is_dir() else pile
+    scan, named = scan_pile(pile, reading), pile.resolve() if pile.is_dir() else pile
     path = project or named.parent / f"{named.name if pile.is_dir() else named.stem}{SUFFIX}"
     source = _source_name(named, path)
+    found = (sorted(scan.labels.values()), scan.multi_label)
     if path.exists():
         check_usable(path)
     else:
         # Before the file is made, so that a refusal leaves nothing behind.
-        first_settings(overrides, survey)
+        first_settings(overrides, *found)
         _check_folder(path)
     with transaction(path, write=True, create=True) as database:
         sources = [name for (name,) in database.execute("SELECT DISTINCT source FROM documents")]
@@ -128,17 +176,17 @@ def open_project(
                 f"{path}: it is the project of {sources[0]}. Name it with --project to add "
                 f"{named.name} to it, or name a new file there."
             )
-        settings = settle(database, overrides, survey)
-        tally = Counter(dropped=_drop_departed(database, source, survey.lots))
+        settings = update_settings(database, overrides, *found)
+        tally = Counter(dropped=_drop_departed(database, source, scan.lots))
         known = {lot for (lot,) in database.execute("SELECT lot FROM documents")}
-    settings["relabel"] |= survey.reading.only_text
-    if survey.labels or survey.lots - known:
+    settings["relabel"] |= scan.reading.only_text
+    if scan.labels or scan.lots - known:
         with muted():
-            documents = readable(pile, survey.reading)
+            documents = readable(pile, scan.reading)
             while batch := list(islice(documents, _DOCUMENTS_PER_COMMIT)):
                 with transaction(path, write=True) as database:
                     for document in batch:
-                        tally.update(take_in(database, document, source, settings))
+                        tally.update(_import_record(database, document, source, settings))
     _report(tally, pile, path)
     return path
 
@@ -153,7 +201,7 @@ def _check_folder(project: Path) -> None:
 
 
 def _source_name(pile: Path, project: Path) -> str:
-    """Files of one name in two folders must not be taken for two versions of one file."""
+    """Return a name for the pile that tells it from its namesake in another folder."""
     is_beside = pile.parent.resolve() == project.parent.resolve()
     return pile.name if is_beside else str(pile.resolve())
 

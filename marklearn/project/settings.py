@@ -11,14 +11,13 @@ from marklearn.corpus.labels import label_key
 from marklearn.corpus.readers.project import settings_of
 from marklearn.errors import InputError
 from marklearn.project import DEFAULT_OVERLAP
-from marklearn.project.scan import Scan
 
 MOST_LABELS = 99
 
 
 @dataclass(frozen=True)
 class ProjectOverrides:
-    """What the flags say of the project. What they leave unsaid stays as it was."""
+    """These settings come from flags. One that is not given stays as it is stored."""
 
     labels: Sequence[str] | None = None
     multi_label: bool = False
@@ -26,11 +25,13 @@ class ProjectOverrides:
     relabel: bool = False
 
 
-def first_settings(overrides: ProjectOverrides, survey: Scan) -> dict[str, Any]:
+def first_settings(
+    overrides: ProjectOverrides, labels: Sequence[str], multi_label: bool
+) -> dict[str, Any]:
     return {
         "identity": uuid.uuid4().hex,
-        "labels": _checked(overrides.labels or sorted(survey.labels.values())),
-        "multi_label": survey.multi_label and not overrides.labels,
+        "labels": _checked(overrides.labels or labels),
+        "multi_label": multi_label and not overrides.labels,
         "overlap": DEFAULT_OVERLAP,
         "relabel": False,
     }
@@ -47,11 +48,15 @@ def _checked(labels: Sequence[str]) -> list[str]:
     return list(labels)
 
 
-def settle(
-    database: sqlite3.Connection, overrides: ProjectOverrides, survey: Scan
+def update_settings(
+    database: sqlite3.Connection,
+    overrides: ProjectOverrides,
+    labels: Sequence[str] = (),
+    multi_label: bool = False,
 ) -> dict[str, Any]:
+    """Store and return the settings. `labels` and `multi_label` are those of the pile."""
     stored = settings_of(database)
-    settings = dict(stored or first_settings(overrides, survey))
+    settings = dict(stored or first_settings(overrides, labels, multi_label))
     if overrides.labels:
         query = "SELECT DISTINCT value FROM standing, json_each(labels) WHERE outcome = 'labelled'"
         if lost := sorted({label for (label,) in database.execute(query)} - set(overrides.labels)):

@@ -4,6 +4,7 @@ import time
 import uuid
 from pathlib import Path
 
+import psutil
 import pytest
 import requests
 from support import activated, records, write_records
@@ -34,6 +35,11 @@ class Server:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    @property
+    def learner(self):
+        children = psutil.Process(self.process.pid).children()
+        return next(each for each in children if "--multiprocessing-fork" in each.cmdline())
 
     def get(self, path, **options):
         return self.http.get(self.url + path, timeout=120, **options)

@@ -94,7 +94,7 @@ def test_two_servers_share_a_project_that_other_commands_read_meanwhile(serve, p
             start = turn["text"].index("It ")
             highlights = [{"start": start, "end": start + 10}]
             assert server.answer(turn, truth(turn), highlights=highlights).ok
-    (learner,) = psutil.Process(second.process.pid).children()
+    learner = second.learner
     second.kill()
     documents = {each.id for each in first.stored()}
     assert 10 < len(documents) < 20
@@ -131,7 +131,7 @@ def test_two_servers_share_a_project_that_other_commands_read_meanwhile(serve, p
 def test_annotation_goes_on_while_the_learner_is_frozen_or_dead(serve, pile):
     server = serve(pile())
     server.next()
-    (learner,) = psutil.Process(server.process.pid).children()
+    learner = server.learner
     learner.suspend()
     try:
         assert server.answer(server.next(), "billing").ok
@@ -142,7 +142,9 @@ def test_annotation_goes_on_while_the_learner_is_frozen_or_dead(serve, pile):
     assert len(server.stored()) == 2
 
 
-def test_a_learner_that_cannot_start_says_why(tmp_path, capfd):
+def test_a_learner_that_cannot_start_says_why(tmp_path, capfd, monkeypatch):
+    for name in ("PYTHONSAFEPATH", "OMP_NUM_THREADS", "RAYON_NUM_THREADS"):
+        monkeypatch.setenv(name, "1")  # So that they are put back afterwards.
     paths = {"project": tmp_path / "pile.marklearn", "model": tmp_path / "model"}
     background = Background(Setup(**paths, annotator="me", order="random", encoder="gone.vec"))
     try:
