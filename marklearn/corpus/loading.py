@@ -46,21 +46,23 @@ def merge_and_report(records: Sequence[Document], strategy: Strategy) -> list[Do
 def read_unlabelled(
     path: Path, reading: ReadOptions, labelled: Sequence[Document]
 ) -> list[Document]:
-    """Bare, distinct texts, drawn by their hashes. None is held out, or is among `labelled`."""
+    """Sample distinct texts by their hashes, but none that is held out or among `labelled`."""
     options = ReadOptions(
         reading.format, reading.encoding, text_column=reading.text_column, only_text=True
     )
-    barred = {json_digest(text_key(each.text)) for each in labelled}
+    excluded = {json_digest(text_key(each.text)) for each in labelled}
     drawn: dict[str, Document] = {}
     for document in read_documents([path], options):
-        lot = json_digest(text_key(document.text))
+        digest = json_digest(text_key(document.text))
         if _is_held_out(document):
-            barred.add(lot)
-            drawn.pop(lot, None)
-        elif document.text.strip() and lot not in barred:
-            drawn[lot] = Document(id=document.id, text=document.text, sentences=document.sentences)
+            excluded.add(digest)
+            drawn.pop(digest, None)
+        elif document.text.strip() and digest not in excluded:
+            drawn[digest] = Document(
+                id=document.id, text=document.text, sentences=document.sentences
+            )
             if len(drawn) > 2 * _MOST_DOCUMENTS:
-                drawn = {lot: drawn[lot] for lot in nsmallest(_MOST_DOCUMENTS, drawn)}
+                drawn = {digest: drawn[digest] for digest in nsmallest(_MOST_DOCUMENTS, drawn)}
     if len(drawn) < _LEAST_DOCUMENTS:
         # The reader's own advice names --format, which is for the labelled files.
         hint = " If each line is one, pass --unlabelled-format lines." if len(drawn) == 1 else ""
@@ -68,10 +70,10 @@ def read_unlabelled(
             f"{path}: it has {counted(len(drawn), 'text')} besides the labelled and held-out "
             f"ones. Give at least {_LEAST_DOCUMENTS}, or leave --unlabelled out.{hint}"
         )
-    return [drawn[lot] for lot in nsmallest(_MOST_DOCUMENTS, drawn)]
+    return [drawn[digest] for digest in nsmallest(_MOST_DOCUMENTS, drawn)]
 
 
 def _is_held_out(document: Document) -> bool:
-    """Read for its text alone, a document has its split among the keys that pass through."""
+    """Tell whether a document's split, which is among its extra keys here, is held out."""
     splits = [value for key, value in document.extra.items() if key.strip().lower() == "split"]
     return any(split_named(str(each).strip()) in _HELD_OUT for each in splits)

@@ -42,22 +42,22 @@ class Document:
         return () if self.label is None else (self.label,)
 
     def with_single_label(self) -> "Document":
-        """For a document with one label at most, which some tools write as a list."""
+        """Return the document with its list of at most one label unwrapped."""
         return replace(self, label=next(iter(self.labels), None))
 
     def sentence_texts(self) -> list[str]:
         return [self.text[span.start : span.end] for span in self.sentences or ()]
 
     def supporting_rationales(self) -> list[Span]:
-        """The rationales, less those marked as evidence for a label the document lacks."""
+        """Return the rationales, less those marked as evidence for a label the document lacks."""
         return [span for span in self.rationales if span.label in (None, *self.labels)]
 
     def rationales_for(self, label: Label) -> list[Span]:
-        """A rationale that names no label speaks for every label of its document."""
+        """Return a label's rationales. One that names no label counts for all of them."""
         return [s for s in self.rationales if s.label in (None, label) and label in self.labels]
 
     def rationale_flags(self, label: Label | None = None) -> list[bool]:
-        """For each sentence, whether a rationale overlaps it: any, or one for this label."""
+        """Tell for each sentence whether a rationale overlaps it: any, or one for this label."""
         rationales = self.supporting_rationales() if label is None else self.rationales_for(label)
         rationales.sort(key=lambda span: span.start)
         starts = [span.start for span in rationales]

@@ -3,6 +3,8 @@
 import json
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
 from pathlib import Path
@@ -21,9 +23,32 @@ _SPLIT_ALIASES = {"dev": "validation", "val": "validation", "valid": "validation
 
 
 def parse_record(record: Any, origin: str, number: int) -> Document:
-    """Check the `number`th record of a source. A fault is reported as being at `origin`."""
+    """Check the `number`th record of a source. Errors begin with `origin`."""
     with error_context(origin):
         return _parse(record, origin, number)
+
+
+def parse_prediction_input(record: Mapping[str, Any], origin: str, number: int) -> Document:
+    """Check only a record's id and text. A "split" or "rationales" may mean anything here."""
+    fields, extra = separate(record)
+    needed = {name: fields.get(name) for name in ("id", "text", "record_version")}
+    document = parse_record(needed, origin, number)
+    for name in ("label", "sentences"):
+        if fields.get(name) is not None:
+            with suppress(InputError):
+                document = parse_record(needed | {name: fields[name]}, origin, number)
+                needed[name] = fields[name]
+    # Readers leave a field empty where their format has nothing for it.
+    rest = {
+        key: None if value != value else value
+        for key, value in record.items()
+        if (key in extra or key.strip().lower() not in needed.keys() - {"sentences"})
+        and not (key in FIELDS and value in (None, []))
+    }
+    document = replace(document, extra=rest)
+    with error_context(origin):
+        _check_encodable(document)
+    return document
 
 
 def to_record(document: Document) -> dict[str, Any]:
@@ -59,7 +84,7 @@ def write_jsonl(path: Path, documents: Iterable[Document]) -> None:
 
 
 def has_id(record: Mapping[Any, Any]) -> bool:
-    """Whether a valid record gives an id of its own."""
+    """Tell whether a valid record gives an id of its own."""
     return _scalar(separate(record)[0].get("id"), "id") is not None
 
 
@@ -68,7 +93,7 @@ def text_id(text: str) -> str:
 
 
 def split_named(name: str) -> str | None:
-    """The split that a word such as "dev" stands for, if any."""
+    """Return the split that a word such as "dev" stands for, if any."""
     name = _SPLIT_ALIASES.get(name.lower(), name.lower())
     return name if name in SPLITS else None
 
@@ -107,12 +132,12 @@ def _parse(record: Any, origin: str, number: int) -> Document:
         extra=extra,
         origin=origin,
     )
-    check_encodable(document)
+    _check_encodable(document)
     return document
 
 
 def separate(record: Mapping[Any, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Our fields, whatever their case, and the keys that pass through."""
+    """Return our fields, whatever their case, and the keys that pass through."""
     fields, extra = {}, {}
     for key, value in record.items():
         name = str(key).strip().lower()
@@ -140,7 +165,7 @@ def _text(value: Any) -> str:
     return value
 
 
-def check_encodable(document: Document) -> None:
+def _check_encodable(document: Document) -> None:
     try:
         json_line(to_record(document)).encode()
     except UnicodeEncodeError as error:
@@ -151,7 +176,7 @@ def check_encodable(document: Document) -> None:
 
 
 def whole(value: Any) -> int | None:
-    """The value as an integer. Data frames write 3 as 3.0 in a column that has gaps."""
+    """Return the value as an integer. Data frames write 3 as 3.0 in a column that has gaps."""
     if isinstance(value, Integral) and not isinstance(value, bool):
         return int(value)
     return int(value) if isinstance(value, float) and value.is_integer() else None
@@ -236,6 +261,6 @@ def _span(item: Any, text: str, kind: str) -> Span:
 
 
 def show(value: Any) -> str:
-    """A value as it stands in JSON, cut to fit into a message."""
+    """Return a value as JSON, cut to fit into a message."""
     shown = json.dumps(value, ensure_ascii=False, default=str)
     return shown if len(shown) <= 60 else f"{shown[:59]}…"

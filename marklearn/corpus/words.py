@@ -27,13 +27,13 @@ def words(text: str) -> list[Span]:
 
 
 def words_under(span: Span, all_words: Sequence[Span]) -> range:
-    """The positions in `all_words` of the words that the span touches."""
+    """Return the positions in `all_words` of the words that the span touches."""
     first = bisect_right(all_words, span.start, key=lambda word: word.end)
     return range(first, bisect_left(all_words, span.end, key=lambda word: word.start))
 
 
 def find_phrase(text: str, phrase: str) -> list[Span]:
-    """The phrase's occurrences. A phrase that has none is a fault, unless it is blank."""
+    """Return the phrase's occurrences. Having none is an error, unless the phrase is blank."""
     if (spans := occurrences(text, phrase)) or not phrase.strip():
         return spans
     hint = _hint(text, phrase.strip())
@@ -41,7 +41,7 @@ def find_phrase(text: str, phrase: str) -> list[Span]:
 
 
 def occurrences(text: str, phrase: str) -> list[Span]:
-    """Every place where the phrase stands: as whole words if it ever does, exactly if it can."""
+    """Find every occurrence of a phrase, preferring whole words and then exact matches."""
     if not (phrase := phrase.strip()):
         return []
     exact = [Span(start, start + len(phrase)) for start in _starts(text, phrase)]
@@ -74,7 +74,7 @@ def _loosely(text: str, phrase: str) -> list[Span]:
 
 @lru_cache(maxsize=2)
 def _folded(text: str) -> tuple[str, list[int | None]]:
-    """The text without case, spacing, quote styles or composed accents, and the offsets back."""
+    """Fold case, spacing, quote styles and accents, and map each offset back to the text."""
     parts: list[str] = []
     offsets: list[int | None] = []
     position = 0

@@ -7,20 +7,19 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from marklearn.corpus.prediction_input import parse_prediction_input
 from marklearn.corpus.readers import FORMATS, ReadOptions
 from marklearn.corpus.readers.inputs import (
     DATA_SUFFIXES,
     DOCUMENT_SUFFIXES,
     File,
     find_inputs,
-    uncluttered,
+    visible_names,
 )
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.readers.project import SUFFIX
 from marklearn.corpus.readers.tools import eraser
 from marklearn.corpus.record import Document
-from marklearn.corpus.schema import has_id, json_line
+from marklearn.corpus.schema import has_id, json_line, parse_prediction_input
 from marklearn.errors import InputError, describe_system_error
 from marklearn.files import json_digest
 from marklearn.jobs.base import Report, first_few
@@ -45,7 +44,7 @@ class Inbox:
     options: ReadOptions
     _unfinished: list[str] = field(default_factory=list)
     _faults: list[str] = field(default_factory=list)
-    _strangers: list[Path] = field(default_factory=list)
+    _other_files: list[Path] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         find_inputs([], self.options)  # Refuses an unknown format.
@@ -77,9 +76,9 @@ class Inbox:
                 except OSError as error:
                     self._fail(error)
         lines = first_few(self._unfinished)
-        if self._strangers:
-            count = counted(len(self._strangers), "file")
-            lines.append(f"Left out {count} of another kind ({self._strangers[0]}).")
+        if self._other_files:
+            count = counted(len(self._other_files), "file")
+            lines.append(f"Left out {count} of another kind ({self._other_files[0]}).")
         return Report(lines, self._faults)
 
     def _files(self) -> Iterator[Path]:
@@ -91,13 +90,13 @@ class Inbox:
             visited.add(here := Path(parent).resolve())
             if _ERASER_TEXTS & {*inner, *names} and any(map(self._is_eraser, here.glob("*.jsonl"))):
                 inner[:], names = ([*{*each} - _ERASER_TEXTS] for each in (inner, names))
-            inner[:] = [it for it in uncluttered(inner) if (here / it).resolve() not in visited]
-            for path in (Path(parent, name) for name in uncluttered(names)):
+            inner[:] = [it for it in visible_names(inner) if (here / it).resolve() not in visited]
+            for path in (Path(parent, name) for name in visible_names(names)):
                 is_numbered = not path.suffix.strip(".0123456789")
                 if path.suffix.lower() in _SUFFIXES or is_numbered:
                     yield path
                 else:
-                    self._strangers.append(path)
+                    self._other_files.append(path)
 
     def _is_eraser(self, path: Path) -> bool:
         with suppress(InputError, OSError):

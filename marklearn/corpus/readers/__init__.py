@@ -8,13 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from marklearn.corpus.prediction_input import parse_prediction_input
 from marklearn.corpus.readers.formats import FORMATS
 from marklearn.corpus.readers.inputs import Input, find_inputs
 from marklearn.corpus.readers.label_table import LabelTable
 from marklearn.corpus.readers.parsing.source import ReadOptions
 from marklearn.corpus.record import Document
-from marklearn.corpus.schema import has_id, parse_record, text_id
+from marklearn.corpus.schema import has_id, parse_prediction_input, parse_record, text_id
 from marklearn.errors import InputError, describe_system_error
 from marklearn.terminal import counted, note
 
@@ -24,32 +23,34 @@ __all__ = ["FORMATS", "ReadOptions", "detect_format", "files_read", "read_docume
 
 
 class _Key(NamedTuple):
-    """Equal for the versions of one document."""
+    """The id and text digest that all annotators' versions of a document share."""
 
     id: str | None
     text: str
 
 
-def told_apart(inputs: Sequence[Input], read: Callable[[], Iterable[Entry]]) -> Iterator[Document]:
-    """Name annotators after their paths, and part ids that collide by accident. Reads twice."""
+def _resolve_ids(
+    inputs: Sequence[Input], read: Callable[[], Iterable[Entry]]
+) -> Iterator[Document]:
+    """Name annotators after their paths, and make colliding ids distinct. This reads twice."""
     names = [str(each.path) for each in inputs]
     # Which inputs hold each document, under which annotator's name.
     holders: dict[_Key, list[tuple[int, str | None]]] = defaultdict(list)
     for document, position, is_named in read():
         holders[_key(document, is_named)].append((position, document.annotator))
-    shared = {key for key, held in holders.items() if _in_several(held) and _names_one(key)}
+    shared = {key for key, held in holders.items() if _in_several(held) and _is_identifying(key)}
     unnamed = {holder for key in shared for holder in _unnamed(holders[key])}
-    accidents = _accidents(holders)
-    if accidents:
+    collisions = _id_collisions(holders)
+    if collisions:
         note(
-            f"Found {counted(len(accidents), 'id')} standing for different texts in different "
-            f'files, such as "{min(accidents)}". Each gets its file\'s name before it.'
+            f"Found {counted(len(collisions), 'id')} standing for different texts in different "
+            f'files, such as "{min(collisions)}". Each gets its file\'s name before it.'
         )
 
     repeats: Counter[tuple[_Key, int, str | None]] = Counter()
     for document, position, is_named in read():
         key, annotator = _key(document, is_named), document.annotator
-        if key.id in accidents:
+        if key.id in collisions:
             document = replace(document, id=f"{names[holders[key][0][0]]}:{key.id}")
         elif key.id is None and key in shared:
             # A text that one annotator has twice is two documents.
@@ -66,7 +67,7 @@ def _key(document: Document, is_named: bool) -> _Key:
     return _Key(str(document.id) if is_named else None, text_id(document.text))
 
 
-def _names_one(key: _Key) -> bool:
+def _is_identifying(key: _Key) -> bool:
     return key != (None, text_id(""))
 
 
@@ -81,8 +82,8 @@ def _unnamed(held: list[tuple[int, str | None]]) -> Iterator[tuple[int, str | No
             yield position, name
 
 
-def _accidents(holders: dict[_Key, list[tuple[int, str | None]]]) -> set[str]:
-    """The ids that stand for one text in one input and for another in the next."""
+def _id_collisions(holders: dict[_Key, list[tuple[int, str | None]]]) -> set[str]:
+    """Return the ids that stand for one text in one input and for another in the next."""
     firsts: dict[str, set[int]] = defaultdict(set)
     for key, held in holders.items():
         if key.id is not None:
@@ -98,7 +99,7 @@ def read_documents(paths: Sequence[Path], options: ReadOptions | None = None) ->
         labels = LabelTable(Path(options.labels), options.encoding) if options.labels else None
         entries = partial(_entries, inputs, labels, options.only_text)
         if len(inputs) > 1 and not options.only_text:
-            yield from told_apart(inputs, entries)
+            yield from _resolve_ids(inputs, entries)
         else:
             yield from (document for document, _, _ in entries())
 
@@ -110,7 +111,7 @@ def files_read(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
 
 
 def detect_format(path: Path, options: ReadOptions | None = None) -> str:
-    """The key in FORMATS of a file, or of most files in a folder."""
+    """Return the key in FORMATS of a file, or of most files in a folder."""
     with _unreadable_explained():
         inputs = find_inputs([path], options or ReadOptions())
         counts = Counter(file.format for each in inputs for file in each.files)

@@ -65,7 +65,7 @@ def _rows(source: Source, dialect: dict[str, Any]) -> Iterator[table.Row]:
 
 
 def sniff(source: Source) -> Layout:
-    """The dialect that gives the best header, or else the most even rows."""
+    """Return the dialect that gives the best header, or else the most even rows."""
     head = source.head(_CHARACTERS_SNIFFED)
     trials = []
     for separator in "\t" if source.options.format == "tsv" else _SEPARATORS:
@@ -84,7 +84,7 @@ def sniff(source: Source) -> Layout:
 
 
 def _quotes_are_text(source: Source, dialect: dict[str, Any]) -> bool:
-    """Scripts write TSV with no quoting at all, which shows as one full row on every line."""
+    """Tell whether a TSV has no quoting, which shows as one full row on every line."""
     widths = Counter(line.count("\t") for line in source.lines() if "\t" in line or line.strip())
     if len(widths) > 1:
         return False

@@ -89,5 +89,5 @@ def _run(run: Element) -> Piece:
 
 
 def _local(name: str) -> str:
-    """A name without its namespace, which Strict OOXML changes."""
+    """Return a name without its namespace, which Strict OOXML changes."""
     return name.rpartition("}")[2]

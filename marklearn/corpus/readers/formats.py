@@ -6,15 +6,7 @@ from dataclasses import dataclass
 from marklearn.corpus.readers import delimited, docx, html, jsonl, project, text, xlsx
 from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
-from marklearn.corpus.readers.tools import (
-    argilla,
-    brat,
-    doccano,
-    eraser,
-    label_studio,
-    prodigy,
-    zaidan,
-)
+from marklearn.corpus.readers.tools import argilla, brat, doccano, eraser, label_studio, prodigy
 from marklearn.errors import InputError
 
 
@@ -41,7 +33,7 @@ FORMATS: Mapping[str, Format] = {
     "html": Format(html.recognises, html.read, one_document=True),
     "tsv": Format(delimited.recognises_tsv, delimited.read),
     "csv": Format(delimited.recognises_csv, delimited.read),
-    "zaidan": Format(zaidan.recognises, zaidan.read, one_document=True),
+    "zaidan": Format(text.has_tags, text.read_tagged, one_document=True),
     "text": Format(lambda source: True, text.read, one_document=True),
     "lines": Format(lambda source: False, text.read_lines),
 }
@@ -67,6 +59,6 @@ def format_of_file(source: Source) -> str:
 
 
 def format_of_document(source: Source) -> str:
-    """The format of a file that is known to be one document, however much it looks like data."""
+    """Return the format of a file that is one document, even if it looks like data."""
     names = (name for name, it in FORMATS.items() if it.one_document and it.recognises(source))
     return source.options.format or next(names)

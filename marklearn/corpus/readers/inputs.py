@@ -25,8 +25,8 @@ _CLUTTER = re.compile(
 _ZAIDAN_FOLDER = re.compile(r"(?:with|no)Rats_(.+)")
 
 
-def contents(folder: Path, options: ReadOptions) -> tuple[list[Path], bool]:
-    """The files to read, and whether each is one document rather than a file of data."""
+def _files_to_read(folder: Path, options: ReadOptions) -> tuple[list[Path], bool]:
+    """Return the files to read, and whether each is one document rather than a file of data."""
     labels = options.labels and Path(options.labels).resolve()
     paths = [path for path in dict.fromkeys(_walk(folder)) if path.resolve() != labels]
     data = [path for path in paths if path.suffix.lower() in DATA_SUFFIXES]
@@ -61,8 +61,8 @@ def contents(folder: Path, options: ReadOptions) -> tuple[list[Path], bool]:
     return chosen, of_documents
 
 
-def places(paths: list[Path], folder: Path, among_folders: bool) -> Iterator[Record]:
-    """The id, label and split in paths such as train/billing/1.txt."""
+def _fields_from_paths(paths: list[Path], folder: Path, among_folders: bool) -> Iterator[Record]:
+    """Yield the id, label and split of paths such as train/billing/1.txt."""
     relative = [path.relative_to(folder) for path in paths]
     is_class = among_folders and all(len(path.parts) == 1 for path in relative)
     for path, inner, id in zip(paths, relative, _ids(relative), strict=True):
@@ -78,7 +78,7 @@ def zaidan_class(path: Path) -> str | None:
 
 
 def text_of(path: Path) -> Path:
-    """A brat annotation file stands for its text."""
+    """Return the path itself, or the text file of a brat annotation file."""
     return path.with_suffix(".txt") if path.suffix == ".ann" and path.is_file() else path
 
 
@@ -89,18 +89,18 @@ def _walk(folder: Path) -> Iterator[Path]:
     seen = set()
     for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
         seen.add(here := Path(parent).resolve())
-        folders[:] = [it for it in uncluttered(folders) if (here / it).resolve() not in seen]
-        yield from (text_of(Path(parent, name)) for name in uncluttered(names))
+        folders[:] = [it for it in visible_names(folders) if (here / it).resolve() not in seen]
+        yield from (text_of(Path(parent, name)) for name in visible_names(names))
 
 
-def uncluttered(names: list[str]) -> list[str]:
-    """The names that are not clutter, with 2 before 10."""
+def visible_names(names: list[str]) -> list[str]:
+    """Return the names that are not clutter, sorted with 2 before 10."""
     kept = (name for name in sorted(names) if not _CLUTTER.fullmatch(name))
     return sorted(kept, key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name))
 
 
 def _ids(relative: list[Path]) -> list[str]:
-    """The shortest names that tell the files apart."""
+    """Return the shortest names that tell the files apart."""
     for ids in ([it.stem for it in relative], [it.with_suffix("").as_posix() for it in relative]):
         if len(set(ids)) == len(ids):
             return ids
@@ -126,7 +126,7 @@ class File:
 
 @dataclass(frozen=True)
 class Input:
-    """What one annotator could have made: a file of data, or a folder of documents."""
+    """A data file or a folder of documents. Each input may be another annotator's work."""
 
     path: Path
     files: list[File]
@@ -179,13 +179,14 @@ def _file(path: Path, options: ReadOptions, among_others: bool) -> Input:
 
 
 def _folder(folder: Path, options: ReadOptions, among_folders: bool) -> list[Input]:
-    paths, of_documents = contents(folder, options)
+    paths, of_documents = _files_to_read(folder, options)
     if not of_documents:
         return [_file(path, options, among_others=True) for path in paths]
     # Beside a table of labels, folders are batches rather than classes.
     unlabelled: Record = {"label": None} if options.labels else {}
+    places = _fields_from_paths(paths, folder, among_folders)
     files = [
         File(Source(existing_file(path), options), place | unlabelled, is_document=True)
-        for path, place in zip(paths, places(paths, folder, among_folders), strict=True)
+        for path, place in zip(paths, places, strict=True)
     ]
     return [Input(folder, files)]

@@ -9,7 +9,7 @@ from marklearn.errors import error_context
 
 
 def is_ours(source: Source) -> bool:
-    """True where a key that only we use settles it, whatever the other keys look like."""
+    """Tell whether the records have a key that only marklearn's own format uses."""
     if any("record_version" in record for record in source.sample):
         return True
     # In Label Studio's flat export, "rationales" can be the name of the highlighter.
@@ -42,7 +42,7 @@ def _has_text(record: Record) -> bool:
 
 
 def _flagged_keys(source: Source) -> dict[str, str]:
-    """The keys that the column flags name. Records may each leave some keys out."""
+    """Return the keys that the column flags name. Records may each leave some keys out."""
     roles = [role for role in columns.SYNONYMS if columns.flag(role, source.options)]
     if not roles:
         return {}

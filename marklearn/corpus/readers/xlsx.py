@@ -29,7 +29,7 @@ def read(source: Source) -> Iterator[Located]:
 
 @contextmanager
 def open_sheet(source: Source) -> Iterator[tuple[str, Iterator[table.Row]]]:
-    """The place and the rows of the sheet that holds the data."""
+    """Yield the place and the rows of the sheet that holds the data."""
     import openpyxl
 
     if not recognises(source):

@@ -58,7 +58,7 @@ class Page:
 
 
 def read_page(body: bytes) -> Page | None:
-    """None for anything but a whole feed."""
+    """Parse a reply of the API. Anything but a whole feed gives None."""
     try:
         feed = fromstring(body)
         entries = feed.findall("entry", _NAMESPACES)
@@ -76,7 +76,7 @@ def without_version(identifier: str) -> str:
 
 
 def collapsed(text: str) -> str:
-    """Abstracts may be hard-wrapped, so offsets count in this form alone."""
+    """Collapse white space. Abstracts may be hard-wrapped, so offsets count in this form."""
     return " ".join(text.split())
 
 
@@ -99,13 +99,13 @@ def _text(element: Element, tag: str) -> str:
     return collapsed(element.findtext(tag, "", _NAMESPACES))
 
 
-class _PassingError(Exception):
-    """A reply that may be better next time."""
+class _TransientError(Exception):
+    """The request failed in a way that a retry may mend."""
 
 
 @dataclass
 class ArxivClient:
-    """Keep to one client, as it spaces its own requests on its one connection."""
+    """A client that spaces its requests on one connection. Use one for a whole job."""
 
     url: str = "https://export.arxiv.org/api/query"
     sleep: Callable[[float], None] = time.sleep
@@ -119,7 +119,7 @@ class ArxivClient:
         found: dict[str, Paper] = {}
         for first in range(0, len(wanted), _IDS_A_REQUEST):
             batch = wanted[first : first + _IDS_A_REQUEST]
-            page = self._page({"id_list": ",".join(batch)}, 0, len(batch), hoped=len(batch))
+            page = self._page({"id_list": ",".join(batch)}, 0, len(batch), expected=len(batch))
             found |= {paper.id: paper for paper in page.papers}
         return found
 
@@ -151,8 +151,8 @@ class ArxivClient:
                 raise InputError(f'arXiv has too many papers of one date for "{query}". Narrow it.')
             until = earlier
 
-    def _page(self, query: Mapping[str, str], start: int, size: int, hoped: int = 1) -> Page:
-        """A full page. A total below `hoped` is doubted, and never cached."""
+    def _page(self, query: Mapping[str, str], start: int, size: int, expected: int = 1) -> Page:
+        """Fetch a full page. A total below `expected` is asked for again, and never cached."""
         parameters = {**query, "start": str(start), "max_results": str(size)}
         kept = cache_folder() / "arxiv" / f"{json_digest([self.url, parameters])}.xml"
         if self.cached and kept.is_file() and (page := read_page(kept.read_bytes())):
@@ -163,8 +163,8 @@ class ArxivClient:
                 body, page = self._request(parameters)
                 # Past the first page, an earlier one has said that there are results.
                 if page.entries < min(size, page.total - start) or (start and not page.total):
-                    raise _PassingError("a page came short")
-                if page.total >= hoped:
+                    raise _TransientError("a page came short")
+                if page.total >= expected:
                     if self.cached:
                         with atomic_file(kept) as draft:
                             draft.write_bytes(body)
@@ -172,7 +172,7 @@ class ArxivClient:
                 if (doubts := doubts + 1) == _TIMES_TO_BELIEVE:
                     return page
                 cause = "results were missing"
-            except _PassingError as error:
+            except _TransientError as error:
                 cause = str(error)
                 self._hold_off(_SECONDS_BETWEEN_REQUESTS * 2**attempt)
             if attempt < _TRIES:
@@ -189,19 +189,19 @@ class ArxivClient:
         try:
             response = self._session.get(self.url, params=parameters, timeout=_TIMEOUT_SECONDS)
         except requests.RequestException:
-            raise _PassingError("the connection failed") from None
+            raise _TransientError("the connection failed") from None
         finally:
             self._next_request = time.monotonic() + _SECONDS_BETWEEN_REQUESTS
         status = response.status_code
         if status >= 500 or status in (408, 429):
             self._hold_off(_retry_after(response))
-            raise _PassingError(f"the server answered {status}")
+            raise _TransientError(f"the server answered {status}")
         page = read_page(response.content)
         if status != 200 or (page and page.error):
             cause = (page and page.error) or f"the server answered {status}"
             raise InputError(f"{self.url}: the query was refused ({cause}). Check what it names.")
         if page is None:
-            raise _PassingError("the reply was not a feed")
+            raise _TransientError("the reply was not a feed")
         return response.content, page
 
     def _hold_off(self, seconds: float) -> None:
@@ -217,7 +217,7 @@ class ArxivClient:
 
 
 def _retry_after(response: "requests.Response") -> float:
-    """The header holds seconds or a date."""
+    """Return the seconds that Retry-After asks for. The header holds seconds or a date."""
     from requests.adapters import Retry
     from urllib3.exceptions import InvalidHeader
 

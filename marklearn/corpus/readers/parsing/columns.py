@@ -18,7 +18,7 @@ _NAMES_LISTED = 20
 
 
 def plain(name: object) -> str:
-    """Equal for "Selected text" and "selected_text"."""
+    """Normalise a column's name, so that "Selected text" equals "selected_text"."""
     return re.sub(r"[\s_\ufeff-]", "", str(name)).casefold()
 
 
@@ -27,7 +27,7 @@ def flag(role: str, options: ReadOptions) -> str | None:
 
 
 def named(role: str, names: Collection[str], options: ReadOptions) -> str | None:
-    """The name that the role's flag asks for, if the flag is given."""
+    """Return the name that the role's flag asks for, if the flag is given."""
     if (given := flag(role, options)) is None or given in names:
         return given
     if found := [name for name in names if plain(name) == plain(given)]:

@@ -22,7 +22,7 @@ _UNEVEN = re.compile(r"\r?\n|[\U00010000-\U0010ffff]")
 
 
 def joined(pieces: Iterable[Piece]) -> Record:
-    """The text, and one rationale for each run of highlighted pieces."""
+    """Return the text, with one rationale for each run of highlighted pieces."""
     parts, rationales, position = [], [], 0
     for mark, run in groupby(pieces, key=lambda piece: piece[1]):
         part = "".join(text for text, _ in run)
@@ -41,7 +41,7 @@ def bracketed(text: str) -> Record:
 
 
 def is_highlighter(colour: str) -> bool:
-    """False for no colour, and for the near-white that text pasted from a web page brings."""
+    """Tell whether a background is a highlight. The near-white of pasted web text is not."""
     colour = colour.strip().lower().removeprefix("#")
     if re.fullmatch(r"[0-9a-f]{3}", colour):
         colour = "".join(2 * digit for digit in colour)
@@ -62,7 +62,7 @@ class Claim(NamedTuple):
 
 
 def in_code_points(text: str, claims: Sequence[Claim], usual: int) -> list[Record]:
-    """Count as the tool usually does, unless the quoted words or the word edges show otherwise."""
+    """Convert offsets from the tool's usual unit, unless quotes or word edges show another."""
     claims = [claim for claim in map(_checked, claims) if claim.start != claim.end]
     if not claims:
         return []
@@ -89,7 +89,7 @@ def _checked(claim: Claim) -> Claim:
 
 @lru_cache(maxsize=4)
 def _positions(text: str, emoji: int, line_end: int | None) -> list[int | None]:
-    """The code point at each offset, or None inside a character that counts for two."""
+    """Return the code point at each offset, or None inside a character that counts for two."""
     positions: list[int | None] = []
     done = 0
     for match in _UNEVEN.finditer(text):

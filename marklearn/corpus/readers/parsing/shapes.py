@@ -24,7 +24,7 @@ def expect(value: Any, kind: type[T], what: str) -> T:
 
 
 def member(record: Mapping[str, Any], key: str, kind: type[T]) -> T:
-    """The value under `key`, or an empty one of its kind where it is missing or null."""
+    """Return the value under `key`, or an empty one of its kind if it is missing or null."""
     return kind() if record.get(key) is None else expect(record[key], kind, f'"{key}"')
 
 
@@ -37,7 +37,7 @@ def holds_spans(value: Any) -> bool:
 
 
 def one_or_many(labels: list[Any]) -> Any:
-    """Tools list a document's labels even where it can have only one."""
+    """Unwrap a list of one label, as tools write lists for single-label tasks too."""
     return labels[0] if len(labels) == 1 else labels or None
 
 

@@ -17,7 +17,6 @@ from marklearn.corpus.readers.parsing.shapes import Record, expect
 from marklearn.errors import InputError, error_context
 from marklearn.terminal import note
 
-_CHUNK_BYTES = 1 << 16
 # UTF-32 comes first, since its mark begins with that of UTF-16.
 _BYTE_ORDER_MARKS = {
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
@@ -33,10 +32,8 @@ _OTHER_KINDS = {
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _DECLARED = re.compile(rb"<meta[^<>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE)
-# What other encodings look like when taken for Windows-1252: rare signs, or accents in a row.
-_NOT_WESTERN = re.compile(
-    r"[^\x00-\x7fÀ-ÏÑ-ÖØ-Üß-ïñ-öø-üœŒ\xa0‘’“”„«»–—…•·€£¥§©®™°ºª¿¡´µ×½]|[À-ÿ]{3}|\w[¿¡]|[ÂÃ][^ -~\s]"
-)
+# charset_normalizer takes a line that is rich in these for garbled, so it is not shown them.
+_SIGNS = "\xa0‘’“”„«»–—…•·€£¥§©®™°ºª´µ×½".encode("cp1252")
 T = TypeVar("T")
 _START_BYTES = 4096
 _SAMPLE_RECORDS = 200
@@ -61,19 +58,19 @@ class ReadOptions:
 
 
 def detect_encoding(path: Path, start: bytes, given: str | None) -> str:
-    """An encoding that decodes the whole file, which begins with the bytes `start`."""
+    """Return an encoding that decodes the whole file, which begins with the bytes `start`."""
     for signatures, kind in _OTHER_KINDS.items():
         if start.startswith(signatures):
             raise InputError(f"{path}: this is {kind}.")
     marked = (name for marks, name in _BYTE_ORDER_MARKS.items() if start.startswith(marks))
-    stated = next(marked, None) or given or _utf16_without_mark(start)
+    stated = next(marked, given)
+    if not stated and start.count(0) > 1 + len(start) // 8:
+        stated = _guess(start, "utf_16_le", "utf_16_be")
     if stated and not _is_known(stated):
         raise InputError(f'--encoding: "{stated}" is unknown. Try utf-8, cp1252 or shift_jis.')
-    opening = start.decode(stated or "utf-8", errors="replace")
+    opening = start.decode(encoding := stated or "utf-8", errors="replace")
     if len(_CONTROL.findall(opening)) > 2 + len(opening) // 50:
         raise InputError(f"{path}: this is not a text file. Export the data as CSV or JSONL.")
-
-    encoding = stated or "utf-8"
     if (line := _undecodable_line(path, encoding)) is None:
         return encoding
     if not stated and (legacy := _legacy_encoding(path, start)):
@@ -84,6 +81,13 @@ def detect_encoding(path: Path, start: bytes, given: str | None) -> str:
     )
 
 
+def _guess(sample: bytes, *encodings: str) -> str | None:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(sample, cp_isolation=list(encodings), threshold=0.5).best()
+    return match.encoding if match else None
+
+
 def _is_known(encoding: str) -> bool:
     try:
         b"a".decode(encoding, errors="replace")
@@ -92,25 +96,12 @@ def _is_known(encoding: str) -> bool:
     return True
 
 
-def _utf16_without_mark(start: bytes) -> str | None:
-    """Spaces, digits and Latin letters leave a zero in every other byte."""
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) > 1 + len(start) // 8 and min(even, odd) * 10 < max(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _chunks(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            yield chunk
-
-
 def _undecodable_line(path: Path, encoding: str) -> int | None:
     line = 1
     try:
-        for text in codecs.iterdecode(_chunks(path), encoding):
-            line += text.count("\n")
+        with path.open("rb") as file:
+            for text in codecs.iterdecode(iter(lambda: file.read(1 << 16), b""), encoding):
+                line += text.count("\n")
     except UnicodeDecodeError as error:
         return line + error.object.count(b"\n", 0, error.start)
     except UnicodeError:
@@ -119,17 +110,22 @@ def _undecodable_line(path: Path, encoding: str) -> int | None:
 
 
 def _legacy_encoding(path: Path, start: bytes) -> str | None:
-    """The encoding that a web page declares, or the one that Excel uses in Western countries."""
+    """Return the encoding that a web page declares, or else Windows-1252 if the text suits it."""
     if match := _DECLARED.search(start):
-        declared = match[1].decode()
         # Browsers read this name as Windows-1252, so pages are written that way.
-        declared = "cp1252" if declared.lower() == "iso-8859-1" else declared
+        declared = re.sub(r"(?i)^iso-8859-1$", "cp1252", match[1].decode())
         if _is_known(declared) and _undecodable_line(path, declared) is None:
             return declared
-    if any(_NOT_WESTERN.search(chunk.decode("cp1252", "replace")) for chunk in _chunks(path)):
+    with path.open("rb") as file:
+        lines = iter(lambda: file.readline(_START_BYTES), b"")
+        sample = b"".join(islice((line for line in lines if not line.isascii()), 200))
+    # Where most accents are UTF-8, the file is damaged and not in another encoding.
+    accents = re.findall(r"[^\x00-\x7f]", sample.decode(errors="replace"))
+    if 2 * accents.count("\ufffd") <= len(accents) or _undecodable_line(path, "cp1252"):
         return None
-    note(f"{path} is not UTF-8 and is read as Windows-1252. If it is not that, pass --encoding.")
-    return "cp1252"
+    if encoding := _guess(sample.translate(None, _SIGNS), "cp1252"):
+        note(f"{path} is not UTF-8 and is read as Windows-1252. If it is not, pass --encoding.")
+    return encoding
 
 
 @dataclass
@@ -168,7 +164,7 @@ class Source:
             return file.read()
 
     def lines(self) -> Iterator[str]:
-        """The lines, each with the ending that it has in the file."""
+        """Yield the lines, each with the ending that it has in the file."""
         with self.open(newline="") as file:
             bounded = iter(lambda: file.readline(limits.LINE_CHARACTERS + 1), "")
             for number, line in enumerate(bounded, start=1):
@@ -188,7 +184,7 @@ class Source:
             yield from json_values(file, self.path)
 
     def each(self, convert: Callable[[Record], Iterable[T]]) -> Iterator[tuple[str, T]]:
-        """Whatever `convert` makes of each JSON object, with that object's place."""
+        """Yield what `convert` makes of each JSON object, with that object's place."""
         for origin, value in self.values():
             with error_context(origin):
                 results = list(convert(expect(value, dict, "the record")))
@@ -196,7 +192,7 @@ class Source:
 
     @cached_property
     def sample(self) -> list[Record]:
-        """The first JSON objects, if any. Faults are left for the reader to report."""
+        """The first JSON objects, if any. Errors are left for the reader to report."""
         sample = []
         if self.is_json:
             with suppress(InputError):

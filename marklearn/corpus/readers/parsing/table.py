@@ -33,7 +33,7 @@ SURE = 2
 
 
 def scalar(cell: Any, role: str) -> Any:
-    """The cell as its role needs it: a spreadsheet turns typed text into numbers and dates."""
+    """Convert a cell to its role's type. Spreadsheets turn typed text into numbers and dates."""
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     if role in ("id", "label") and isinstance(cell, int):
@@ -48,7 +48,7 @@ def scalar(cell: Any, role: str) -> Any:
 
 
 def cell_rationales(cell: str, text: str) -> list[Any]:
-    """The phrases or offsets that a cell lists."""
+    """Return the phrases or offsets that a cell lists."""
     cell = cell.strip()
     if cell.casefold() in _NOTHING:
         return []
@@ -66,7 +66,7 @@ def cell_rationales(cell: str, text: str) -> list[Any]:
 
 
 def as_list(cell: str) -> list[Any] | None:
-    """A list as JSON writes it, or as pandas does."""
+    """Parse a list in JSON's or Python's notation. Any other cell gives None."""
     if not (cell.startswith("[") and cell.endswith("]")):
         return None
     with suppress(ValueError, RecursionError):
@@ -96,7 +96,7 @@ class Table:
     body: Iterator[Row]
 
     def rows(self, ragged: bool = False) -> Iterator[Located]:
-        """Cells by column name. Unless `ragged`, a cell beyond the header is a fault."""
+        """Yield cells by column name. Unless `ragged`, a cell beyond the header is an error."""
         for number, row in self.body:
             origin = f"{self.place}, row {number}"
             if row == self.header[1]:  # Where two exports were joined.
@@ -123,7 +123,7 @@ def top_rows(rows: Iterable[Row]) -> list[Row]:
 
 
 def find_header(top: Sequence[Row], options: ReadOptions) -> tuple[int, int]:
-    """The position of the row that looks most like column names, and its score."""
+    """Return the position of the row that looks most like column names, and its score."""
     weights = {name: 1 for synonyms in columns.SYNONYMS.values() for name in synonyms}
     for role in columns.SYNONYMS:
         weights[role] = SURE if role == "text" else 1

@@ -83,7 +83,7 @@ def _records(
 
 
 def _content(record: Record) -> tuple[Record, Record]:
-    """The fields that annotators saw, and the metadata. A flattened record mixes the two."""
+    """Return the fields that annotators saw, and the metadata. A flat record mixes the two."""
     if "fields" in record:
         return member(record, "fields", dict), member(record, "metadata", dict)
     answers = [key for key in record if ".responses" in key or ".suggestion" in key]

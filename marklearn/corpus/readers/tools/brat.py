@@ -33,7 +33,7 @@ def read(source: Source) -> Iterator[Located]:
 
 
 def _claims(line: str) -> list[Claim]:
-    """One for each fragment of a span. The line quotes them with a space in between."""
+    """Return a claim for each fragment of a span. The line quotes them with spaces between."""
     if not (match := _TEXT_BOUND.fullmatch(line)):
         raise InputError('expected a line such as "T1<tab>Rationale 6 19<tab>charged twice".')
     label, fragments, quoted = match[1], match[2].split(";"), match[3] or ""
@@ -47,6 +47,6 @@ def _claims(line: str) -> list[Claim]:
 
 
 def _without_byte_order_mark(claim: Claim, text: str) -> Claim:
-    """brat counts the mark as a character, unless an editor added it afterwards."""
+    """Shift a claim back by one where brat counted the byte order mark as a character."""
     earlier = claim._replace(start=max(claim.start - 1, 0), end=claim.end - 1)
     return earlier if text[earlier.start : earlier.end] == claim.quoted else claim

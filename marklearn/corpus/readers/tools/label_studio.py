@@ -108,12 +108,12 @@ def _rows(source: Source) -> Iterator[Located]:
 
 
 def _respelt(name: str) -> str:
-    """Label Studio's own name for a column whose header was tidied in a spreadsheet."""
+    """Return Label Studio's own name for a column whose header was tidied in a spreadsheet."""
     return _OWN_NAMES.get(columns.plain(name), name)
 
 
 def _decoded(cell: str | None) -> Any:
-    """The CSV export writes regions and multiple choices as JSON."""
+    """Parse the JSON in which the CSV export writes regions and multiple choices."""
     if cell and cell.startswith(("[{", '{"')):
         with suppress(ValueError, RecursionError):
             if holds_spans(value := json.loads(cell)) or _is_choices(value):
@@ -166,7 +166,7 @@ def _versions(task: Record) -> list[Record]:
 
 
 def _choices(version: Record) -> dict[str, list[Any]]:
-    """The answers about the whole document. A choice made for one region has offsets."""
+    """Return the answers about the whole document. A choice made for one region has offsets."""
     answers = {}
     for result in objects(version, "result"):
         value = member(result, "value", dict)

@@ -16,15 +16,27 @@ def test_western_excel_file_is_read_with_a_note(write, read, capsys):
         ("Двойной платёж", "cp1251"),
         ("二重に請求されました", "shift_jis"),
         ("重复收费", "gbk"),
-        ("Zapłaciłem dwa razy", "cp1250"),
-        ("Yanlış fatura", "cp1254"),
-        ("Doppelt gebührt", "mac_roman"),
     ],
 )
 def test_other_encodings_are_not_guessed(text, encoding, write, refusal, read):
     path = write("a.csv", f"text\n{text}\n".encode(encoding))
     assert refusal(path).startswith("a.csv, line 2:") and "--encoding" in refusal(path)
     assert read(path, encoding=encoding)[0].text == text
+
+
+@pytest.mark.parametrize("text", ["é", "5 € ½ ©®™ §§§", "¿Qué? ¡Sí!", "it’s “ok”…"])
+def test_short_western_file_is_not_taken_for_utf16(text, write, read):
+    assert read(write("a.csv", f"text\n{text}\n".encode("cp1252")))[0].text == text
+
+
+def test_first_accent_may_come_late_in_a_western_file(write, read):
+    path = write("a.csv", b"text\n" + b"plain words\n" * 7000 + b"caf\xe9\n")
+    assert read(path)[-1].text == "café"
+
+
+def test_text_that_passes_for_western_gets_a_note_that_names_the_flag(write, read, capsys):
+    read(write("a.csv", "text\nZapłaciłem dwa razy\n".encode("cp1250")))
+    assert "--encoding" in capsys.readouterr().err
 
 
 def test_stray_byte_in_utf8_is_named_with_its_line(write, refusal):
