@@ -94,7 +94,7 @@ def ui(
     browser: Annotated[bool, Option(help="Open it in a browser.")] = True,
 ) -> None:
     """Compare a study's runs in MLflow."""
-    from marklearn.study.workspace.ui import serve_ui
+    from marklearn.study.workspace.launch import serve_ui
 
     serve_ui(folder, port, browser)
 

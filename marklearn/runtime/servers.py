@@ -6,15 +6,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 import requests
 
 from marklearn.errors import InputError, MarklearnError
-from marklearn.runtime.children import end_children_with_this_process
+from marklearn.runtime.children import end_children_with_this_process, end_marked, new_mark
 from marklearn.tracking import chosen_uri, tracking_uri
 
 HOST = "127.0.0.1"
@@ -60,6 +59,7 @@ def python_module(name: str, *arguments: object) -> list[str]:
 @contextmanager
 def running(title: str, command: Sequence[str], log: Path, **environment: str) -> Iterator[Server]:
     end_children_with_this_process()
+    mark = new_mark()
     log.parent.mkdir(parents=True, exist_ok=True)
     if log.exists():
         log.replace(log.with_suffix(".previous.log"))
@@ -67,7 +67,7 @@ def running(title: str, command: Sequence[str], log: Path, **environment: str) -
         process = subprocess.Popen(
             command,
             cwd=log.parent,
-            env={**os.environ, **environment},
+            env={**os.environ, **environment, mark: "1"},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -77,18 +77,18 @@ def running(title: str, command: Sequence[str], log: Path, **environment: str) -
     try:
         yield Server(title, log, process)
     finally:
-        _end_session(process.pid)
+        end_marked(mark, _SECONDS_BEFORE_KILL)
         process.wait()
 
 
 def users_mlflow() -> str | None:
-    """The address of the user's own tracking server, which needs no starting."""
+    """Return the address of the user's own tracking server, if there is one."""
     uri = chosen_uri() or ""
     return uri.rstrip("/") if uri.startswith(("http://", "https://")) else None
 
 
 def mlflow_address() -> str:
-    """Where MLflow's pages are, or will be once `marklearn ui` runs."""
+    """Return the address that MLflow's pages have, or will have once `marklearn ui` runs."""
     return users_mlflow() or os.environ.get(MLFLOW_ADDRESS_VARIABLE) or address(_MLFLOW_PORT)
 
 
@@ -97,43 +97,6 @@ def running_mlflow(folder: Path, port: int, log: Path) -> AbstractContextManager
     command += ["--host", HOST, "--port", str(port), "--workers", "1"]
     # Background jobs serve features that a study has no use for, at a process each.
     return running("MLflow", command, log, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
-
-
-def _end_session(leader: int) -> None:
-    asked: set[psutil.Process] = set()
-    deadline = time.monotonic() + _SECONDS_BEFORE_KILL
-    while True:
-        try:
-            if not (alive := list(filter(_is_alive, asked | _members(leader)))):
-                return
-            for process in alive:
-                with suppress(psutil.NoSuchProcess):
-                    if time.monotonic() > deadline:
-                        process.kill()
-                    elif process not in asked:
-                        process.terminate()
-            asked.update(alive)
-            time.sleep(0.1)
-        except KeyboardInterrupt:
-            # A second Ctrl-C cuts the wait short.
-            deadline = 0
-
-
-def _members(leader: int) -> set[psutil.Process]:
-    """The leader and what it started, with the orphans of those that have died."""
-    members: set[psutil.Process] = set()
-    for process in psutil.process_iter():
-        with suppress(OSError, psutil.Error):
-            if (os.getsid(process.pid) if os.name == "posix" else process.pid) == leader:
-                members.update([process, *process.children(recursive=True)])
-    return members
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def _answers(url: str) -> bool:

@@ -39,7 +39,7 @@ def register(client: SyncPrefectClient, folder: Path, deployments: Sequence[Depl
 def _register(client: SyncPrefectClient, folder: Path, deployment: Deployment) -> UUID:
     entry, flow = deployment.entry, deployment.flow
     job = {
-        "command": shlex.join(python_module("marklearn.service.flow_run")),
+        "command": shlex.join(python_module("marklearn.service", "run")),
         "working_dir": str(folder),
         "env": (entry.work_pool.job_variables or {}).get("env", {}),
     }
@@ -61,7 +61,7 @@ def _register(client: SyncPrefectClient, folder: Path, deployment: Deployment) -
 
 
 def crash_interrupted_runs(client: SyncPrefectClient) -> int:
-    """No process of theirs is left. This also frees their deployments' concurrency slots."""
+    """Mark the runs that a stop cut short as crashed, which frees their concurrency slots."""
     message = "The service stopped during this run. Finished work is kept, so run it again."
     flows = FlowRunFilter.model_validate(_UNDER_WAY)
     tasks = TaskRunFilter.model_validate(_UNDER_WAY)
@@ -74,7 +74,7 @@ def crash_interrupted_runs(client: SyncPrefectClient) -> int:
 
 
 def cancel_missed_runs(client: SyncPrefectClient) -> int:
-    """All but the latest of each schedule, which catches up. Runs asked for by hand stay."""
+    """Cancel each schedule's overdue runs but the latest. Runs asked for by hand stay."""
     due = FlowRunFilter.model_validate(
         {
             "state": {"type": {"any_": ["SCHEDULED"]}},

@@ -182,5 +182,5 @@ def _explain(error: ErrorDetails, root: type[BaseModel] | None = None) -> str:
 
 
 def _section_in(annotation: Any) -> type[BaseModel]:
-    """Schedule, for `list[Schedule] | None`."""
+    """Return the section class in an annotation, as Schedule in `list[Schedule] | None`."""
     return _section_in(inner[0]) if (inner := get_args(annotation)) else annotation

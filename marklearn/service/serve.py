@@ -17,8 +17,8 @@ from marklearn.errors import InputError
 from marklearn.runtime import servers
 from marklearn.runtime.servers import Server, address, python_module
 from marklearn.study.workspace.folder import Study
+from marklearn.study.workspace.internals import prepare_prefect
 from marklearn.study.workspace.launch import anchor_paths
-from marklearn.study.workspace.recovery import prepare_prefect
 from marklearn.study.workspace.scaffold import add_missing_files
 from marklearn.terminal import counted, note
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def serve(folder: Path, port: int, mlflow_port: int) -> None:
-    """Until Ctrl-C or SIGTERM, or until one of its processes stops."""
+    """Serve until Ctrl-C or SIGTERM, or until one of its processes stops."""
     study = Study.open(folder.resolve())
     for asked_to_stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(asked_to_stop, signal.default_int_handler)
@@ -70,7 +70,7 @@ def _check_ports(port: int, mlflow_port: int) -> None:
 
 
 def _configure(study: Study, port: int, mlflow_port: int) -> None:
-    """Through the environment, which the servers, the worker and its runs inherit."""
+    """Configure Prefect through the environment, which every child process inherits."""
     anchor_paths()
     # Apart from that of `marklearn study`, whose own server would contend for the database.
     home = study.state / "service"
@@ -100,10 +100,10 @@ def _configure(study: Study, port: int, mlflow_port: int) -> None:
 def _start(
     stack: ExitStack, study: Study, deployments: Sequence["Deployment"], port: int, mlflow_port: int
 ) -> list[Server]:
-    """The stack stops the worker first, so that its runs can still report how they ended."""
+    """Start the processes. The worker stops first, so that its runs can report how they ended."""
     logs = study.logs
     note("Starting Prefect and MLflow.")
-    command = python_module("marklearn.service.prefect_server", port)
+    command = python_module("marklearn.service", "server", port)
     prefect = stack.enter_context(
         servers.running("Prefect's server", command, logs / "prefect.log")
     )
@@ -119,7 +119,7 @@ def _start(
         watched[-1].wait_for(f"{address(mlflow_port)}/health")
     prefect.wait_for(f"{address(port)}/api/health")
     _prepare_runs(study, deployments)
-    command = python_module("marklearn.service.worker")
+    command = python_module("marklearn.service", "worker")
     return [
         *watched,
         stack.enter_context(servers.running("The worker", command, logs / "worker.log")),

@@ -16,7 +16,7 @@ from networkx import topological_generations
 from marklearn.errors import MarklearnError, NetworkError, system_errors_explained
 from marklearn.files import file_lock
 from marklearn.study.results import Results
-from marklearn.study.workspace import overrides, recovery, stage_errors, versions
+from marklearn.study.workspace import internals, overrides, stage_errors
 from marklearn.study.workspace.folder import WAITING, Study
 from marklearn.study.workspace.scaffold import link_library
 from marklearn.terminal import note
@@ -48,7 +48,7 @@ def exclusive(folder: str) -> Iterator[None]:
     with system_errors_explained(), file_lock(study.state / "run.lock", WAITING):
         overrides.restore(study)
         link_library(study.root)
-        recovery.recover(study)
+        internals.recover(study)
         yield
 
 
@@ -58,7 +58,7 @@ def overridden(folder: str, values: Mapping[str, Any] | None) -> AbstractContext
 
 
 def stages(folder: str) -> list[Stage]:
-    """The stages of dvc.yaml, level by level, so that bad data shows before any long stage."""
+    """List dvc.yaml's stages level by level, so that bad data shows before any long stage."""
     study = Study.open(folder)
     for dataset in study.datasets:
         study.source(dataset)
@@ -74,7 +74,7 @@ def run_stage(folder: str, name: str) -> None:
     """Run one stage if DVC finds it stale."""
     note(f"[{name}]")
     with _repository(folder) as repository, stage_errors.raising_failures_of_stage():
-        if not versions.reproduce(repository, name):
+        if not internals.reproduce(repository, name):
             note("  up to date")
 
 
@@ -82,13 +82,14 @@ def train_cells(folder: str, cluster: str | None = None, workers: int | None = N
     """Train the missing cells on Dask workers, so that the train stages only collect them."""
     from marklearn.study.execution import distributed
 
+    study = Study.open(folder)
     with _repository(folder) as repository:
-        datasets = distributed.datasets_to_train(repository)
-    distributed.train_missing(Study.open(folder), datasets, cluster, workers)
+        datasets = internals.datasets_to_train(study, repository)
+    distributed.train_missing(study, datasets, cluster, workers)
 
 
 def track(folder: str) -> None:
-    from marklearn.tracking.runs import log_results
+    from marklearn.study.tracking import log_results
 
     study = Study.open(folder)
     log_results(study, [Results.read(study.output("train", name)) for name in study.datasets])
@@ -99,7 +100,7 @@ def summary(folder: str) -> str:
 
 
 def summary_page(folder: str) -> str:
-    """The summary as Markdown, with links to its runs in MLflow."""
+    """Return the summary as Markdown, with links to its runs in MLflow."""
     from marklearn.study.report.artifact import summary_markdown
 
     return summary_markdown(Study.open(folder))

@@ -15,7 +15,7 @@ _FILE = "results.json"
 
 
 def git_commit(folder: Path) -> str:
-    """With "-dirty" after a change, other than those that running the study makes."""
+    """Return the commit, with "-dirty" after a change that running the study did not make."""
     own = ["dvc.lock", *(["marklearn"] if (folder / "marklearn").is_symlink() else [])]
     try:
         commit = _git(folder, "rev-parse", "HEAD")
@@ -27,7 +27,7 @@ def git_commit(folder: Path) -> str:
 
 
 def undated() -> dict[str, str]:
-    """An environment in which the same files make the same commit, which results then name."""
+    """Return an environment in which the same files make the same commit, which results name."""
     return os.environ | dict.fromkeys(
         ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2000-01-01T00:00:00Z"
     )
@@ -65,14 +65,14 @@ class Cell:
 
     @property
     def variant(self) -> str:
-        """What sets it apart from the learning curves' cell, if anything does."""
+        """The suffix that sets an experiment's cell apart from the learning curves', or ""."""
         if self.highlighted is not None:
             return f"highlighted-{self.highlighted}"
         return (self.order or "") if self.lazy_share is None else f"lazy-{self.lazy_share}"
 
     @property
     def family(self) -> str:
-        """Shared by the cells that run the same code with the same settings."""
+        """The name shared by the cells that run the same code with the same settings."""
         return f"{self.experiment}/{self.method}"
 
 
@@ -91,7 +91,7 @@ class CellResult(Cell):
     trace: Mapping[str, Any] | None = None
 
     def repeatable(self) -> "CellResult":
-        """Without its peak memory, which differs from run to run."""
+        """Return the result without its peak memory, which differs from run to run."""
         kept = {name: each for name, each in (self.trace or {}).items() if name != "peak_memory_mb"}
         return replace(self, trace=kept or None)
 

@@ -20,7 +20,7 @@ from marklearn.errors import InputError, exit_on_failure, suggest
 from marklearn.files import atomic_folder, write_csv, write_json
 from marklearn.study.protocol.splits import hold_out
 from marklearn.study.results import Results
-from marklearn.study.workspace import recovery, stage_errors, versions
+from marklearn.study.workspace import internals, stage_errors
 from marklearn.study.workspace.folder import DOCUMENTS, Study
 from marklearn.terminal import counted, note
 
@@ -41,14 +41,14 @@ __all__ = [
 def study_stage() -> Iterator[Study]:
     """Open the study in the working folder, and end the script with one message on a failure."""
     with exit_on_failure(), stage_errors.passing_failures_to_flow():
-        study = versions.study_of_stage()
-        with recovery.sole_stage(study):
+        study = internals.study_of_stage()
+        with study.sole_stage():
             yield study
 
 
 @contextmanager
 def dataset_stage() -> Iterator[tuple[Study, str]]:
-    """The same, for a script whose argument is a dataset's name."""
+    """Open the study as `study_stage` does, for a script whose argument is a dataset's name."""
     with study_stage() as study:
         dataset = " ".join(sys.argv[1:])
         if dataset not in study.datasets:
@@ -124,8 +124,9 @@ def encode(study: Study, dataset: str) -> None:
 
 def train(study: Study, dataset: str) -> None:
     from marklearn.study.execution.runner import run_grid
+    from marklearn.study.execution.store import adopt_cells
 
-    versions.adopt_cells(study, dataset)
+    adopt_cells(study, dataset)
     results = run_grid(study, dataset)
     with atomic_folder(study.output("train", dataset)) as output:
         results.write(output)
@@ -134,7 +135,7 @@ def train(study: Study, dataset: str) -> None:
 def track(study: Study, dataset: str) -> None:
     """Log the dataset's results to MLflow, unless the flow is running: it has a task for that."""
     if not stage_errors.flow_is_running():
-        from marklearn.tracking.runs import log_results
+        from marklearn.study.tracking import log_results
 
         log_results(study, [Results.read(study.output("train", dataset))])
 

@@ -30,12 +30,12 @@ def syntax_explained(path: Path) -> Iterator[None]:
 
 
 def best_clue(error: ValidationError) -> ErrorDetails:
-    """A misspelt key is also a missing one, and the misspelling says more."""
+    """Pick the error to show. A misspelt key is also a missing one, and says more."""
     return min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
 
 
 def place_of(path: Path, node: Any, location: Sequence[str | int]) -> str:
-    """The file, and the line of the deepest key that it has. `node` is loaded with its comments."""
+    """Name the file and the line of the deepest key found. `node` is loaded with its comments."""
     place = str(path)
     for key in location:
         if not isinstance(node, CommentedMap | CommentedSeq) or key not in (node.lc.data or ()):
@@ -45,7 +45,7 @@ def place_of(path: Path, node: Any, location: Sequence[str | int]) -> str:
 
 
 def changed(params: Path, changes: Mapping[str, Any]) -> str:
-    """The file's text with new values, each named as `group.key`."""
+    """Return the file's text with new values, each named as `group.key`."""
     yaml = YAML()
     yaml.width = 200
     yaml.preserve_quotes = True

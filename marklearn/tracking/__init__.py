@@ -45,7 +45,7 @@ def connect(folder: Path) -> "MlflowClient":
 
 
 def check_server(folder: Path) -> None:
-    """MLflow would wait minutes for a silent one. Any reply will do, even a refusal."""
+    """Fail at once if the tracking server is silent, where MLflow would wait for minutes."""
     address = urlsplit(uri := tracking_uri(folder))
     if address.scheme not in ("http", "https"):
         return
@@ -65,7 +65,7 @@ def check_server(folder: Path) -> None:
 
 
 def _create_database(path: Path) -> None:
-    """Whole or not at all: one that was interrupted while its tables were made never opens."""
+    """Create the database atomically, since one whose creation was cut short never opens."""
     from mlflow import MlflowClient
 
     with file_lock(path.with_name(f"{path.name}.lock"), f"Waiting for {path} to be made."):
@@ -78,7 +78,7 @@ def _create_database(path: Path) -> None:
 
 
 def experiment_id(client: "MlflowClient", name: str, artifacts: Path) -> str:
-    """The experiment, made or restored. `artifacts` is used where no server holds them."""
+    """Return the id, making or restoring the experiment. `artifacts` applies without a server."""
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         return client.create_experiment(

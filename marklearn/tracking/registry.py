@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from marklearn import tracking
 from marklearn.errors import InputError, MarklearnError
-from marklearn.jobs.promotion import Promotion
 from marklearn.model.storage import load_model
 from marklearn.model.trained import Model
 from marklearn.tracking import models
@@ -21,11 +21,20 @@ if TYPE_CHECKING:
 ALIAS = "champion"
 # A version is born with these tags, in one step. They are all that retrain remembers.
 INPUTS, DECISION, REASON = "marklearn.inputs", "marklearn.decision", "marklearn.reason"
-RIVAL = "marklearn.compared_with"
+COMPARED_WITH = "marklearn.compared_with"
 # PROMOTING stands from a version's birth until the alias has moved.
 PROMOTING, PROMOTED, REFUSED = "promoting", "promoted", "refused"
 _RUN_OF = "marklearn.retrains"
-_NO_RIVAL = "none"
+_NO_CHAMPION = "none"
+
+
+@dataclass(frozen=True)
+class Promotion:
+    """Whether a new model replaces the champion, why, and the scores behind that."""
+
+    wins: bool
+    reason: str
+    metrics: dict[str, float]
 
 
 class Registry:
@@ -43,7 +52,7 @@ class Registry:
         return str(aliases[ALIAS]) if ALIAS in aliases else None
 
     def history(self) -> list["ModelVersion"]:
-        """The versions that retrain registered, newest first."""
+        """Return the versions that retrain registered, newest first."""
         with mlflow_failures_explained("list the versions"):
             versions = self._client.search_model_versions(
                 f"name = '{self.name}'", order_by=["version_number DESC"]
@@ -52,7 +61,7 @@ class Registry:
 
     @contextmanager
     def opened(self, version: str) -> Iterator[Model]:
-        """Only the weights are fetched. None of the code that was logged with them runs."""
+        """Load a version from its weights. None of the code that was logged with them runs."""
         from mlflow.artifacts import download_artifacts
 
         with TemporaryDirectory() as scratch:
@@ -73,12 +82,12 @@ class Registry:
             yield model
 
     def register(
-        self, model: Model, inputs: str, rival: str | None, verdict: Promotion
+        self, model: Model, inputs: str, champion: str | None, promotion: Promotion
     ) -> "ModelVersion":
         """Add a version with its decision. `settle` then acts on that."""
-        reason, metrics = verdict.reason, verdict.metrics
-        tags = {INPUTS: inputs, RIVAL: rival or _NO_RIVAL, REASON: reason}
-        tags[DECISION] = PROMOTING if verdict.wins else REFUSED
+        reason, metrics = promotion.reason, promotion.metrics
+        tags = {INPUTS: inputs, COMPARED_WITH: champion or _NO_CHAMPION, REASON: reason}
+        tags[DECISION] = PROMOTING if promotion.wins else REFUSED
         client = self._client
         with (
             mlflow_failures_explained("take the model"),
@@ -100,7 +109,7 @@ class Registry:
         outcome = {DECISION: version.tags[DECISION]}
         if outcome[DECISION] == PROMOTING:
             outcome = {DECISION: PROMOTED}
-            if (self.champion() or _NO_RIVAL) not in (version.tags[RIVAL], number):
+            if (self.champion() or _NO_CHAMPION) not in (version.tags[COMPARED_WITH], number):
                 reason = "The alias was moved by hand after the comparison, and stays there."
                 outcome = {REASON: reason, DECISION: REFUSED}
             with mlflow_failures_explained("promote the model"):

@@ -11,8 +11,8 @@ from support import free_port, is_listening, run, set_params, start, wait_until
 from marklearn import tracking
 from marklearn.study import steps
 from marklearn.study.results import Results
+from marklearn.study.tracking import curves_page
 from marklearn.study.workspace.folder import Study
-from marklearn.tracking.runs import curves_page
 
 
 @pytest.fixture(scope="module")

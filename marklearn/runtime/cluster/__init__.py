@@ -33,7 +33,7 @@ def check_options(address: str | None, workers: int | None) -> None:
 def open_cluster(
     address: str | None = None, workers: int | None = None, gpus: bool = False
 ) -> Iterator["Cluster"]:
-    """The scheduler at `address`, or local processes: one a core, or with `gpus` one a GPU."""
+    """Connect to `address`, or start local workers: one a core, or with `gpus` one a GPU."""
     check_options(address, workers)
     # Imported here, since Dask and Prefect take seconds.
     from marklearn.runtime.cluster import driver

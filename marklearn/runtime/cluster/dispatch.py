@@ -43,7 +43,7 @@ def _unnamed(item: object) -> str:
 
 
 class Workers:
-    """`function(shared, item)` runs on a worker. If that one dies, its item runs on another."""
+    """Runs `function(shared, item)` on workers. If one dies, its item runs on another."""
 
     def __init__(self, runner: DaskTaskRunner, plugin: str, is_local: bool) -> None:
         self._runner, self._plugin, self._is_local = runner, plugin, is_local
@@ -55,7 +55,7 @@ class Workers:
         name: Callable[[_Item], str] = _unnamed,
         recorded: bool = False,
     ) -> Iterator[_Result]:
-        """In the order of the items, which are read only a little ahead."""
+        """Yield the results in the order of the items, which are read only a little ahead."""
         early: dict[int, _Result] = {}
         following = 0
         for number, _, result in self._run(function, items, name, recorded, early.__len__):
@@ -121,7 +121,7 @@ class Workers:
 
 
 def _outcome(future: Future, name: str) -> tuple[Any] | None:
-    """None if the worker died with the result on it, so that Dask is making it again."""
+    """Return (result,), or None if its worker died and Dask is computing it again."""
     try:
         with connection_explained(future.client):
             try:
@@ -137,7 +137,7 @@ def _outcome(future: Future, name: str) -> tuple[Any] | None:
 
 
 def wait_for_workers(client: Client) -> int:
-    """How many there are, once there is one."""
+    """Wait until there is a worker, and return how many there are."""
     deadline, has_said = time.monotonic() + _SECONDS_WITHOUT_WORKERS, False
     while True:
         with connection_explained(client):

@@ -44,7 +44,7 @@ _PLUGIN = "marklearn"
 
 
 def visible_gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them."""
+    """Return the GPUs' names for CUDA_VISIBLE_DEVICES."""
     import torch
 
     count, listed = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -52,7 +52,7 @@ def visible_gpus() -> list[str]:
 
 
 def environments(workers: int | None, gpus: Sequence[str]) -> list[dict[str, str]]:
-    """One for each worker. More workers than GPUs share them in turn."""
+    """Return each worker's environment. More workers than GPUs share them in turn."""
     if not gpus:
         return [{} for _ in range(workers or cpu_count())]
     return [{"CUDA_VISIBLE_DEVICES": gpus[i % len(gpus)]} for i in range(workers or len(gpus))]
@@ -60,7 +60,7 @@ def environments(workers: int | None, gpus: Sequence[str]) -> list[dict[str, str
 
 @contextmanager
 def local_processes(environments: Sequence[dict[str, str]]) -> Iterator[SpecCluster]:
-    """A worker is restarted if it dies, and ends when this process does, however that ends."""
+    """Start workers that are restarted if they die, and end when this process does."""
     # Whoever can reach a Dask port can run code, so each asks for a certificate made just now.
     security = Security.temporary()
     common = {
@@ -104,7 +104,7 @@ def _environment_kept() -> Iterator[None]:
 
 @contextmanager
 def _main_script_hidden() -> Iterator[None]:
-    """Or each new process would run the user's script again, and wait for the study's lock."""
+    """Keep new processes from running the user's script again, and waiting for its lock."""
     main = sys.modules["__main__"]
     spec, main.__spec__ = main.__spec__, ModuleSpec("__main__", None)
     try:
@@ -119,7 +119,7 @@ class Cluster:
         self.size = wait_for_workers(runner.client)
 
     def carry(self, path: Path) -> ShippedPath:
-        """For an argument of `sharing`."""
+        """Wrap a path so that workers can read it, as an argument of `sharing`."""
         path = path.resolve()
         return ShippedPath(path) if self._is_local else ShippedPath.packed(path)
 
@@ -142,7 +142,7 @@ class Cluster:
                     client.unregister_worker_plugin(name)
 
     def _check_workers(self, code: dict[str, str]) -> None:
-        """All of them, before any text is sent."""
+        """Check that every worker runs this code, before any text is sent."""
         try:
             self._runner.client.run(worker.check_code, code)
         except (ImportError, AttributeError) as error:
@@ -152,7 +152,7 @@ class Cluster:
             ) from None
 
     def _drop_leftovers(self) -> None:
-        """A driver that was killed leaves its documents in the cluster's memory."""
+        """Remove the documents that a killed driver left in the cluster's memory."""
         client = self._runner.client
         names, clients = client.run_on_scheduler(
             lambda dask_scheduler: (list(dask_scheduler.worker_plugins), [*dask_scheduler.clients])
@@ -194,7 +194,7 @@ def remote(address: str) -> Iterator[Cluster]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Dask logs a traceback for every failure, and ours come with their own message."""
+    """Silence Dask, which logs a traceback for failures that have our own message."""
     loggers = [logging.getLogger(name) for name in ("distributed", "prefect.task_runner")]
     levels = [logger.level for logger in loggers]
     try:

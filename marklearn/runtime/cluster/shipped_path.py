@@ -27,7 +27,7 @@ class ShippedPath:
 
     @cached_property
     def path(self) -> Path:
-        """Where this process can read it. A copy lasts as long as this object."""
+        """The path at which this process can read it. A copy lasts as long as this object."""
         if self.files is None:
             return self.origin
         self._scratch = TemporaryDirectory(prefix="marklearn-")

@@ -25,7 +25,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def installed() -> dict[str, str]:
-    """The code that results depend on. A CPU build and a CUDA build count as the same."""
+    """Return the versions that results depend on. CPU and CUDA builds count as the same."""
     sources = {
         path.relative_to(LIBRARY).as_posix(): path.read_text(encoding="utf-8")
         for path in LIBRARY.rglob("*.py")
@@ -54,7 +54,7 @@ def check_code(wanted: dict[str, str]) -> None:
 
 
 class Shared(WorkerPlugin):
-    """What all items need. The scheduler gives it once to each worker, even one that joins late."""
+    """The value that all items need. The scheduler sends it to each worker as that joins."""
 
     def __init__(self, load: Callable[[], Any], code: dict[str, str] | None) -> None:
         # Left packed until the code is checked, and until no heartbeat has to wait for it.

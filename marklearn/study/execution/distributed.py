@@ -13,42 +13,18 @@ from marklearn.learners import METHODS
 from marklearn.learners.finetune.checkpoint import FileCheckpoint
 from marklearn.runtime.cluster import ShippedPath, check_options, open_cluster
 from marklearn.study.execution.runner import Grid, Job, Trainer
-from marklearn.study.execution.store import Cost
+from marklearn.study.execution.store import Cost, adopt_cells
 from marklearn.study.protocol.cells import Splits
 from marklearn.study.results import Cell, CellResult
 from marklearn.study.workspace.folder import Study
-from marklearn.study.workspace.versions import adopt_cells
 from marklearn.terminal import counted, note
 
 if TYPE_CHECKING:
-    from dvc.repo import Repo
-
     from marklearn.runtime.cluster.driver import Cluster
 
 # A stage's threads train fewer than this before worker processes have repaid their start.
 _FEW_CELLS = 100
 _Work = Mapping[Grid, Sequence[Cell]]
-
-
-def datasets_to_train(repository: "Repo") -> list[str]:
-    """Those whose train stage DVC would run: it is stale, and DVC's cache cannot restore it."""
-    from dvc.stage.cache import RunCacheNotFoundError
-
-    datasets = []
-    with repository.lock:
-        for stage in repository.index.stages:
-            kind, _, dataset = stage.addressing.partition("@")
-            if kind != "train" or not dataset or stage.frozen or not stage.changed():
-                continue
-            try:
-                # In memory only. A dry restore would otherwise go by what dvc.lock records.
-                stage.save_deps()
-                for output in stage.outs:
-                    output.hash_info.value = None
-                repository.stage_cache.restore(stage, dry=True)
-            except RunCacheNotFoundError:
-                datasets.append(dataset)
-    return datasets
 
 
 def train_missing(
@@ -118,7 +94,7 @@ def _threads() -> int:
 
 @dataclass(frozen=True)
 class _Unopened:
-    """Most cells read only the vectors that they are sent, so their worker needs no model."""
+    """An encoder that is opened only when used: most cells read just the vectors they are sent."""
 
     spec: EncoderSpec
 
@@ -149,7 +125,7 @@ class _WorkersTrainer(Trainer):
 
 
 def _arrive(trainer: Trainer, opens: bool, files: ShippedPath | None, threads: int) -> Trainer:
-    """On a worker. It takes a Hub model from the Hub, at the driver's revision."""
+    """Set up the trainer on a worker, which takes a Hub model at the driver's revision."""
     splits, spec = trainer.splits, trainer.splits.pool.encoder.spec
     if opens:
         spec = replace(spec, name=str(files.path)) if files else spec

@@ -77,7 +77,7 @@ class Runner:
     store: CellStore
 
     def run(self, cells: Sequence[Cell]) -> None:
-        """In this process."""
+        """Train the cells in this process."""
         tuned = [cell for cell in cells if self._fine_tunes(cell)]
         with _all_cores(self.trainer, cells) as threads:
             self._select(threads, cells)

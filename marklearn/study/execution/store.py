@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from marklearn.files import json_digest, read_json, write_json
 from marklearn.study.results import Cell, CellResult, Results
 from marklearn.study.workspace.folder import Study
+from marklearn.study.workspace.internals import recorded_results
 from marklearn.terminal import note
 
 
 class Cost(NamedTuple):
-    """Of training one cell. It differs from run to run, so it is in no results file."""
+    """The time that one cell took. It differs from run to run, so it is in no results file."""
 
     seconds: float
     # Of the thread that ran it, which is all of it unless the cell fine-tunes.
@@ -27,19 +28,19 @@ class CellStore:
     keys: Mapping[str, Mapping[str, Any]]
 
     def get(self, cell: Cell) -> CellResult | None:
-        """None if the cell is missing or damaged, so that it gets trained."""
+        """Return the finished cell, or None if it is missing or damaged."""
         return _read(self._path(cell, "json"), lambda stored: CellResult(**stored))
 
     def put(self, result: CellResult, cost: Cost | None = None) -> None:
         _write(self._path(result, "json"), asdict(result), **(cost._asdict() if cost else {}))
 
     def cost(self, cell: Cell) -> Cost | None:
-        """Of a finished cell. None if it was copied from another, or from a results file."""
+        """Return a finished cell's cost, or None if the cell was copied and not trained."""
         entry = read_json(self._path(cell, "json"))
         return Cost(*map(entry.get, Cost._fields)) if "seconds" in entry else None
 
     def get_sequence(self, cell: Cell) -> list[int]:
-        """The documents that this cell's method and seed have selected so far."""
+        """Return the documents that this cell's method and seed have selected so far."""
         return _read(self._sequence_path(cell), list) or []
 
     def put_sequence(self, cell: Cell, sequence: list[int]) -> None:
@@ -57,6 +58,15 @@ class CellStore:
 
     def _folder(self, cell: Cell) -> Path:
         return self.folder / json_digest(self.keys[cell.family])[:24]
+
+
+def adopt_cells(study: Study, dataset: str) -> None:
+    """Store the cells of the results that dvc.lock records, since a clone has no others."""
+    for results in recorded_results(study, dataset):
+        store = CellStore(study.state / "cells", results.keys)
+        for cell in [*results.cells, *results.experiments]:
+            if cell.family in results.keys and store.get(cell) is None:
+                store.put(cell)
 
 
 def with_peak_memory(study: Study, results: Results) -> Results:

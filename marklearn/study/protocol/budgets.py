@@ -11,7 +11,7 @@ _LADDER = (4, 6, 10, 20, 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000)
 
 
 def document_sequence(pool: Sequence[Document], seed: int) -> list[int]:
-    """Five random documents a class, taken in turns, and then the rest at random.
+    """Order the pool: five random documents a class, taken in turns, and the rest at random.
 
     A budget is a prefix of this sequence. It depends on no method and on no other budget.
     """
@@ -26,12 +26,12 @@ def document_sequence(pool: Sequence[Document], seed: int) -> list[int]:
 
 
 def shuffled(documents: Sequence[Document], seed: int | str) -> list[int]:
-    """Ordered by a hash, so the draw depends on neither file order nor a library's generator."""
+    """Shuffle by a hash, so the draw depends on neither file order nor a library's generator."""
     return sorted(range(len(documents)), key=lambda i: json_digest([seed, str(documents[i].id)]))
 
 
 def stratified_subset(documents: Sequence[Document], size: int) -> list[int]:
-    """The same for every seed, in proportion to the classes. A larger one contains a smaller."""
+    """Draw a subset in proportion to the classes. A larger one contains a smaller."""
     order = shuffled(documents, "subset")
     totals = Counter(document.labels[:1] for document in documents)
     seen: Counter[object] = Counter()
@@ -44,7 +44,7 @@ def stratified_subset(documents: Sequence[Document], size: int) -> list[int]:
 
 
 def fitted_budgets(pool: int, classes: int) -> list[int]:
-    """Budgets that span a pool of this size."""
+    """Return budgets that span a pool of this size."""
     last = min(pool, _LADDER[-1])
     first = max(2 * classes, 10 if pool >= 30 else 0)
     return [*(budget for budget in _LADDER if first <= budget < 0.9 * last), last]

@@ -56,7 +56,7 @@ class Plan:
 
     @property
     def partial_points(self) -> dict[int, list[int]]:
-        """For each T, its values of R from 0 to T."""
+        """For each budget T, the numbers R of documents that keep their rationales, from 0 to T."""
         wanted = self.settings.experiments
         return {
             budget: [0, *(count for count in wanted.highlighted if 0 < count < budget), budget]
@@ -74,7 +74,7 @@ class Plan:
         return [Cell(method, budget, seed) for seed, budget, method in grid]
 
     def experiment_cells(self) -> list[Cell]:
-        """Each once, and none that the curves have."""
+        """List the experiments' cells once each, without those that the curves have."""
         cells = (cell for seed in self.settings.train.seeds for cell in self._experiments(seed))
         return [cell for cell in dict.fromkeys(cells) if cell.variant]
 
@@ -93,7 +93,7 @@ class Plan:
 
 
 def partial_cell(method: str, budget: int, seed: int, highlighted: int) -> Cell:
-    """With none highlighted it is the twin's cell, and with all of them the method's own."""
+    """Return the cell with so many highlighted: with none the twin's, with all the method's."""
     if highlighted == 0:
         return Cell(METHODS[method].twin or method, budget, seed)
     return Cell(method, budget, seed, highlighted=highlighted if highlighted < budget else None)

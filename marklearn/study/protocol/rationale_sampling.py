@@ -10,18 +10,18 @@ from marklearn.study.results import Cell
 
 
 def highlight_first(train: EncodedCorpus, count: int) -> EncodedCorpus:
-    """Only the first documents keep their rationales."""
+    """Remove the rationales of all but the first `count` documents."""
     plain = [replace(document, rationales=()) for document in train.documents[count:]]
     return replace(train, documents=[*train.documents[:count], *plain])
 
 
 def matching_documents(budget: int, share: float) -> int:
-    """The R that a lazy annotator is set beside."""
+    """Return the number of fully highlighted documents that a lazy annotator is compared with."""
     return round(share * budget)
 
 
 def highlight_lazily(train: EncodedCorpus, share: float, seed: int) -> EncodedCorpus:
-    """As many rationales as that share of the documents holds, drawn from all of them.
+    """Keep as many rationales as that share of the documents holds, drawn from all of them.
 
     A larger share keeps all that a smaller one does.
     """
@@ -38,7 +38,7 @@ def highlight_lazily(train: EncodedCorpus, share: float, seed: int) -> EncodedCo
 
 
 def training_set(cell: Cell, pool: EncodedCorpus, selected: Sequence[int] = ()) -> EncodedCorpus:
-    """`selected` is the sequence of a cell in active order."""
+    """Return the cell's training documents. `selected` is the sequence of an active cell."""
     sequence = document_sequence(pool.documents, cell.seed)
     if cell.order:
         order = selected if cell.order == "active" else shuffled(pool.documents, cell.seed)

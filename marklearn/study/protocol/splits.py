@@ -12,7 +12,7 @@ from marklearn.study.settings import SplitSettings
 def hold_out(
     documents: Sequence[Document], settings: SplitSettings, dataset: str
 ) -> tuple[list[Document], list[Document]]:
-    """The documents with their splits, and the copies of held-out texts that were left out."""
+    """Return the documents with their splits, and the left-out copies of held-out texts."""
     shares = {"validation": settings.validation, "test": settings.test}
     kept, leaks = separate_leaks(partition(documents, shares, settings.seed))
     _check_splits(kept, dataset)

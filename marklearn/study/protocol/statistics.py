@@ -40,7 +40,7 @@ class Curve:
         return (spread / math.sqrt(self.accuracies.shape[1])).tolist()
 
     def documents_needed(self, target: float) -> Needed:
-        """Where the mean first reaches the target, interpolated between budgets."""
+        """Return where the mean first reaches the target, interpolated between budgets."""
         means = self.means
         reached = next((i for i, mean in enumerate(means) if mean >= target - _EPSILON), None)
         if reached is None:
@@ -51,7 +51,7 @@ class Curve:
         return Needed(float(np.interp(target, means[around], self.budgets[around])))
 
     def extrapolate(self, target: float, reach: float = 10) -> float | None:
-        """Documents for a target beyond the curve, if error goes on falling as a power law.
+        """Estimate the documents for a target beyond the curve, if error falls as a power law.
 
         The slope is that of the curve's later half. None if it shows no fall, or if the answer
         is more than `reach` times the last budget.
@@ -80,7 +80,7 @@ class Gain:
 
 
 def gains(method: Curve, baseline: Curve) -> list[Gain]:
-    """At each budget, a t-test paired by seed of whether the method is the more accurate."""
+    """Test at each budget, paired by seed, whether the method is the more accurate."""
     tests = list(map(paired_t_test, method.accuracies, baseline.accuracies))
     adjusted = holm([p for _, p in tests])
     rows = zip(method.budgets, method.means, baseline.means, tests, adjusted, strict=True)

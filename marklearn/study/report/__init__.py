@@ -9,11 +9,9 @@ from marklearn.files import write_csv, write_json, write_text
 from marklearn.learners import METHODS
 from marklearn.pages import template
 from marklearn.study.protocol.statistics import Gain
-from marklearn.study.report import figure, published, summary, tables
-from marklearn.study.report.answer import answer_worth
+from marklearn.study.report import answer, figure, published, summary, tables
 from marklearn.study.report.findings import Findings
-from marklearn.study.report.panels import panels_of
-from marklearn.study.report.panels.panel import Panel
+from marklearn.study.report.panels import Panel
 from marklearn.study.workspace.folder import Study
 
 Rows = Iterator[Mapping[str, Any]]
@@ -101,7 +99,7 @@ def _metrics(findings: Findings) -> dict[str, Any]:
         | {f"mean_{key}": round(float(curve.accuracies.mean()), 5)}
         for method, curve in findings.curves.items()
     }
-    if worth := answer_worth(findings):
+    if worth := answer.answer_worth(findings):
         suffix = {"=": "", "≤": "_at_most", ">": "_more_than"}[worth.plain.relation]
         metrics[f"worth_in_labels{suffix}"] = round(worth.ratio, 3)
     return metrics | ({"caveat": findings.card.caveat} if findings.card.caveat else {})
@@ -109,12 +107,13 @@ def _metrics(findings: Findings) -> dict[str, Any]:
 
 def write_report(study: Study, folder: Path) -> None:
     all_findings = [Findings.read(study, dataset) for dataset in study.datasets]
-    panels = {findings.name: panels_of(findings) for findings in all_findings}
+    panels = {findings.name: summary.panels_of(findings) for findings in all_findings}
     page = template("report.html").render(
         all_findings=all_findings,
         panels=panels,
         settings=study.settings,
         opening=summary.opening,
+        answer=answer,
         tables=tables,
         figure=figure,
         methods=METHODS,

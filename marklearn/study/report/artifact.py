@@ -3,16 +3,15 @@
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from marklearn import tracking as mlflow_store
 from marklearn.learners import METHODS
 from marklearn.model.card import literal
 from marklearn.runtime.servers import mlflow_address
+from marklearn.study import tracking
 from marklearn.study.report import summary, tables
 from marklearn.study.report.findings import Findings
-from marklearn.study.report.panels import panels_of
 from marklearn.study.results import Results
 from marklearn.study.workspace.folder import Study
-from marklearn.tracking import runs as tracking
+from marklearn.tracking import connect
 
 
 def summary_markdown(study: Study) -> str:
@@ -20,7 +19,7 @@ def summary_markdown(study: Study) -> str:
     for dataset in study.datasets:
         findings = Findings.read(study, dataset)
         parts.append(f"## {literal(dataset)}")
-        parts += map(literal, summary.opening(findings, panels_of(findings)))
+        parts += map(literal, summary.opening(findings, summary.panels_of(findings)))
         for group in findings.groups:
             table = tables.accuracy_table(findings, group, with_paper=False)
             parts.append(_table([map(literal, row) for row in [table.columns, *table.rows]]))
@@ -33,7 +32,7 @@ def summary_markdown(study: Study) -> str:
 
 
 def _links(study: Study, results: Results) -> str:
-    client = mlflow_store.connect(study.root)
+    client = connect(study.root)
     experiment = client.get_experiment_by_name(tracking.experiment_name(results.dataset))
     if experiment is None:
         raise LookupError(results.dataset)

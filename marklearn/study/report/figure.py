@@ -32,9 +32,9 @@ class Line:
 
 
 def method_line(method: str, curve: Curve) -> Line:
-    """Twins share a colour, and the one without highlights is dashed. A shared twin is grey.
+    """Style a method's line. Twins share a colour, and the one without highlights is dashed.
 
-    By the method and not by its place in this study, so it looks the same in every report.
+    A shared twin is grey. The style follows the method, so it is the same in every report.
     """
     title, on_sentences = METHODS[method].title, METHODS[method].reads == "sentences"
     highlighted = [

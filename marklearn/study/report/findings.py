@@ -73,7 +73,7 @@ class Findings:
 
     @property
     def measure_key(self) -> str:
-        """In the names of columns and metrics."""
+        """The measure as it is spelt in the names of columns and metrics."""
         return "micro_f1" if self.results.multi_label else "accuracy"
 
     def size(self, split: str) -> int:
@@ -121,7 +121,7 @@ class Findings:
 
     @cached_property
     def gains(self) -> dict[Pair, list[Gain]]:
-        """By method and the twin or baseline that it is tested against."""
+        """The gains of each method over its twin and over each baseline."""
         baselines = self.settings.report.baselines
         others = [(name, base) for base in baselines for name in self.curves if name != base]
         return {(a, b): gains(self.curves[a], self.curves[b]) for a, b in [*self.pairs, *others]}

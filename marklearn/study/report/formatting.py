@@ -34,7 +34,7 @@ def p_value(p: float | None, alpha: float) -> str:
 
 
 def gain_cells(gain: Gain, alpha: float) -> list[str]:
-    """Under GAIN_COLUMNS."""
+    """Format a gain as the cells under GAIN_COLUMNS."""
     tests = (p_value(p, alpha) for p in (gain.p, gain.p_holm))
     return [f"{100 * gain.absolute:+z.1f}", number(gain.t, "z.2f"), *tests]
 

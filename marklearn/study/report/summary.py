@@ -7,13 +7,18 @@ from marklearn import terminal
 from marklearn.study.report import answer, tables
 from marklearn.study.report.findings import Findings
 from marklearn.study.report.formatting import Table
-from marklearn.study.report.panels.panel import Panel
+from marklearn.study.report.panels import Panel, equal_time, selection, zaidan
 
 _WIDTH = 100
 
 
+def panels_of(findings: Findings) -> list[Panel]:
+    makers = (selection.panel, equal_time.panel, zaidan.partial_panel, zaidan.lazy_panel)
+    return [panel for make in makers if (panel := make(findings))]
+
+
 def opening(findings: Findings, panels: Sequence[Panel]) -> list[str]:
-    """The headline, and the paragraphs under it."""
+    """Return the headline, and the paragraphs under it."""
     headline, answers = answer.headline(findings), [s for each in panels for s in each.answer]
     if not findings.pairs and answers:
         # A study of selection alone has no twin, and asks another question.
@@ -31,7 +36,7 @@ def terminal_summary(findings: Findings, panels: Sequence[Panel]) -> str:
 
 
 def _fitting(table: Table) -> list[str]:
-    """As several tables if it is too wide, each with the first column."""
+    """Draw a table, in several parts if it is too wide, each with the first column."""
     first, *others = zip(table.columns, *table.rows, strict=True)
     parts = [[first]]
     for column in others:

@@ -42,7 +42,7 @@ def needed_table(findings: Findings) -> Table:
 
 
 def overview_table(findings: Findings) -> Table:
-    """One row for each of the tables of gains."""
+    """Sum up each table of gains in one row."""
     alpha, budgets = findings.settings.report.alpha, findings.plan.budgets
     shown = sorted({answer_index(findings), len(budgets) - 1})
     rows = [

@@ -1,11 +1,13 @@
 """A study folder, and where things lie in it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from marklearn.corpus.sources.card import Card
 from marklearn.errors import InputError
-from marklearn.files import read_json
+from marklearn.files import atomic_file, file_lock, read_json, remove_temp_files
 from marklearn.study.settings import Settings, read_settings
 
 DOCUMENTS = "documents.jsonl"
@@ -16,6 +18,8 @@ WAITING = "Waiting for another run of this study to finish."
 class Study:
     root: Path
     settings: Settings
+    # The study that this is DVC's temporary copy of. They share their cells and MLflow runs.
+    copy_of: Path | None = None
 
     @classmethod
     def open(cls, root: Path | str) -> "Study":
@@ -34,8 +38,8 @@ class Study:
 
     @property
     def state(self) -> Path:
-        """What outlives DVC's outputs and is never versioned: cells, locks, Prefect's database."""
-        return self.root / ".marklearn"
+        """The unversioned folder of cells, locks and Prefect's database, which DVC leaves alone."""
+        return (self.copy_of or self.root) / ".marklearn"
 
     @property
     def logs(self) -> Path:
@@ -62,6 +66,22 @@ class Study:
         return Card(**read_json(self.output("fetch", dataset) / "card.json"))
 
     def summary(self) -> str:
-        """The finished study's answer, and where its report is."""
+        """Return the finished study's answer, and the path of its report."""
         text = (self.report / "summary.txt").read_text(encoding="utf-8")
         return f"{text}\nReport: {self.report.resolve() / 'report.html'}"
+
+    @contextmanager
+    def sole_stage(self) -> Iterator[None]:
+        """Wait for any other stage, such as one that outlived its DVC, and drop old temp files."""
+        with file_lock(
+            self.state / "stage.lock", "Waiting for another stage of this study to finish."
+        ):
+            outputs = self.root / "outputs"
+            for folder in (outputs, *outputs.glob("*/"), *self.state.glob("cells/*/")):
+                remove_temp_files(folder)
+            yield
+
+
+def copy_file(source: Path, target: Path) -> None:
+    with atomic_file(target) as draft:
+        draft.write_bytes(source.read_bytes())

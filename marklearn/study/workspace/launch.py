@@ -1,15 +1,17 @@
-"""Running a study folder's flow, with no Prefect server started by hand."""
+"""Running a study folder's flow and showing its runs, with no server started by hand."""
 
 import inspect
 import os
 import runpy
+import signal
+import webbrowser
 from contextlib import nullcontext
 from pathlib import Path
 
 from marklearn.errors import InputError
 from marklearn.files import file_lock
-from marklearn.runtime import children
-from marklearn.study.workspace import recovery
+from marklearn.runtime import children, servers
+from marklearn.study.workspace import internals
 from marklearn.study.workspace.folder import WAITING, Study
 from marklearn.terminal import note
 
@@ -41,7 +43,7 @@ def run_study(folder: Path, **options: object) -> str:
     Path(os.environ["PREFECT_HOME"]).mkdir(parents=True, exist_ok=True)
     # Two temporary servers would contend for one database.
     with nullcontext() if os.environ.get("PREFECT_API_URL") else file_lock(home / "lock", WAITING):
-        recovery.prepare_prefect(home)
+        internals.prepare_prefect(home)
         children.end_children_with_this_process()
         note("Starting Prefect.")
         flow = runpy.run_path(str(flow_file))["study"]
@@ -54,8 +56,40 @@ def run_study(folder: Path, **options: object) -> str:
         return flow(str(study.root.resolve()), **given)
 
 
+def serve_ui(folder: Path, port: int, open_browser: bool) -> None:
+    """Serve MLflow on loopback until interrupted, or only open the user's own server."""
+    from marklearn.study.pipeline import track
+    from marklearn.study.tracking import curves_page
+
+    anchor_paths()
+    study, theirs = Study.open(folder), servers.users_mlflow()
+    if not theirs:
+        servers.check_free(port, "--port")
+    if all(study.output("train", dataset).exists() for dataset in study.datasets):
+        track(str(folder))
+    page = curves_page(study)
+    if theirs:
+        _show(theirs + page, open_browser)
+        return
+
+    note("Starting MLflow. Ctrl-C stops it.")
+    # So that the server is gone when this process is, however that is asked to end.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with servers.running_mlflow(study.root, port, study.logs / f"ui-{port}.log") as server:
+        server.wait_for(f"{servers.address(port)}/health")
+        _show(servers.address(port) + page, open_browser)
+        server.process.wait()
+        server.check()
+
+
+def _show(address: str, open_browser: bool) -> None:
+    print(f"MLflow: {address}", flush=True)
+    if open_browser:
+        webbrowser.open(address)
+
+
 def anchor_paths() -> None:
-    """Stages and servers run in other folders, and these were meant from where the user stands."""
+    """Make the environment's paths absolute, since stages and servers run in other folders."""
     for name in ("MARKLEARN_MIRROR", "MARKLEARN_CACHE"):
         if given := os.environ.get(name):
             os.environ[name] = str(Path(given).expanduser().absolute())

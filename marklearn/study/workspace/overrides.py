@@ -13,9 +13,9 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from marklearn.errors import InputError
-from marklearn.files import atomic_file, write_text
+from marklearn.files import write_text
 from marklearn.study.settings import read_settings
-from marklearn.study.workspace.folder import Study
+from marklearn.study.workspace.folder import Study, copy_file
 from marklearn.study.yaml_files import REMOVED, changed
 
 _NOTICE = (
@@ -25,14 +25,14 @@ _NOTICE = (
 
 @contextmanager
 def overridden(study: Study, overrides: Mapping[str, Any]) -> Iterator[None]:
-    """The caller holds the study's lock."""
+    """Apply the overrides until the block ends. The caller holds the study's lock."""
     params, original, made = _files(study)
     try:
         if overrides:
             write_text(made, _NOTICE + changed(params, _by_key(overrides)))
             _check(made)
-            _copy(params, original)
-            _copy(made, params)
+            copy_file(params, original)
+            copy_file(made, params)
         yield
     finally:
         restore(study)
@@ -43,7 +43,7 @@ def restore(study: Study) -> None:
     params, original, made = _files(study)
     if original.exists() and made.exists():
         if params.read_bytes() == made.read_bytes():
-            _copy(original, params)
+            copy_file(original, params)
         elif params.read_bytes() != original.read_bytes():
             read_settings(params)
             before, during, now = map(_values, (original, made, params))
@@ -63,7 +63,7 @@ def _files(study: Study) -> tuple[Path, Path, Path]:
 
 
 def _by_key(overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """Both `{"train.seeds": [0]}` and `{"train": {"seeds": [0]}}`, as the first."""
+    """Flatten `{"train": {"seeds": [0]}}` to `{"train.seeds": [0]}`."""
     values = {}
     for name, value in overrides.items():
         if name.count(".") == 1:
@@ -81,14 +81,9 @@ def _check(made: Path) -> None:
     try:
         read_settings(made)
     except InputError as error:
-        fault = re.sub(rf"^{re.escape(str(made))}(, line \d+)?: ", "", str(error))
-        raise InputError(f"overrides: {fault}") from None
+        cause = re.sub(rf"^{re.escape(str(made))}(, line \d+)?: ", "", str(error))
+        raise InputError(f"overrides: {cause}") from None
 
 
 def _values(params: Path) -> dict[str, Any]:
     return _by_key(YAML(typ="safe", pure=True).load(params))
-
-
-def _copy(source: Path, target: Path) -> None:
-    with atomic_file(target) as draft:
-        draft.write_bytes(source.read_bytes())

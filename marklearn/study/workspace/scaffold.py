@@ -40,7 +40,7 @@ def create_study(
     own: tuple[str, Sequence[Document]] | None = None,
     strategy: Strategy | None = None,
 ) -> None:
-    """`own` is a name and the user's labelled records, to study in place of the preset's data."""
+    """Make a study folder. `own` is a name and labelled records, to replace the preset's data."""
     if preset not in PRESETS:
         raise InputError(f'there is no preset "{preset}". {suggest(preset, PRESETS)}')
     if own and PRESETS[preset]:
@@ -107,7 +107,7 @@ def link_library(folder: Path) -> None:
 
 
 def _template() -> Path:
-    """The wheel carries the files inside the package. A checkout has them beside it."""
+    """Return the template's folder: inside the package in a wheel, beside it in a checkout."""
     packaged = LIBRARY / "study" / "template"
     return packaged if packaged.is_dir() else LIBRARY.parent
 

@@ -19,7 +19,7 @@ def flow_is_running() -> bool:
 
 @contextmanager
 def passing_failures_to_flow() -> Iterator[None]:
-    """The stage's side."""
+    """In a stage, write an error to the file that the flow reads, and exit."""
     try:
         with system_errors_explained():
             yield
@@ -36,7 +36,7 @@ def passing_failures_to_flow() -> Iterator[None]:
 
 @contextmanager
 def raising_failures_of_stage() -> Iterator[None]:
-    """The flow's side."""
+    """In the flow, raise the error that a failed stage wrote."""
     with TemporaryDirectory() as folder:
         path = Path(folder) / "failure.json"
         os.environ[_VARIABLE] = str(path)

@@ -17,6 +17,7 @@ from marklearn.study import pipeline, steps
 from marklearn.study.execution import distributed
 from marklearn.study.execution.runner import Grid
 from marklearn.study.execution.store import CellStore
+from marklearn.study.workspace import internals
 from marklearn.study.workspace.folder import Study
 
 
@@ -155,7 +156,7 @@ def test_nothing_is_trained_for_a_stage_that_is_fresh_or_that_dvc_can_restore(fo
 
     def to_train():
         with pipeline._repository(str(folder)) as repository:
-            return distributed.datasets_to_train(repository)
+            return internals.datasets_to_train(Study.open("."), repository)
 
     assert to_train() == ["toy"]
     pipeline.run_stage(str(folder), "train@toy")

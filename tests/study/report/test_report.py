@@ -9,8 +9,8 @@ from support import set_params
 from marklearn.learners import METHODS
 from marklearn.study import steps
 from marklearn.study.report import published
+from marklearn.study.report.answer import differences_from_paper
 from marklearn.study.report.findings import Findings
-from marklearn.study.report.published import differences_from_paper
 from marklearn.study.results import Results
 from marklearn.study.workspace.folder import Study
 

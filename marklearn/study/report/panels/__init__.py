@@ -1,10 +1,30 @@
-"""The experiments' parts of the report. Each gives a panel, or None while it is off."""
+"""The experiments' parts of the report. Each module gives a panel, or None while it is off."""
 
-from marklearn.study.report.findings import Findings
-from marklearn.study.report.panels import equal_time, selection, zaidan
-from marklearn.study.report.panels.panel import Panel
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from marklearn.study.protocol.statistics import Gain
+from marklearn.study.report.figure import Line
+from marklearn.study.report.formatting import Table
 
 
-def panels_of(findings: Findings) -> list[Panel]:
-    makers = (selection.panel, equal_time.panel, zaidan.partial_panel, zaidan.lazy_panel)
-    return [panel for make in makers if (panel := make(findings))]
+@dataclass(frozen=True)
+class Panel:
+    # Of its CSV file.
+    name: str
+    title: str
+    # Sentences, which the terminal's summary has too.
+    answer: Sequence[str]
+    tables: Sequence[Table]
+    note: str
+    # Unrounded, for the CSV file.
+    rows: Sequence[Mapping[str, Any]]
+    lines: Sequence[Line] = ()
+    horizontal: str = ""
+
+
+def gain_columns(gain: Gain | None) -> dict[str, float | None]:
+    """Return a gain's columns in a row of the CSV file."""
+    values = (gain.absolute, gain.t, gain.p, gain.p_holm) if gain else (None,) * 4
+    return dict(zip(("gain", "t", "p", "p_holm"), values, strict=True))

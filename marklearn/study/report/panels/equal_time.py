@@ -11,7 +11,7 @@ from marklearn.study.report.answer import answer_index
 from marklearn.study.report.figure import method_line
 from marklearn.study.report.findings import Findings
 from marklearn.study.report.formatting import GAIN_COLUMNS, Table
-from marklearn.study.report.panels.panel import Panel, gain_columns
+from marklearn.study.report.panels import Panel, gain_columns
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from marklearn.study.report import formatting
 from marklearn.study.report.figure import GREY, Line, method_line
 from marklearn.study.report.findings import Findings
 from marklearn.study.report.formatting import GAIN_COLUMNS, Table
-from marklearn.study.report.panels.panel import Panel, gain_columns
+from marklearn.study.report.panels import Panel, gain_columns
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from marklearn.study.report import formatting
 from marklearn.study.report.figure import COLOURS, Line
 from marklearn.study.report.findings import Findings
 from marklearn.study.report.formatting import BLANK, GAIN_COLUMNS, Table
-from marklearn.study.report.panels.panel import Panel, gain_columns
+from marklearn.study.report.panels import Panel, gain_columns
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from support import activated, run, set_params, wait_until
 from marklearn.errors import MarklearnError, system_errors_explained
 from marklearn.files import file_digest
 from marklearn.study import pipeline, steps
-from marklearn.study.workspace import recovery
+from marklearn.study.workspace import internals
 from marklearn.study.workspace.folder import Study
 
 PAGE = 4096
@@ -69,7 +69,7 @@ def test_only_claims_of_living_processes_and_conflicts_of_git_are_left_alone(sma
     def survives(pid, age=0):
         claims.write_text(json.dumps({"write": {"outputs": {"pid": pid, "cmd": "dvc repro"}}}))
         os.utime(claims, (time.time() - age,) * 2)
-        recovery.recover(study)
+        internals.recover(study)
         return claims.exists()
 
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as owner:
@@ -139,7 +139,7 @@ def test_prefect_database_is_set_aside_only_if_unfinished_or_damaged(tmp_path, c
             database.executescript(script)
         if name == "damaged":
             os.truncate(home / "prefect.db", PAGE + 10)
-        recovery.prepare_prefect(home)
+        internals.prepare_prefect(home)
         assert (home / "prefect.db").exists() == (name == "used")
         assert ("set aside" in capsys.readouterr().err) == (name != "used")
 
@@ -270,3 +270,19 @@ def test_study_says_that_its_disk_is_full_at_the_start_or_midway(
     assert re.search(FULL, log.read_text().splitlines()[-1])
     run(*command)
     check_logged(folder)
+
+
+def test_unknown_releases_are_named_and_their_files_left_alone(small, monkeypatch, capfd):
+    assert internals.is_known("dvc") and internals.is_known("prefect")
+    damaged = [small / "dvc.lock", small / ".dvc/tmp/rwlock", small / "home/prefect.db"]
+    for path in damaged:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text('{"cut sho')
+    monkeypatch.setattr(internals, "version", lambda tool: "99.0.1")
+    monkeypatch.setattr(internals, "is_known", internals.is_known.__wrapped__)
+
+    internals.recover(Study.open(small))
+    internals.prepare_prefect(small / "home")
+    assert [path.read_text() for path in damaged] == ['{"cut sho'] * 3
+    said = capfd.readouterr().err
+    assert "dvc 99.0.1" in said and "prefect 99.0.1" in said

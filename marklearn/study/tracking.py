@@ -12,7 +12,6 @@ from marklearn.files import file_lock, json_digest
 from marklearn.study.execution.store import with_peak_memory
 from marklearn.study.results import CellResult, Results
 from marklearn.study.workspace.folder import Study
-from marklearn.study.workspace.versions import original_folder
 from marklearn.terminal import note
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ _SIGNS_OF_DAMAGE = ("file is not a database", "disk image is malformed")
 
 
 def curves_page(study: Study) -> str:
-    """Where MLflow's pages draw the first dataset's learning curves, if it has logged any."""
+    """Return the path of MLflow's page of the first dataset's curves, or "" if it has none."""
     try:
         client = tracking.connect(study.root)
         experiment = client.get_experiment_by_name(experiment_name(study.datasets[0]))
@@ -45,7 +44,7 @@ def experiment_name(dataset: str, experiment: str = "curves") -> str:
 
 def log_results(study: Study, all_results: Sequence[Results]) -> None:
     """Log what MLflow lacks. The results files are the truth, so a failure only warns."""
-    folder = original_folder(study)
+    folder = study.copy_of or study.root
     try:
         with file_lock(
             study.state / "tracking.lock", "Waiting for another run to log its results."
@@ -98,7 +97,7 @@ def _log_dataset(client: "MlflowClient", study: Study, results: Results) -> None
 
 
 def runs_of(client: "MlflowClient", experiment: str, condition: str = "") -> Iterator["Run"]:
-    """Those that a study logged."""
+    """Yield the experiment's runs that a study logged."""
     token = None
     while True:
         page = client.search_runs([experiment], condition, page_token=token)
