@@ -72,7 +72,7 @@ class CachedEncoder:
     def _load(self, sentences: Sequence[str]) -> dict[str, np.ndarray]:
         found, now = {}, time.time()
         query = "UPDATE vectors SET used = ? WHERE key = ? RETURNING crc, vector"
-        with self._surviving_faults(), _transaction() as database:
+        with self._surviving_errors(), _transaction() as database:
             for sentence in sentences:
                 for crc, vector in database.execute(query, (now, self._key(sentence))):
                     if isinstance(vector, bytes) and zlib.crc32(vector) == crc:
@@ -82,13 +82,13 @@ class CachedEncoder:
     def _store(self, vectors: Mapping[str, np.ndarray]) -> None:
         blobs = {self._key(text): row.astype("<f4").tobytes() for text, row in vectors.items()}
         rows = [(key, time.time(), zlib.crc32(blob), blob) for key, blob in blobs.items()]
-        with self._surviving_faults(), _transaction() as database:
+        with self._surviving_errors(), _transaction() as database:
             database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows)
             _evict(database, self._cap)
 
     @contextmanager
-    def _surviving_faults(self) -> Iterator[None]:
-        """The cache only saves time, so no fault of its own stops the work."""
+    def _surviving_errors(self) -> Iterator[None]:
+        """The cache only saves time, so no error of its own stops the work."""
         try:
             yield
         except (sqlite3.Error, OSError) as error:

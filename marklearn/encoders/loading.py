@@ -54,7 +54,7 @@ def encoder_spec(
 
 
 def quality_of(spec: "EncoderSpec") -> Quality | None:
-    """What must stand beside the encoder's name for it to run this way again."""
+    """Return the `--quality` value that reproduces this spec."""
     if spec.pooling == "static":
         return "fast"
     return "balanced" if spec.precision == "int8" else None

@@ -104,17 +104,15 @@ def cpu_session(graph: bytes) -> Any:
     # The graph is already as it should run, and its inputs come in every shape.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_mem_pattern = False
-    # Faults are raised too.
+    # Errors are raised too.
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 @lru_cache(maxsize=2)
 def _load(spec: EncoderSpec) -> _Network:
-    try:
+    with hub.load_errors_explained(f'the encoder "{spec.name}"'):
         return _Network(spec)
-    except Exception as error:
-        raise hub.load_failure(f'the encoder "{spec.name}"', "encoder", error) from error
 
 
 def _is_overruled(stored: Tokenizer, settings: dict[str, Any]) -> bool:

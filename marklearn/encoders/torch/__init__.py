@@ -22,14 +22,9 @@ class TransformerEncoder:
     """Loads its weights on first use, so a run that finds everything cached never does."""
 
     def __init__(self, spec: EncoderSpec, device: str = "auto") -> None:
-        name = str(Path(spec.name).resolve()) if Path(spec.name).is_dir() else spec.name
-        self.spec = replace(
-            spec,
-            name=name,
-            revision=hub.resolve_revision(name, spec.revision),
-            prefix=hub.trained_prefix(name) if spec.prefix is None else spec.prefix,
-            precision="float32",
-        )
+        spec = hub.pinned(spec)
+        prefix = hub.trained_prefix(spec.name) if spec.prefix is None else spec.prefix
+        self.spec = replace(spec, prefix=prefix, precision="float32")
         self._device = device
 
     def encode(self, sentences: Sequence[str], advance: Advance) -> np.ndarray:
@@ -98,13 +93,11 @@ def load_transformer(spec: EncoderSpec, device: str) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     device = pick_device(device)
-    try:
+    with hub.load_errors_explained(f'the encoder "{spec.name}"'):
         try:
             tokenizer, model = _load(spec, local_files_only=True)
         except (OSError, ValueError):
             tokenizer, model = _load(spec, local_files_only=False)
-    except Exception as error:
-        raise hub.load_failure(f'the encoder "{spec.name}"', "encoder", error) from error
     return tokenizer, model.to(device).eval()
 
 
