@@ -1,29 +1,35 @@
 PYTHON ?= python3
 VENV ?= .venv
-STUDY ?= .
+# DVC will not let git ignore dvc.lock, so the sample study has a folder of its own. A checkout that
+# has been edited or run as a study is used as one.
+OWN_STUDY := $(wildcard dvc.lock mlflow.db)$(shell git diff --name-only HEAD -- params.yaml prefect.yaml 2>/dev/null)
+STUDY ?= $(if $(OWN_STUDY),.,studies/sample)
 PORT ?= 5000
 BENCH ?= peers accuracy robustness evidence speed cold_train predict finetune annotate cluster orchestration
 
+SAMPLE := $(filter studies/sample,$(STUDY))
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
-TORCH := $(shell grep -o '^torch==[0-9.]*' requirements.lock)
+TORCH := $(shell grep -o '^torch==[0-9.]*' requirements.lock | tail -n 1)
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 # One thread in each worker: the tests' models are tiny, and idle threads spin.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: run paper ui serve test test-all lint bench install cpu-torch lock
 
-run: $(INSTALLED)  ## The study of params.yaml: at first, the sample corpus.
-	@$(BIN)/marklearn study
+run: $(INSTALLED) | $(SAMPLE)  ## The study: at first, of the sample corpus.
+	@$(BIN)/marklearn study "$(STUDY)"
 
-paper: $(INSTALLED)  ## ASRS, IMDb and AIvsCR under the paper's protocol, in studies/paper.
-	@test -d studies/paper || $(BIN)/marklearn init studies/paper --preset paper >/dev/null
+paper: $(INSTALLED) | studies/paper  ## ASRS, IMDb and AIvsCR under the paper's protocol.
 	@$(BIN)/marklearn study studies/paper
 
-ui: $(INSTALLED)  ## MLflow's pages. STUDY=studies/paper shows that study.
+studies/sample studies/paper: | $(INSTALLED)
+	@$(BIN)/marklearn init $@ --preset $(@F) >/dev/null
+
+ui: $(INSTALLED) | $(SAMPLE)  ## MLflow's pages. STUDY=studies/paper shows that study.
 	@$(BIN)/marklearn ui "$(STUDY)" --port $(PORT)
 
-serve: $(INSTALLED)  ## Prefect, a worker and MLflow, with the deployments of prefect.yaml.
+serve: $(INSTALLED) | $(SAMPLE)  ## Prefect, a worker and MLflow, with the deployments of prefect.yaml.
 	@$(BIN)/marklearn serve "$(STUDY)" $(FLAGS)
 
 test: $(INSTALLED)
@@ -57,7 +63,7 @@ $(VENV)/.peers: $(INSTALLED)
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.exit("marklearn needs Python 3.11 or later: set PYTHON." if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "marklearn needs Python 3.11 to 3.14: set PYTHON.")'
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	@$(MAKE) --no-print-directory cpu-torch
 	@echo "Installing marklearn and its dependencies. This takes a few minutes, once."
