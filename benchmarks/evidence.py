@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from marklearn.corpus.sentences import Splitter
 from marklearn.corpus.sources import fetch
 from marklearn.encoders import DEFAULT_ENCODER
 from marklearn.encoders.base import EncoderSpec, encode_documents
 from marklearn.encoders.loading import open_encoder
 from marklearn.errors import exit_on_failure
+from marklearn.learners.settings import TrainConfig
+from marklearn.model import training
 from marklearn.model.evaluation import evidence_quality
-from marklearn.model.training import train_model
 from marklearn.study.protocol.budgets import document_sequence
 from marklearn.terminal import table
 from marklearn.version import LIBRARY
@@ -34,7 +34,7 @@ def main(split: str) -> None:
         for seed in SEEDS:
             train = [pool[index] for index in document_sequence(pool, seed)[:budget]]
             models = {
-                method: train_model(train, encoder, method, Splitter(), seed)
+                method: training.train(train, TrainConfig(method=method, seed=seed), encoder)
                 for method in ("labels-only", "lwr-rc", "auto")
             }
             models["auto, no highlighter"] = replace(models["auto"], highlighter=None)

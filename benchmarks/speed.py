@@ -24,8 +24,8 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.device import cpu_threads
 from marklearn.encoders.loading import DEFAULT_QUALITY, encoder_spec, open_encoder
 from marklearn.errors import MarklearnError, exit_on_failure
-from marklearn.learners import DEFAULT_METHOD
-from marklearn.model.training import drop_test_and_leaks, train_model
+from marklearn.learners.settings import TrainConfig
+from marklearn.model.training import drop_test_and_leaks, train
 from marklearn.terminal import table
 
 DATASETS, REPEATS = ("asrs", "imdb"), 5
@@ -80,9 +80,7 @@ def refits(pools: Pools, documents: int) -> Iterator[str]:
     encoder, rows = open_encoder(encoder_spec(), "cpu"), []
 
     def fit(pool: Sequence[Document]) -> None:
-        train_model(
-            drop_test_and_leaks(pool, "the pool"), encoder, DEFAULT_METHOD, Splitter(), device="cpu"
-        )
+        train(drop_test_and_leaks(pool, "the pool"), TrainConfig(device="cpu"), encoder)
 
     for dataset, pool in pools.items():
         fit(pool[:documents])

@@ -1,6 +1,6 @@
 """Train a new version when the annotations have changed, and promote it if it is no worse."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
@@ -21,6 +21,7 @@ def retrain(
     language: str = "en",
     multi_label: bool = False,
     reading: dict[str, str] | None = None,
+    training: dict[str, Any] | None = None,
 ) -> str:
     """Retrain on changed annotations, and move the champion alias if the result is no worse."""
     report = jobs.retrain(
@@ -35,6 +36,7 @@ def retrain(
         language=language,
         multi_label=multi_label,
         reading=reading,
+        training=training,
     )
     create_markdown_artifact(report.markdown, key="retrain")
     return report.text

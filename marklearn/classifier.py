@@ -1,6 +1,6 @@
 """The Python API, after scikit-learn's conventions."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -13,18 +13,17 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from marklearn.corpus.arrays import Labels, as_list, documents_from_texts, indicators, plain
-from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import Encoder
-from marklearn.encoders.loading import encoder_spec, open_encoder, quality_of
+from marklearn.encoders.loading import quality_of
 from marklearn.errors import InputError
-from marklearn.learners import METHODS, method_or_default
 from marklearn.learners.metrics import decide
-from marklearn.learners.settings import tuning_settings
+from marklearn.learners.settings import TrainConfig
 from marklearn.model.storage import load_model, save_model
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches
-from marklearn.model.training import train_model
+from marklearn.model.training import train
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RationaleClassifier(ClassifierMixin, BaseEstimator):
     """A text classifier that learns from labels and from the words that decided them.
 
@@ -34,90 +33,90 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     quality : "fast", "balanced" or "best". None is "balanced", or "best" for a named encoder.
     encoder : a Hugging Face model or folder, a word2vec file, or "tfidf", which needs no download.
         None leaves the choice to the quality and the language.
+    pooling : "mean", "cls" or "static", which makes one vector of a sentence's tokens.
+    prefix : the text put before each sentence. None is the one that the encoder was trained with.
+    max_tokens : the encoder's window.
+    lambdas : the weights of lwr-rc's ranking losses. A list of one value sets both to it.
     finetune : "none", "all", or how many of the encoder's top layers to train.
-    epochs : of fine-tuning. None means 10.
-    language : of the texts, for cutting them into sentences and for choosing the encoder.
-    device : "auto", "cpu", "cuda" or "mps", for the encoder.
-    random_state : seeds the first weights.
+    epochs, encoder_learning_rate, batch_documents, max_sentences, gradient_checkpointing :
+        the settings of fine-tuning, as for `marklearn train`. None is the command's default.
+    equal_classes : whether the classes are equally large among `fit`'s unlabelled texts.
+    language : the texts' language code, for cutting sentences and for choosing the encoder.
+    device : "auto", "cpu", "cuda" or "mps", where the encoder runs.
+    random_state : seeds the first weights and the folds.
+
+    Examples
+    --------
+    >>> texts = ["You charged me twice.", "Refund the fee.", "The app crashes.", "It is frozen."]
+    >>> labels = ["billing", "billing", "technical", "technical"]
+    >>> rationales = [["charged"], ["Refund"], ["crashes"], None]
+    >>> classifier = RationaleClassifier(encoder="tfidf").fit(texts, labels, rationales)
+    >>> classifier.predict(["It crashes at login."]).tolist()
+    ['technical']
     """
+
+    method: str | None = None
+    quality: str | None = None
+    encoder: str | None = None
+    pooling: str | None = None
+    prefix: str | None = None
+    max_tokens: int = 128
+    lambdas: list[float] | None = None
+    finetune: str | int = "none"
+    epochs: int | None = None
+    encoder_learning_rate: float | None = None
+    batch_documents: int | None = None
+    max_sentences: int | None = None
+    gradient_checkpointing: bool = False
+    equal_classes: bool = False
+    language: str = "en"
+    device: str = "auto"
+    random_state: Any = 0
 
     # With metadata routing on, searches and pipelines pass rationales without being told to.
     __metadata_request__fit: ClassVar = {"rationales": True}
 
-    def __init__(
-        self,
-        *,
-        method: str | None = None,
-        quality: str | None = None,
-        encoder: str | None = None,
-        finetune: str | int = "none",
-        epochs: int | None = None,
-        language: str = "en",
-        device: str = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self.method = method
-        self.quality = quality
-        self.encoder = encoder
-        self.finetune = finetune
-        self.epochs = epochs
-        self.language = language
-        self.device = device
-        self.random_state = random_state
-
-    def fit(self, X: Any, y: Any, rationales: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, rationales: Any = None, unlabelled: Any = None) -> Self:
         """Learn from texts, their labels, and for each text None or a list of rationales.
 
         A rationale is a phrase of the text, a (start, end) pair, or a dict with those two keys.
         For multi-label, `y` has a list of labels for each text, or is a matrix of 0 and 1.
+        `unlabelled` holds more texts of the same kind, from which "auto" learns too.
         """
-        finetune = plain(self.finetune)
-        epochs = None if finetune in ("none", 0) else plain(self.epochs)
-        settings = tuning_settings(finetune, epochs=epochs)
-        is_tuned = settings.finetune != "none"
-        method = method_or_default(self.method, is_tuned)
-        documents = documents_from_texts(X, rationales)
-        labels = Labels.read(y, len(documents))
-        documents = labels.put_on(documents)
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
+        options = {name: plain(value) for name, value in self.get_params().items()}
+        if not isinstance(seed := options.pop("random_state"), int):
             seed = check_random_state(seed).randint(2**31 - 1)
         if seed < 0:
             raise InputError(f"random_state is {seed}. Use 0 or more.")
-        spec = encoder_spec(self.quality, self.encoder, self.language, is_tuned=is_tuned)
-        encoder = open_encoder(METHODS[method].encoder_spec(spec), self.device)
-        model = train_model(
-            documents,
-            encoder,
-            method,
-            Splitter(self.language),
-            int(seed),
-            settings=settings,
-            device=self.device,
-            classes=range(len(labels.classes)),
-        )
-        training = {**model.training, "indicators": labels.are_indicators}
+        config = TrainConfig.of(**options, seed=seed % 2**32)
+        documents = documents_from_texts(X, rationales)
+        labels = Labels.read(y, len(documents))
+        documents, classes = labels.put_on(documents), range(len(labels.classes))
+        pile = documents_from_texts(() if unlabelled is None else unlabelled)
+        pile, encoder = [each for each in pile if each.text.strip()], config.open_encoder()
+        model = train(documents, config, encoder, unlabelled=pile, classes=classes)
+        training = model.training.model_copy(update={"indicators": labels.are_indicators})
         model = replace(model, classes=labels.classes, training=training)
         return self._adopt(model, model.predictor.encoder(encoder, self.device))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """[texts, classes_]. An empty text gets the classes' shares in training."""
+        """Return an array of [texts, classes_]. An empty text gets the training shares."""
         predictions = self._predictions(X, explain=False)
-        shares = np.array(self._model.training["documents_by_class"]) / self._model.documents
+        shares = np.array(self._model.training.documents_by_class) / self._model.documents
         rows = [each.probabilities if each else shares for each in predictions]
         return np.array(rows).reshape(len(rows), len(shares))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Labels in the form that `fit` was given them."""
+        """Return labels in the form that `fit` was given them."""
         decided = decide(self.predict_proba(X), self._model.multi_label)
         if not self._model.multi_label:
             return self.classes_[decided]
-        if self._model.training.get("indicators"):
+        if self._model.training.indicators:
             return decided.astype(int)
         return np.fromiter((self.classes_[flags].tolist() for flags in decided), object)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy. For multi-label, the share of texts whose labels are all right."""
+        """Return the share of texts whose label is right, or whose labels all are."""
         check_is_fitted(self)
         if not self._model.multi_label:
             return super().score(X, y, sample_weight)
@@ -132,7 +131,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         return float(np.average([a == b for a, b in pairs], weights=sample_weight))
 
     def explain(self, X: Any) -> list[list[Evidence]]:
-        """For each text, the sentences behind its prediction: start, end and weight."""
+        """Return for each text the sentences behind its prediction: start, end and weight."""
         return [each.evidence if each else [] for each in self._predictions(X, explain=True)]
 
     def save(self, path: str | PathLike[str], *, bundle: bool = False) -> None:
@@ -142,15 +141,16 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, device: str = "auto") -> Self:
+        """Open a folder that `save` or `marklearn train` wrote."""
         model = load_model(Path(path))
         classifier = cls(
             method=model.method,
             quality=quality_of(model.encoder_spec),
             encoder=model.encoder_spec.name,
-            finetune=model.training.get("finetune", "none"),
+            finetune=model.training.finetune,
             language=model.splitter.language,
             device=device,
-            random_state=model.training["seed"],
+            random_state=model.training.seed,
         )
         return classifier._adopt(model, model.open_encoder(device))
 

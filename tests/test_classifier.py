@@ -1,5 +1,8 @@
 import datetime
+import doctest
 import enum
+import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -11,6 +14,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from support import json_lines, multi_label_records, records
 
 from marklearn import InputError, RationaleClassifier
+from marklearn.learners.settings import TrainConfig
 
 FRAME = pd.DataFrame(records(12), index=range(500, 488, -1))
 FRESH = pd.DataFrame(records(40, seed=1))
@@ -90,6 +94,27 @@ def test_clone_keeps_the_parameters_and_forgets_the_fit():
     assert copy.get_params()["random_state"] == 3
     with pytest.raises(NotFittedError):
         copy.predict(["Hi."])
+
+
+def test_every_flag_of_train_is_a_parameter():
+    flags = {name for name, field in TrainConfig.model_fields.items() if field.description}
+    assert flags - {"seed"} <= set(RationaleClassifier().get_params())
+
+
+def test_the_docstrings_example_runs():
+    assert doctest.testmod(sys.modules[RationaleClassifier.__module__]) == (0, 5)
+
+
+def test_unlabelled_texts_and_lambdas_reach_the_learner(tmp_path):
+    def stored(classifier, **more):
+        classifier.fit(FRAME.text, FRAME.label, FRAME.rationales, **more).save(tmp_path)
+        return json.loads((tmp_path / "model.json").read_text())
+
+    pile = [each["text"] for each in records(30, seed=5)]
+    found = stored(RationaleClassifier(encoder="tfidf"), unlabelled=pile)
+    assert found["training"]["unlabelled_documents"] == 30
+    found = stored(RationaleClassifier(encoder="tfidf", method="lwr-rc", lambdas=[0.125]))
+    assert found["chosen"]["lambda_1"] == 0.125
 
 
 def test_python_and_the_command_line_train_and_read_the_same_models(cli, model):

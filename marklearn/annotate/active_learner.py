@@ -20,14 +20,12 @@ from marklearn.corpus.schema import parse_record
 from marklearn.corpus.sentences import Splitter
 from marklearn.corpus.words import words, words_under
 from marklearn.encoders.base import EncodedCorpus, Encoder, encode_documents
-from marklearn.encoders.loading import encoder_spec, open_encoder
 from marklearn.errors import InputError
-from marklearn.learners import DEFAULT_METHOD
 from marklearn.learners.metrics import confidence
 from marklearn.learners.selection import most_instructive
 from marklearn.model.storage import save_model
 from marklearn.model.trained import Model, Prediction
-from marklearn.model.training import drop_test_and_leaks, train_model
+from marklearn.model.training import drop_test_and_leaks, train
 from marklearn.project.answers import Highlight
 from marklearn.terminal import muted
 
@@ -109,8 +107,7 @@ class Candidates:
 class ActiveLearner:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._splitter = setup, Splitter(setup.language)
-        spec = encoder_spec(setup.quality, setup.encoder, setup.language)
-        self._encoder = open_encoder(spec, setup.device)
+        self._encoder = setup.open_encoder()
         self._candidates = Candidates(setup.project, self._encoder, self._splitter)
         self._generator = np.random.default_rng(0)
         self._model: Model | None = None
@@ -136,7 +133,7 @@ class ActiveLearner:
             self._obstacle = str(error) if has_two else _TOO_FEW
             return
         if documents != self._learnt:
-            self._model = train_model(documents, self._encoder, DEFAULT_METHOD, self._splitter)
+            self._model = train(documents, self._setup, self._encoder)
             self._learnt = documents
 
     def read_on(self) -> None:
@@ -200,8 +197,8 @@ class ActiveLearner:
 
 
 def _suggestion(model: Model, text: str, prediction: Prediction) -> Suggestion:
-    chances = prediction.probabilities
-    _, indices = model.claims(chances[None])
+    probabilities = prediction.probabilities
+    _, indices = model.claims(probabilities[None])
     labels, all_words = [str(model.classes[index]) for index in indices], words(text)
     highlights = []
     for label in labels:
@@ -212,7 +209,7 @@ def _suggestion(model: Model, text: str, prediction: Prediction) -> Suggestion:
                 start, end = all_words[under[0]].start, all_words[under[-1]].end
                 own = label if model.multi_label else None
                 highlights.append(Highlight(start=start, end=end, label=own))
-    sure = confidence(chances, model.multi_label)
+    sure = confidence(probabilities, model.multi_label)
     return Suggestion(labels=labels, confidence=float(sure), highlights=highlights)
 
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import StringConstraints
 
 from marklearn.annotate import Order
 from marklearn.corpus.merge import Strategy
-from marklearn.encoders.loading import Quality
+from marklearn.learners.settings import TrainConfig
 
 LONGEST_NAME = 80
 Name = Annotated[
@@ -15,13 +15,9 @@ Name = Annotated[
 ]
 
 
-class Setup(BaseModel, frozen=True):
+class Setup(TrainConfig):
     project: Path
     model: Path
     annotator: Name
     order: Order
-    quality: Quality | None = None
-    encoder: str | None = None
-    device: str = "auto"
-    language: str = "en"
     merge: Strategy = "intersection"

@@ -1,43 +1,29 @@
 """annotate."""
 
-import functools
-import inspect
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from marklearn.annotate import DEFAULT_ORDER, Order
-from marklearn.cli.options import Device, EncoderName, EncoderQuality, Language, Merge, reads_data
+from marklearn.cli.options import Merge, reads_data, trains
 from marklearn.encoders import TFIDF
-from marklearn.encoders.loading import encoder_spec, open_encoder
 from marklearn.errors import InputError
+from marklearn.learners.settings import LearnerSettings, TrainConfig
 from marklearn.project import DEFAULT_OVERLAP
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
 
 
-def _without_label_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Here --labels names the classes, and not a file of labels as it does elsewhere."""
-
-    @functools.wraps(command)
-    def narrowed(**arguments: Any) -> None:
-        command(**arguments, labels=None)
-
-    kept = [
-        each for each in inspect.signature(command).parameters.values() if each.name != "labels"
-    ]
-    vars(narrowed)["__signature__"] = inspect.Signature(kept)
-    return narrowed
-
-
-@_without_label_table
-@reads_data
+# Here --labels names the classes, and not a file of labels as it does elsewhere.
+@partial(reads_data, without=["labels"])
+@trains(without=["method", "equal_classes", *LearnerSettings.model_fields])
 def annotate(
     file: Annotated[Path, Argument(metavar="FILE", help="Documents, or a project file to resume.")],
     reading: "ReadOptions",
+    config: TrainConfig,
     classes: Annotated[
         str | None, Option("--labels", metavar="A,B", help="The classes, in the keys' order.")
     ] = None,
@@ -62,11 +48,7 @@ def annotate(
         Path | None,
         Option("--output", "-o", metavar="MODEL", help="Where the page saves the model."),
     ] = None,
-    quality: EncoderQuality = None,
-    encoder: EncoderName = None,
     merge: Merge = "intersection",
-    language: Language = "en",
-    device: Device = "auto",
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")
     ] = "127.0.0.1",
@@ -80,7 +62,6 @@ def annotate(
     """Label and highlight documents on a local page, while a model learns from them."""
     from marklearn.annotate.options import LONGEST_NAME, Setup
     from marklearn.annotate.server import listen, serve
-    from marklearn.corpus.sentences import Splitter
     from marklearn.project.importing import open_project
     from marklearn.project.settings import ProjectOverrides
 
@@ -88,9 +69,8 @@ def annotate(
         raise InputError(f"--annotator: give a name of 1 to {LONGEST_NAME} characters.")
     labels = [name.strip() for name in classes.split(",") if name.strip()] if classes else None
     # What would stop the learner is refused now, and not on the page. No weights are loaded.
-    Splitter(language)
-    if encoder != TFIDF:
-        open_encoder(encoder_spec(quality, encoder, language))
+    if config.encoder != TFIDF:
+        config.open_encoder()
     if output:
         from marklearn.model.storage import check_destination
 
@@ -104,10 +84,7 @@ def annotate(
             model=output or path.with_name(f"{path.stem}-model"),
             annotator=annotator,
             order=order,
-            quality=quality,
-            encoder=encoder,
-            device=device,
-            language=language,
             merge=merge,
+            **config.model_dump(),
         )
         serve(setup, listener, token, browser)

@@ -6,16 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from marklearn.cli.options import (
-    EncoderName,
-    EncoderQuality,
-    Explain,
-    Language,
-    Merge,
-    MinConfidence,
-    reads_data,
-)
-from marklearn.learners import DEFAULT_METHOD
+from marklearn.cli.options import Explain, Merge, MinConfidence, MultiLabel, reads_data, trains
+from marklearn.learners.settings import TrainConfig
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
@@ -27,8 +19,10 @@ Name = Annotated[str, Option("--name", metavar="NAME", help="The model in MLflow
 
 
 @reads_data
+@trains(without=["equal_classes"])
 def retrain(
     reading: "ReadOptions",
+    config: TrainConfig,
     folder: Folder = Path(),
     data: Annotated[
         list[Path] | None,
@@ -47,14 +41,8 @@ def retrain(
             show_default="the test split, or a fifth of the data",
         ),
     ] = None,
-    method: Annotated[str, Option(metavar="NAME", help="As for `train`.")] = DEFAULT_METHOD,
-    quality: EncoderQuality = None,
-    encoder: EncoderName = None,
     merge: Merge = "intersection",
-    language: Language = "en",
-    multi_label: Annotated[
-        bool, Option("--multi-label", help="Even if no document has two labels.")
-    ] = False,
+    multi_label: MultiLabel = False,
 ) -> None:
     """Train on changed annotations, and promote the model if it is no worse."""
     from marklearn import jobs
@@ -64,12 +52,9 @@ def retrain(
         data=data,
         name=name,
         held_out=held_out,
-        method=method,
-        quality=quality,
-        encoder=encoder,
         merge=merge,
-        language=language,
         multi_label=multi_label,
+        training=config.model_dump(exclude_unset=True),
         reading=_given(reading),
     )
     print(report.text)

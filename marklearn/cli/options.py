@@ -2,14 +2,16 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from marklearn.encoders.loading import Quality
+from marklearn.corpus.merge import Strategy
 from marklearn.errors import InputError
+from marklearn.learners import FINE_TUNING, METHODS
+from marklearn.learners.settings import TrainConfig
 from marklearn.terminal import muted
 
 if TYPE_CHECKING:
@@ -27,20 +29,14 @@ EncoderName = Annotated[
         show_default="the quality's",
     ),
 ]
-EncoderQuality = Annotated[
-    Quality | None, Option(help="Trades time for accuracy.", show_default="balanced")
-]
-Language = Annotated[
-    str, Option(metavar="CODE", help="Of the texts. Any but en takes a multilingual encoder.")
-]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Option(help="Where the encoder runs.")]
-Merge = Annotated[
-    Literal["intersection", "union", "majority"],
-    Option(help="Keep the words that all, any or most annotators marked."),
-]
+Merge = Annotated[Strategy, Option(help="Keep the words that all, any or most annotators marked.")]
+MultiLabel = Annotated[bool, Option("--multi-label", help="Even if no document has two labels.")]
 Explain = Annotated[bool, Option("--explain", help="Add the deciding sentences.")]
 MinConfidence = Annotated[float, Option(min=0, max=1, help="Give no label below this probability.")]
+Command = Callable[..., None]
 
+_METAVARS = {"finetune": "none|K|all", "method": "NAME", "encoder": "NAME", "language": "CODE"}
 _READING = {
     "format": (str, "NAME", "The format, where detection does not find it."),
     "encoding": (str, "NAME", "The text encoding, such as cp1252."),
@@ -54,31 +50,69 @@ _READING = {
 }
 
 
-def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+def with_flags(
+    argument: str, flags: Mapping[str, Any], gather: Callable[..., Any]
+) -> Callable[[Command], Command]:
+    """Replace a command's `argument` by `flags`, whose values `gather` makes into that argument."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gathering(**arguments: Any) -> None:
+            gathered = gather(**{name: arguments.pop(name) for name in flags})
+            command(**arguments, **{argument: gathered})
+
+        own = inspect.signature(command).parameters.values()
+        parameters = [parameter for parameter in own if parameter.name != argument] + [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for name, kind in flags.items()
+        ]
+        vars(gathering)["__signature__"] = inspect.Signature(parameters)
+        gathering.__annotations__ = {each.name: each.annotation for each in parameters}
+        return gathering
+
+    return decorate
+
+
+def reads_data(command: Command, without: Sequence[str] = ()) -> Command:
     """Give the command one flag for each way of reading, gathered into its `reading` argument."""
+    flags = {
+        name: Annotated[kind | None, Option(_flag(name), metavar=metavar, help=explanation)]
+        for name, (kind, metavar, explanation) in _READING.items()
+        if name not in without
+    }
+    return with_flags("reading", flags, _read_options)(command)
 
-    @functools.wraps(command)
-    def gathering(**arguments: Any) -> None:
-        from marklearn.corpus.readers import ReadOptions
 
-        reading = ReadOptions(**{name: arguments.pop(name) for name in _READING})
-        command(**arguments, reading=reading)
+def _read_options(**flags: Any) -> "ReadOptions":
+    from marklearn.corpus.readers import ReadOptions
 
-    own = inspect.signature(command).parameters.values()
-    parameters = [parameter for parameter in own if parameter.name != "reading"]
-    for name, (kind, metavar, explanation) in _READING.items():
-        option = Option(f"--{name.replace('_', '-')}", metavar=metavar, help=explanation)
-        parameters.append(
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None,
-                annotation=Annotated[kind | None, option],
+    return ReadOptions(**flags)
+
+
+def trains(*, without: Sequence[str] = ()) -> Callable[[Command], Command]:
+    """Give the command the flags of TrainConfig, gathered into its `config` argument."""
+    flags = {}
+    for name, field in TrainConfig.model_fields.items():
+        if field.description and name not in without:
+            kind: Any = {"lambdas": list[float], "finetune": str}.get(name, field.annotation)
+            shown = str(field.default) if field.default not in (None, False) else False
+            option = Option(
+                _flag(name), metavar=_METAVARS.get(name), help=field.description, show_default=shown
             )
-        )
-    vars(gathering)["__signature__"] = inspect.Signature(parameters)
-    gathering.__annotations__ = {each.name: each.annotation for each in parameters}
-    return gathering
+            flags[name] = Annotated[kind | None, option]
+    return with_flags("config", dict(sorted(flags.items())), _train_config)
+
+
+def _train_config(**flags: Any) -> TrainConfig:
+    config = TrainConfig.of(**flags)
+    unread = {*FINE_TUNING, "lambdas"} - {"finetune", *METHODS[config.method].settings}
+    if not config.is_tuned and (idle := sorted(unread & config.model_fields_set)):
+        raise InputError(f"{idle[0]} applies only with finetune. Set both, or neither.")
+    return config
+
+
+def _flag(name: str) -> str:
+    return "--lambda" if name == "lambdas" else f"--{name.replace('_', '-')}"
 
 
 def named(paths: Sequence[Path]) -> str:

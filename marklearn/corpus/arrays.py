@@ -14,7 +14,7 @@ from marklearn.errors import InputError
 
 
 def as_list(column: Any, name: str, length: int | None = None) -> list[Any]:
-    """By position, whatever a pandas index says."""
+    """Return the column's values by position, whatever a pandas index says."""
     is_table = getattr(column, "ndim", 1) == 2
     if is_table and column.shape[1] == 1:
         column = np.asarray(column, dtype=object)[:, 0]
@@ -31,7 +31,7 @@ def as_list(column: Any, name: str, length: int | None = None) -> list[Any]:
 
 
 def plain(value: Any) -> Any:
-    """The value in Python's own types, with None for the several ways to say missing."""
+    """Return the value in Python's own types, with None for the several ways to say missing."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "mM":
         value = value.tolist()
     if isinstance(value, list):
@@ -95,7 +95,7 @@ class Labels:
         return cls(classes, [position[label] for label in given])
 
     def put_on(self, documents: Sequence[Document]) -> list[Document]:
-        """As training documents. A rationale's own label becomes a position too."""
+        """Return training documents, whose labels and rationales' labels are positions."""
         named = {label_key(label): index for index, label in enumerate(self.classes)}
         labelled = []
         for document, label in zip(documents, self.positions, strict=True):
@@ -118,7 +118,7 @@ class Labels:
 
 
 def indicators(y: Any) -> np.ndarray | None:
-    """The labels as a matrix, if scikit-learn would take them for one."""
+    """Return the labels as a matrix, if scikit-learn would take them for one."""
     try:
         matrix = np.asarray(y.toarray() if sparse.issparse(y) else y)
         if matrix.dtype == object and hasattr(y, "columns"):

@@ -12,14 +12,14 @@ from marklearn.terminal import counted, note
 
 
 def label_key(label: object) -> str:
-    """Equal for spellings of one class: "Billing" and "billing ", or 1 and "1"."""
+    """Return a key that spellings of one class share: "Billing" and "billing ", or 1 and "1"."""
     if isinstance(label, float) and label.is_integer():
         label = int(label)
     return text_key(str(label))
 
 
 def class_position(label: object, classes: Sequence[object]) -> int | None:
-    """Of the class that is the label exactly, or else of one that is a spelling of it."""
+    """Return the position of the class that equals the label, or else is a spelling of it."""
     for spelling in (repr, label_key):
         known = [spelling(each) for each in classes]
         if spelling(label) in known:
@@ -90,7 +90,7 @@ def split_joined(records: Sequence[Document], is_multi_label: bool = False) -> l
 def labelled_records(
     records: Iterable[Document], source: str, multi_label: bool | None = None
 ) -> list[Document]:
-    """The records that have a text and a label. The others are counted aloud.
+    """Return the records that have a text and a label. The others are counted aloud.
 
     In multi-label data, which by default is data where a record has two labels, every label
     becomes a tuple, and an empty one says that no class applies.
@@ -128,7 +128,7 @@ def labelled_records(
 
 
 def classes_of(documents: Iterable[Document], source: str) -> list[Label]:
-    """The classes in the one order that everything uses. There must be two or more."""
+    """Return the classes in the one order that everything uses. There must be two or more."""
     labels = {label for document in documents for label in document.labels}
     if len(labels) < 2:
         found = f'every document has the label "{labels.pop()}"' if labels else "no label is left"

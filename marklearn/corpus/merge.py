@@ -60,7 +60,7 @@ class Merged:
 
 
 def group_versions(records: Iterable[Document]) -> list[list[Document]]:
-    """The records of each id, in order of first appearance, checked to be of one document."""
+    """Group the records by id, in order of appearance, and check that each is one document."""
     groups: dict[str, list[Document]] = {}
     for record in records:
         group = groups.setdefault(str(record.id), [])
@@ -121,7 +121,7 @@ def _by_whole_label(voters: Sequence[Document], strategy: Strategy) -> Document 
 
 
 def _by_each_label(voters: Sequence[Document], strategy: Strategy) -> Document | None:
-    """Multi-label: each label has its own vote, and its own rationales."""
+    """Merge multi-label records, where each label has its own vote and its own rationales."""
     votes = Counter(label for voter in voters for label in voter.labels)
     labels = sorted((label for label in votes if 2 * votes[label] > len(voters)), key=str)
     if not labels and 2 * sum(not voter.labels for voter in voters) <= len(voters):
@@ -139,7 +139,7 @@ def _by_each_label(voters: Sequence[Document], strategy: Strategy) -> Document |
 
 
 def merge_rationales(versions: Sequence[Document], strategy: Strategy) -> tuple[Span, ...]:
-    """The runs of words that all, any or most of the annotators marked."""
+    """Return the runs of words that all, any or most of the annotators marked."""
     if len(versions) == 1:
         return versions[0].rationales
     needed = {"intersection": len(versions), "union": 1, "majority": len(versions) // 2 + 1}

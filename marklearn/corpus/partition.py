@@ -10,7 +10,7 @@ from marklearn.files import json_digest
 
 
 def text_key(text: str) -> str:
-    """Equal for texts that differ only in case or spacing."""
+    """Return a key that texts share if they differ only in case or spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
@@ -51,7 +51,7 @@ def partition(
 
 
 def separate_leaks(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
-    """The documents to keep, and those whose text also stands in a later split."""
+    """Return the documents to keep, and those whose text also stands in a later split."""
     ranks = [SPLITS.index(document.split or "train") for document in documents]
     keys = [text_key(document.text) for document in documents]
     latest = dict(sorted(zip(keys, ranks, strict=True), key=lambda pair: pair[1]))

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import NormalDist, fmean
 from typing import Any, get_args
 
 from marklearn.corpus.merge import Strategy, group_versions, merge
@@ -22,7 +22,7 @@ AGREEMENT_COLUMNS = (
 
 
 def corpus_statistics(documents: Sequence[Document]) -> list[dict[str, Any]]:
-    """One row a split, for documents that are cut into sentences."""
+    """Return one row a split, for documents that are cut into sentences."""
     rows = []
     for split in SPLITS:
         if members := [document for document in documents if document.split == split]:
@@ -53,7 +53,7 @@ class Agreement:
     same_label_share: float | None
 
     def formatted(self) -> list[object]:
-        """Under AGREEMENT_COLUMNS."""
+        """Return the cells that stand under AGREEMENT_COLUMNS."""
         shares = (self.overlapping_share, self.same_label_share)
         return [
             self.annotator,
@@ -65,7 +65,7 @@ class Agreement:
 
 
 def agreement(records: Iterable[Document]) -> list[Agreement]:
-    """One row an annotator. A rationale overlaps another when they share a word."""
+    """Return one row an annotator. A rationale overlaps another when they share a word."""
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for versions in group_versions(records):
         all_words = words(versions[0].text)
@@ -105,7 +105,7 @@ def _share(part: int, whole: int) -> float | None:
 
 
 def kept_by_strategy(records: Sequence[Document]) -> list[dict[str, Any]]:
-    """One row a strategy, over the documents that several annotated. Empty if there are none."""
+    """Return one row a strategy, over the documents that several people annotated."""
     shared = [each for group in group_versions(records) if len(group) > 1 for each in group]
     return [
         {
@@ -123,3 +123,11 @@ def kept_by_strategy(records: Sequence[Document]) -> list[dict[str, Any]]:
 def _marked_words(document: Document) -> int:
     all_words = words(document.text)
     return len({word for span in document.rationales for word in words_under(span, all_words)})
+
+
+def wilson_interval(hits: float, total: float, level: float = 0.95) -> tuple[float, float]:
+    """Return Wilson's interval for the share hits / total."""
+    z, share = NormalDist().inv_cdf((1 + level) / 2), hits / total
+    spread = z * (hits * (1 - share) + z**2 / 4) ** 0.5
+    low, high = ((hits + z**2 / 2 + side * spread) / (total + z**2) for side in (-1, 1))
+    return min(max(low, 0.0), share), max(min(high, 1.0), share)

@@ -52,7 +52,7 @@ def _test_split(documents: Sequence[Document]) -> list[Document]:
 
 
 def _drawn(documents: Sequence[Document], seen: np.ndarray) -> list[Document]:
-    """By each text's own hash, so that none changes sides as the data grows.
+    """Draw a fifth by each text's own hash, so that none changes sides as the data grows.
 
     What the champion has learnt from could judge nothing, so it stays in training.
     """
@@ -71,9 +71,11 @@ class Promotion:
     metrics: dict[str, float]
 
 
-def judge(challenger: Model, champion: Model | None, documents: Sequence[Document]) -> Promotion:
-    """`documents` are ones that neither has learnt from."""
-    ours = _scores(challenger, documents)
+def judge(
+    challenger: Model, champion: Model | None, documents: Sequence[Document], device: str = "auto"
+) -> Promotion:
+    """Compare the two models on documents that neither has learnt from."""
+    ours = _scores(challenger, documents, device)
     metrics = {"training_documents": challenger.documents, "held_out_documents": len(documents)}
     figures: dict[str, float] = metrics | ours
     held_out = counted(len(documents), "held-out document")
@@ -81,7 +83,7 @@ def judge(challenger: Model, champion: Model | None, documents: Sequence[Documen
         scored = f" Its macro-F1 is {ours['macro_f1']:.3f} on {held_out}." if ours else ""
         return Promotion(True, f"There was no champion.{scored}", figures)
 
-    theirs = _scores(champion, documents)
+    theirs = _scores(champion, documents, device)
     figures |= {f"champion_{name}": score for name, score in theirs.items()}
     if not _keys(challenger.classes) & _keys(champion.classes):
         reason = (
@@ -117,11 +119,11 @@ def changed_classes(challenger: Model, champion: Model) -> list[str]:
     return remarks
 
 
-def _scores(model: Model, documents: Sequence[Document]) -> dict[str, float]:
-    """By sets of labels, so that models of other classes, or of one label and several, compare."""
+def _scores(model: Model, documents: Sequence[Document], device: str) -> dict[str, float]:
+    """Score sets of labels, so that models with other classes or several labels compare."""
     if not documents:
         return {}
-    rows = predicted_rows(model, model.open_encoder(), documents, RowOptions())
+    rows = predicted_rows(model, model.open_encoder(device), documents, RowOptions())
     given = [_keys(row["label"] if model.multi_label else [row["label"]]) for row in rows]
     true = [_keys(document.labels) for document in documents]
     classes = sorted(_keys(model.classes).union(*true))

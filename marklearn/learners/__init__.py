@@ -1,7 +1,9 @@
 """The methods: from encoded documents to a predictor."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
@@ -15,8 +17,20 @@ if TYPE_CHECKING:
     from marklearn.learners.base import Learner, Predictor, Task
 
 
+FINE_TUNING = (
+    "finetune",
+    "epochs",
+    "encoder_learning_rate",
+    "batch_documents",
+    "max_sentences",
+    "gradient_checkpointing",
+)
+
+
 @dataclass(frozen=True)
 class Method:
+    """A row of the table of methods: where its learner is, and what that learner needs."""
+
     title: str
     # Named and not imported, so that listing the methods costs nothing.
     learner: str
@@ -29,6 +43,8 @@ class Method:
     uses_validation: bool = True
     # Whether it reads static word vectors beside what `reads` names.
     adds_words: bool = False
+    # The fields of LearnerSettings that it reads, besides those of FINE_TUNING.
+    settings: tuple[str, ...] = ()
 
     @property
     def uses_rationales(self) -> bool:
@@ -39,7 +55,7 @@ class Method:
         return self.reads == "words" or self.adds_words
 
     def encoder_spec(self, wanted: "EncoderSpec") -> "EncoderSpec":
-        """The cheapest encoder that gives this method what it reads."""
+        """Return the cheapest encoder that gives this method what it reads."""
         if self.reads == "terms":
             return replace(wanted, name=TFIDF)
         return replace(wanted, pooling="static") if self.reads == "words" else wanted
@@ -48,11 +64,13 @@ class Method:
 # In active selection one document in this many is random all the same, to estimate accuracy on.
 SCORED_EVERY = 4
 DEFAULT_METHOD, DEFAULT_TUNING_METHOD = "auto", "lwr-rc"
+_HEAD = ("lambdas", "learning_rate", "l2", "max_steps")
+_ranking = partial(Method, twin="labels-only", tunes=True, settings=_HEAD)
 METHODS = {
-    "lwr-rc": Method("LwR-RC", "lwr_rc:LWR_RC", "labels-only", tunes=True),
-    "lwr-rc-dvm": Method("LwR-RC, DvM only", "lwr_rc:DVM_ONLY", "labels-only", tunes=True),
-    "lwr-rc-rvm": Method("LwR-RC, RvM only", "lwr_rc:RVM_ONLY", "labels-only", tunes=True),
-    "labels-only": Method("Labels only", "lwr_rc:LABELS_ONLY", tunes=True),
+    "lwr-rc": _ranking("LwR-RC", "lwr_rc:LWR_RC"),
+    "lwr-rc-dvm": _ranking("LwR-RC, DvM only", "lwr_rc:DVM_ONLY"),
+    "lwr-rc-rvm": _ranking("LwR-RC, RvM only", "lwr_rc:RVM_ONLY"),
+    "labels-only": _ranking("Labels only", "lwr_rc:LABELS_ONLY", twin=None),
     "rb-wavg": Method("RB-WAVG", "rb_wavg:RB_WAVG", "labels-only", tunes=True),
     "ra-svm": Method("RA-SVM", "baselines.ra_svm:RA_SVM", "svm", reads="terms"),
     "svm": Method("SVM", "baselines.ra_svm:SVM", reads="terms"),
@@ -79,6 +97,18 @@ def method_or_default(name: str | None, is_tuned: bool) -> str:
         tuning = ", ".join(each for each, method in METHODS.items() if method.tunes)
         raise InputError(f'the method "{name}" fine-tunes no encoder. These do: {tuning}.')
     return name
+
+
+def single_threaded() -> AbstractContextManager[object]:
+    """Hold the numerical libraries to one thread, from now until the context is left.
+
+    NumPy and SciPy have a pool of threads each, and on small products they fight for the cores.
+    """
+    # It brings a BLAS of its own, and the limit reaches only what is loaded.
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)  # type: ignore[no-any-return]
 
 
 def fit(method: str, task: "Task") -> "Predictor":

@@ -29,14 +29,14 @@ class Bag:
     breaks: np.ndarray
 
     def counts_under(self, spans: Sequence[Span]) -> np.ndarray:
-        """[terms]: how often each occurs where one of the spans touches it."""
+        """Return how often each term occurs where one of the spans touches it."""
         touched = np.zeros(len(self.words), dtype=bool)
         for span in spans:
             touched |= (self.starts < span.end) & (span.start < self.ends)
         return np.bincount(self.words[touched], minlength=len(self.terms))
 
     def by_sentence(self) -> list[np.ndarray]:
-        """Each sentence's terms, with repeats."""
+        """Return each sentence's terms, with repeats."""
         return np.split(self.terms[self.words], self.breaks)
 
 
@@ -65,7 +65,7 @@ def check_vocabulary(vocabulary: np.ndarray) -> np.ndarray:
 def term_matrix(
     rows: Sequence[np.ndarray], vocabulary: np.ndarray, values: Sequence[np.ndarray] | None = None
 ) -> sparse.csr_array:
-    """[rows, vocabulary]: each row's terms with their values, or with 1. Others are left out."""
+    """Return [rows, vocabulary] of the values, or of 1. Unknown terms are left out."""
     terms = _joined(rows)
     columns = np.searchsorted(vocabulary, terms)
     is_known = np.append(vocabulary, 0)[columns] == terms

@@ -26,12 +26,16 @@ class Checkpoint(Protocol):
 class Task:
     """All that a method may learn from. Test documents have no place in it."""
 
+    # Probabilities have a column for each, in this order.
     classes: Sequence[Label]
+    # The labelled documents, with their rationales and their sentences' vectors.
     train: EncodedCorpus
+    # Labelled documents to choose hyperparameters on.
     validation: EncodedCorpus | None = None
+    # The source of all randomness in the fit.
     seed: int = 0
     settings: LearnerSettings = field(default_factory=LearnerSettings)
-    # Only fine-tuning uses these two.
+    # Only fine-tuning uses these two: where it runs, and where it keeps its progress.
     device: str = "auto"
     checkpoint: Checkpoint | None = None
     # Only auto uses these two: more documents, and whether their classes are equally large.
@@ -40,16 +44,16 @@ class Task:
 
     @property
     def multi_label(self) -> bool:
-        """Then every document's label is a tuple, which may be empty."""
+        """Whether every document's label is a tuple, which may be empty."""
         return isinstance(self.train.documents[0].label, tuple)
 
     @property
     def logits(self) -> int:
-        """Two classes share one."""
+        """The number of logits that a linear head needs. Two classes share one."""
         return 1 if len(self.classes) == 2 and not self.multi_label else len(self.classes)
 
     def targets(self, corpus: EncodedCorpus) -> np.ndarray:
-        """Each document's position in `classes`. Multi-label: [documents, classes] of flags."""
+        """Return each label's position in `classes`, or [documents, classes] of flags."""
         if self.multi_label:
             flags = [[name in each.labels for name in self.classes] for each in corpus.documents]
             return np.array(flags, dtype=bool).reshape(len(corpus), len(self.classes))
@@ -68,25 +72,28 @@ class Trace:
 
 
 class Predictor(ABC):
-    """What a method has learnt."""
+    """What a method has learnt. It scores corpora that `encoder()` has encoded."""
 
     # The settings that the fit arrived at.
     fitted_params: Mapping[str, float]
 
     @abstractmethod
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
-        """[documents, classes]. A row sums to 1, unless the task was multi-label."""
+        """Return [documents, classes]. A row sums to 1, unless the task was multi-label."""
 
     @abstractmethod
     def attributions(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
-        """[sentences]: how strongly each speaks for its document's target class, or against."""
+        """Return how strongly each sentence speaks for its document's class in `targets`.
+
+        `targets` holds one position in the classes for each document. Negative means against.
+        """
 
     @abstractmethod
     def tensors(self) -> dict[str, np.ndarray]:
-        """With `fitted_params`, all that is needed to restore it."""
+        """Return the arrays from which, with `fitted_params`, its learner restores it."""
 
     def encoder(self, encoder: Encoder, device: str = "auto") -> Encoder:
-        """What must encode the corpora that it scores: the given one, unless it tuned its own."""
+        """Return the training `encoder`, or its fine-tuned copy on `device`."""
         return encoder
 
     def trace(self) -> Trace | None:
@@ -94,18 +101,22 @@ class Predictor(ABC):
 
 
 class Learner(ABC):
+    """A method of training. It holds no state, and a row of METHODS names it."""
+
     # If not, it is given one two-class task for each label.
     learns_multi_label: ClassVar[bool] = False
 
     @abstractmethod
-    def fit(self, task: Task) -> Predictor: ...
+    def fit(self, task: Task) -> Predictor:
+        """Learn from the task. The same task gives the same predictor."""
 
     @abstractmethod
     def restore(
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
-    ) -> Predictor: ...
+    ) -> Predictor:
+        """Rebuild a predictor from what its `tensors()` and `fitted_params` gave."""
 
 
 def strip_prefix(prefix: str, named: Mapping[str, _Value]) -> dict[str, _Value]:
-    """One part's tensors or settings, by the names that the part itself gave them."""
+    """Return the entries whose names start with `prefix`, without it."""
     return {name.removeprefix(prefix): v for name, v in named.items() if name.startswith(prefix)}

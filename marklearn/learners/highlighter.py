@@ -27,7 +27,7 @@ class Highlighter:
 
     @classmethod
     def fit(cls, task: Task) -> "Highlighter | None":
-        """None if no document has both highlighted and plain sentences to tell apart."""
+        """Return None if no document has both highlighted and plain sentences to tell apart."""
         from sklearn.linear_model import LogisticRegression
 
         train = task.train
@@ -58,17 +58,15 @@ class Highlighter:
         own = asdict(self)
         return own.pop("scaler") | own
 
-    def chances(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
-        """[sentences]: of being highlighted for the target. 0 if that class never was."""
-        layout, chances = _layout(corpus), []
+    def probabilities(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
+        """Return each sentence's probability of being highlighted for its document's target."""
+        layout, parts = _layout(corpus), []
         for start in range(0, len(layout), _SENTENCES_AT_ONCE):
             part = slice(start, start + _SENTENCES_AT_ONCE)
             features = np.hstack([self.scaler(corpus.vectors[part]), layout[part]])
             every = softmax(features @ self.coefficients.T + self.intercepts, axis=1)
-            chances.append(
-                (every * (self.outcomes == targets[corpus.doc_index[part], None])).sum(1)
-            )
-        return np.concatenate(chances)
+            parts.append((every * (self.outcomes == targets[corpus.doc_index[part], None])).sum(1))
+        return np.concatenate(parts)
 
 
 def _layout(corpus: EncodedCorpus) -> np.ndarray:

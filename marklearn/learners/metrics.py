@@ -13,7 +13,7 @@ def to_probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:  # [r
 def leads(
     logits: np.ndarray, targets: np.ndarray, multi_label: bool = False
 ) -> np.ndarray:  # [rows]
-    """The target's lead over the strongest other class, or over lacking that label."""
+    """Return the target's lead over the strongest other class, or over lacking that label."""
     if multi_label:
         return logits[np.arange(len(logits)), targets]
     logits = _by_class(logits)
@@ -27,12 +27,12 @@ def _by_class(logits: np.ndarray) -> np.ndarray:
 
 
 def decide(probabilities: np.ndarray, multi_label: bool) -> np.ndarray:
-    """In the form of `Task.targets`: the likeliest class, or a flag for each likely label."""
+    """Return the likeliest class, or a flag for each likely label, as `Task.targets` does."""
     return probabilities > 0.5 if multi_label else probabilities.argmax(axis=1)
 
 
 def micro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
-    """With one label a document, this is the accuracy."""
+    """Return the F1 of all decisions together. With one label a document, it is the accuracy."""
     if truth.ndim == 1:
         return float(np.mean(truth == predicted))
     flagged = truth.sum() + predicted.sum()
@@ -40,7 +40,7 @@ def micro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
-    """Over the classes that occur in either."""
+    """Return the mean F1 of the classes that are true or predicted somewhere."""
     if truth.ndim == 1:
         classes = np.union1d(truth, predicted)
         truth, predicted = truth[:, None] == classes, predicted[:, None] == classes
@@ -58,7 +58,7 @@ def log_loss(truth: np.ndarray, probabilities: np.ndarray) -> float:
 
 
 def confidence(probabilities: Iterable[float], multi_label: bool) -> float:
-    """In one document's label, or in the least certain of its decisions on several."""
+    """Return the probability of a document's label, or of its least certain one of several."""
     if multi_label:
-        return min(max(chance, 1 - chance) for chance in probabilities)
+        return min(max(each, 1 - each) for each in probabilities)
     return max(probabilities)

@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 4096
 
 @dataclass(frozen=True)
 class Scaler:
-    """Picks columns, centres and weights them. It is affine, so it commutes with a mean."""
+    """An affine map that picks, centres and weights columns. It commutes with a mean."""
 
     columns: np.ndarray
     centre: np.ndarray
@@ -24,7 +24,7 @@ class Scaler:
 
     @classmethod
     def fit(cls, documents: Matrix) -> "Scaler":
-        """After this, the documents have mean 0 and mean squared length 1."""
+        """Return the scaler under which the documents have mean 0 and mean squared length 1."""
         count, width = documents.shape
         columns, weights = np.arange(width), np.ones(width)
         if sparse.issparse(documents):
@@ -53,7 +53,7 @@ class Scaler:
         return (_dense(vectors[:, self.columns]) - self.centre) * self.weights
 
     def through(self, layer: Callable[[np.ndarray], np.ndarray], vectors: Matrix) -> np.ndarray:
-        """The layer's outputs, without ever holding all the scaled vectors."""
+        """Return the layer's outputs, without ever holding all the scaled vectors."""
         starts = range(0, max(vectors.shape[0], 1), _ROWS_AT_ONCE)
         return np.concatenate([layer(self(vectors[i : i + _ROWS_AT_ONCE])) for i in starts])
 

@@ -20,7 +20,7 @@ def most_instructive(
     probabilities: np.ndarray | None,  # [documents, classes], or None until there is a model
     generator: np.random.Generator,
 ) -> np.ndarray:
-    """The candidates' indices, the most instructive first."""
+    """Return the candidates' indices, the most instructive first."""
     order = generator.permutation(candidates.shape[0])
     sample = candidates[order[:_REFERENCES]]
     if not sample.size:

@@ -1,10 +1,17 @@
-"""What can be set about training."""
+"""The options of training. The commands, Python, retrain, the page and the study share them."""
 
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, SkipValidation, ValidationError
 
+from marklearn.encoders.loading import Quality, encoder_spec, open_encoder
 from marklearn.errors import InputError
+from marklearn.learners import DEFAULT_METHOD, METHODS, method_or_default
+
+if TYPE_CHECKING:
+    from marklearn.encoders.base import Encoder, EncoderSpec
 
 Finetune = Literal["none", "all"] | int
 
@@ -18,35 +25,105 @@ def check_finetune(value: Any) -> Finetune:
 
 
 class LearnerSettings(BaseModel):
+    """The hyperparameters, which are also keys of a study's params.yaml.
+
+    A method's row in METHODS names those that it reads.
+    """
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     # At most a half each, so that any two leave the classification loss a weight of 0 or more.
     lambdas: list[Annotated[float, Field(ge=0, le=0.5)]] = Field(
-        [0.0, 0.125, 0.25, 0.5], min_length=1
+        [0.0, 0.125, 0.25, 0.5], min_length=1, description="A value for lwr-rc's grid. Repeat it."
     )
-    # Of a head over frozen vectors.
+    # These three train a head over frozen vectors.
     learning_rate: float = Field(0.01, gt=0, le=1)
     l2: float = Field(0.5, gt=0)
     max_steps: int = Field(1000, ge=1)
 
-    # How much of the encoder is trained. The rest apply only if some of it is.
-    finetune: Annotated[Any, PlainValidator(check_finetune)] = "none"
-    epochs: int = Field(10, ge=1)
-    encoder_learning_rate: float = Field(2e-5, gt=0, le=1)
-    batch_documents: int = Field(1, ge=1)
-    max_sentences: int | None = Field(None, ge=1)
-    gradient_checkpointing: bool = False
+    finetune: Annotated[Any, PlainValidator(check_finetune)] = Field(
+        "none", description="Train the encoder too: its top K layers, or all."
+    )
+    epochs: int = Field(10, ge=1, description="With --finetune: passes over the documents.")
+    encoder_learning_rate: float = Field(2e-5, gt=0, le=1, description="With --finetune.")
+    batch_documents: int = Field(1, ge=1, description="With --finetune: documents a step.")
+    max_sentences: int | None = Field(
+        None, ge=1, description="With --finetune: read only a document's first sentences."
+    )
+    gradient_checkpointing: bool = Field(
+        False, description="With --finetune: slower, in less memory."
+    )
+
+    @property
+    def is_tuned(self) -> bool:
+        return bool(self.finetune != "none")
 
 
-def tuning_settings(finetune: Any, **others: Any) -> LearnerSettings:
-    """From arguments, of which None means the default."""
-    given = {name: value for name, value in others.items() if value is not None}
-    try:
-        settings = LearnerSettings(finetune=finetune, **given)
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = first["msg"].removeprefix("Value error, ").replace("Input", "it").rstrip(".")
-        raise InputError(f"{first['loc'][0]}: {cause}.") from None
-    if given and settings.finetune == "none":
-        raise InputError(f"{next(iter(given))} applies only with finetune. Set both, or neither.")
-    return settings
+class TrainConfig(LearnerSettings):
+    """How to train a model. A field with a description is also a flag of the commands."""
+
+    method: str = Field(
+        DEFAULT_METHOD, description=f"{', '.join(METHODS)}. To fine-tune, the default is lwr-rc."
+    )
+    quality: SkipValidation[Quality | None] = Field(
+        None, description="Trades time for accuracy. By default balanced."
+    )
+    encoder: str | None = Field(
+        None, description="A Hugging Face model or folder, a word2vec file, or tfidf (offline)."
+    )
+    pooling: Literal["mean", "cls", "static"] | None = Field(
+        None, description="Of a sentence's tokens. static takes the encoder's word vectors alone."
+    )
+    prefix: str | None = Field(
+        None, description="Put before each sentence. By default the encoder's own."
+    )
+    max_tokens: int = Field(128, ge=8, description="The encoder's window.")
+    language: str = Field(
+        "en", description="The texts' language code. Any but en takes a multilingual encoder."
+    )
+    device: SkipValidation[Literal["auto", "cpu", "cuda", "mps"]] = Field(
+        "auto", description="Where the encoder runs."
+    )
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the first weights and the folds.")
+    equal_classes: bool = Field(
+        False, description="With --unlabelled: its classes are equally large."
+    )
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        """Check a user's options, of which None means the default. A bad one is an InputError."""
+        from marklearn.corpus.sentences import Splitter
+
+        given = {
+            name: fspath(value) if isinstance(value, PathLike) else value
+            for name, value in options.items()
+            if value is not None
+        }
+        try:
+            config = cls(**given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = first["msg"].removeprefix("Value error, ").replace("Input ", "it ").rstrip(".")
+            raise InputError(f"{first['loc'][0]}: {cause}.") from None
+        method = method_or_default(given.get("method"), config.is_tuned)
+        Splitter(config.language)
+        config.encoder_spec()
+        return config.model_copy(update={"method": method})
+
+    def encoder_spec(self) -> "EncoderSpec":
+        """Return the cheapest encoder that gives the method what it reads."""
+        if self.quality == "fast" and self.pooling not in (None, "static"):
+            raise InputError(
+                f"--quality fast means --pooling static, not {self.pooling}. Leave one out."
+            )
+        spec = encoder_spec(self.quality, self.encoder, self.language, is_tuned=self.is_tuned)
+        pooling = self.pooling or spec.pooling
+        spec = replace(spec, pooling=pooling, prefix=self.prefix, max_tokens=self.max_tokens)
+        return METHODS[self.method].encoder_spec(spec)
+
+    def require_auto(self, option: str) -> None:
+        if self.method != "auto":
+            raise InputError(f'the method "{self.method}" cannot use {option}. Only auto does.')
+
+    def open_encoder(self) -> "Encoder":
+        return open_encoder(self.encoder_spec(), self.device)

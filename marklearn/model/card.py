@@ -9,19 +9,19 @@ from marklearn.model.trained import Model
 
 def model_card(model: Model, is_bundled: bool) -> str:
     training, spec = model.training, model.encoder_spec
-    counts = training["documents_by_class"]
+    counts = training.documents_by_class
     classes = "\n".join(
         f"| {literal(label)} | {count} |"
         for label, count in zip(model.classes, counts, strict=True)
     )
     bundled = ", bundled in this folder" if is_bundled else ""
-    layers = training.get("finetune", "none")
+    layers = str(training.finetune)
     tuning = {"none": "frozen", "all": "fine-tuned"}.get(layers, f"top {layers} layers fine-tuned")
     precision = unlabelled = ""
     # A model of version 1 lacks this count. Its card must stay as it was, or it passes for edited.
-    if "unlabelled_documents" in training and spec.name != TFIDF:
+    if training.unlabelled_documents is not None and spec.name != TFIDF:
         precision = f", in {spec.precision}"
-    if count := training.get("unlabelled_documents"):
+    if count := training.unlabelled_documents:
         unlabelled = f"\n- Unlabelled documents: {count}."
     gives = "every text one of the classes above, even a text that belongs to none"
     if model.multi_label:
@@ -29,17 +29,17 @@ def model_card(model: Model, is_bundled: bool) -> str:
     return f"""\
 # Text classifier
 
-Trained with marklearn {training["marklearn"]}.
+Trained with marklearn {training.marklearn}.
 To use it: `marklearn predict THIS_FOLDER DATA --explain`.
 
 | Class | Training documents |
 |---|---|
 {classes}
 
-- Method: {METHODS[model.method].title}, seed {training["seed"]}.
+- Method: {METHODS[model.method].title}, seed {training.seed}.
 - Encoder: {literal(spec.name)} at revision {spec.revision}, {tuning}{precision}{bundled}.
-- Documents with highlights: {training["highlighted_documents"]} of {model.documents}.
-- Validation documents: {training["validation_documents"]}.{unlabelled}
+- Documents with highlights: {training.highlighted_documents} of {model.documents}.
+- Validation documents: {training.validation_documents}.{unlabelled}
 
 ## Limits
 
@@ -50,5 +50,5 @@ its training labels. The folder holds short hashes of the training texts, and no
 
 
 def literal(value: object) -> str:
-    """The value as Markdown that shows it literally."""
+    """Return the value as Markdown that shows it literally."""
     return re.sub(r"([\\`*_\[\]<>|&!#~$])", r"\\\1", " ".join(str(value).split()))

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
 from sklearn import metrics
 
 from marklearn.corpus.labels import class_position
 from marklearn.corpus.record import Document, Label
+from marklearn.corpus.statistics import wilson_interval
 from marklearn.encoders.base import EncodedCorpus, Encoder
 from marklearn.errors import InputError, suggest
 from marklearn.learners.base import Task
@@ -28,7 +28,6 @@ def evaluate(model: Model, documents: Sequence[Document], encoder: Encoder) -> d
     predicted, indices = decide(probabilities, model.multi_label), range(len(model.classes))
     # Multi-label: a document is right only if all of its labels are.
     correct = int((truth == predicted).reshape(len(truth), -1).all(axis=1).sum())
-    interval = binomtest(correct, len(truth)).proportion_ci(method="wilson")
     per_class = metrics.precision_recall_fscore_support(
         truth, predicted, labels=indices, zero_division=0
     )
@@ -44,7 +43,7 @@ def evaluate(model: Model, documents: Sequence[Document], encoder: Encoder) -> d
         "multi_label": model.multi_label,
         "seen_in_training": int(np.isin(text_hashes(documents), model.seen).sum()),
         "accuracy": correct / len(truth),
-        "accuracy_interval": [float(interval.low), float(interval.high)],
+        "accuracy_interval": list(wilson_interval(correct, len(truth))),
         "micro_f1": micro_f1(truth, predicted),
         "macro_f1": macro_f1(truth, predicted),
         "classes": list(model.classes),
@@ -59,7 +58,7 @@ def evaluate(model: Model, documents: Sequence[Document], encoder: Encoder) -> d
 
 
 def calibration(probabilities: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
-    """Confidence against accuracy, in bins of equal width."""
+    """Compare confidence with accuracy, in bins of equal width."""
     confidence, correct = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
     positions = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
     bins = [
@@ -77,7 +76,7 @@ def calibration(probabilities: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
 
 
 def evidence_quality(model: Model, corpus: EncodedCorpus, predicted: np.ndarray) -> dict[str, Any]:
-    """Of the evidence exactly as `predict --explain` lists it."""
+    """Score the evidence exactly as `predict --explain` lists it."""
     if not len(corpus):
         return dict.fromkeys(_EVIDENCE_FIGURES) | {"auprc_documents": 0}
     weights = model.evidence_weights(corpus, predicted)
@@ -112,7 +111,7 @@ def _mean(values: np.ndarray) -> float | None:
 def _claimed(
     model: Model, corpus: EncodedCorpus, probabilities: np.ndarray
 ) -> tuple[EncodedCorpus, np.ndarray]:
-    """A document for each label given, and that label. Multi-label: with its rationales only."""
+    """Return a document for each predicted label, with that label's rationales, and the labels."""
     doc_index, targets = model.claims(probabilities)
     if model.multi_label:
         corpus = corpus.take(doc_index.tolist())

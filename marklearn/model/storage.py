@@ -21,7 +21,7 @@ from marklearn.learners import METHODS, restore
 from marklearn.learners.base import strip_prefix
 from marklearn.learners.highlighter import Highlighter
 from marklearn.model.card import model_card
-from marklearn.model.trained import Model
+from marklearn.model.trained import Model, TrainingRecord
 from marklearn.terminal import note
 
 # Version 2 added int8 encoders and more views to auto. Version 1 reads as it stands.
@@ -42,7 +42,7 @@ class _Manifest(BaseModel):
     weights: str = Field(pattern=r"^weights-[0-9a-f]{16}\.safetensors$")
     bundle: str | None = Field(pattern=r"^encoder-[0-9a-f]{16}$")
     chosen: dict[str, int | float]
-    training: dict[str, Any]
+    training: TrainingRecord
 
 
 def check_destination(folder: Path) -> None:
@@ -125,9 +125,10 @@ def _write(model: Model, folder: Path, bundle: bool) -> _Manifest:
         weights=_weights_name(weights),
         bundle=_write_bundle(model, folder) if bundle or model.bundle else None,
         chosen=dict(model.predictor.fitted_params),
-        training=dict(model.training),
+        training=model.training,
     )
-    write_json(folder / MANIFEST, manifest.model_dump())
+    training = model.training.model_dump(exclude_unset=True)
+    write_json(folder / MANIFEST, manifest.model_dump() | {"training": training})
     write_text(folder / "README.md", model_card(model, is_bundled=bool(manifest.bundle)))
     return manifest
 
@@ -172,7 +173,7 @@ def _read_manifest(folder: Path) -> _Manifest:
     except ValidationError as error:
         key = error.errors()[0]["loc"][0]
         raise InputError(f'{path}: "{key}" is damaged. Copy the model again.') from None
-    if len(manifest.classes) != len(manifest.training.get("documents_by_class", ())):
+    if len(manifest.classes) != len(manifest.training.documents_by_class):
         raise InputError(f'{path}: "classes" is damaged. Copy the model again.')
     if manifest.method not in METHODS:
         raise InputError(f'{path}: this marklearn has no method "{manifest.method}". Upgrade it.')

@@ -1,11 +1,12 @@
 """A trained model, from raw text to predictions."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
+from pydantic import BaseModel
 
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
@@ -36,6 +37,21 @@ class Prediction:
     evidence: list[Evidence]
 
 
+class TrainingRecord(BaseModel, frozen=True, extra="allow"):
+    """What a model was trained on. A model of version 1 lacks the fields that have defaults."""
+
+    documents: int | None = None
+    documents_by_class: list[int]
+    highlighted_documents: int
+    validation_documents: int
+    unlabelled_documents: int | None = None
+    finetune: str | int = "none"
+    seed: int
+    marklearn: str
+    # Whether Python was given the labels as a matrix of 0 and 1.
+    indicators: bool = False
+
+
 @dataclass(frozen=True)
 class Model:
     method: str
@@ -45,8 +61,7 @@ class Model:
     encoder_spec: EncoderSpec
     predictor: Predictor
     highlighter: Highlighter | None
-    # What it was trained on, for its card.
-    training: Mapping[str, Any]
+    training: TrainingRecord
     # Short hashes of the texts that it has learnt from, so that `evaluate` can tell.
     seen: np.ndarray
     # The folder of the encoder's copy, if the model carries one.
@@ -54,8 +69,8 @@ class Model:
 
     @property
     def documents(self) -> int:
-        """How many it was trained on."""
-        return self.training.get("documents") or sum(self.training["documents_by_class"])
+        """The number of documents that it was trained on."""
+        return self.training.documents or sum(self.training.documents_by_class)
 
     def open_encoder(self, device: str = "auto", cached: bool = True) -> Encoder:
         spec = self.encoder_spec
@@ -71,7 +86,7 @@ class Model:
     def predict(
         self, documents: Sequence[Document], encoder: Encoder, explain: bool = False
     ) -> list[Prediction | None]:
-        """None stands for a document with no text."""
+        """Return a prediction for each document, or None for one with no text."""
         results: list[Prediction | None] = [None] * len(documents)
         readable = [index for index, each in enumerate(documents) if each.text.strip()]
         if not readable:
@@ -86,12 +101,12 @@ class Model:
             for owner, target, own in zip(doc_index, targets, weights, strict=False):
                 label = self.classes[target] if self.multi_label else None
                 evidence[owner] += _listed(corpus.documents[owner], own, label)
-        for index, chances, listed in zip(readable, probabilities, evidence, strict=True):
-            results[index] = Prediction(chances, sorted(listed, key=lambda each: -each["weight"]))
+        for index, row, listed in zip(readable, probabilities, evidence, strict=True):
+            results[index] = Prediction(row, sorted(listed, key=lambda each: -each["weight"]))
         return results
 
     def claims(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The document and the class of each label that is given."""
+        """Return the document's index and the class's for each label that is predicted."""
         decided = decide(probabilities, self.multi_label)
         if self.multi_label:
             documents, classes = decided.nonzero()
@@ -99,25 +114,27 @@ class Model:
         return np.arange(len(decided)), decided
 
     def label_for(self, probabilities: np.ndarray) -> Label | list[Label]:
-        """Of one document."""
+        """Return one document's label, or its labels for multi-label."""
         labels = [self.classes[index] for index in self.claims(probabilities[None])[1]]
         return labels if self.multi_label else labels[0]
 
     def evidence_weights(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
-        """[sentences]: 0 for those that are no evidence. A document's weights sum to 1.
+        """Weigh each sentence as evidence, with 0 for none. A document's weights sum to 1.
 
         Evidence must speak for the target in the classifier's own eyes. Among such sentences,
-        the weight is the chance that a reader would highlight one, or else its support.
+        the weight is the probability that a reader would highlight one, or else its attribution.
         """
         if not len(corpus):
             return np.zeros(0)
-        support = self.predictor.attributions(corpus, targets)
-        chances = np.zeros(len(support))
+        attributions = self.predictor.attributions(corpus, targets)
+        highlights = np.zeros(len(attributions))
         if self.highlighter:
-            chances = self.highlighter.chances(corpus, targets)
+            highlights = self.highlighter.probabilities(corpus, targets)
         weights = []
-        for backing, chance in zip(*map(corpus.by_document, (support, chances)), strict=True):
-            own = np.where(backing > 0, chance if chance.any() else backing, 0)
+        for backing, likely in zip(
+            *map(corpus.by_document, (attributions, highlights)), strict=True
+        ):
+            own = np.where(backing > 0, likely if likely.any() else backing, 0)
             if not own.any():
                 own = np.arange(len(own)) == backing.argmax()
             own = own * (own >= _LEAST_EVIDENCE * own.max())
@@ -126,7 +143,7 @@ class Model:
 
 
 def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    """Enough text to sort into full encoder batches, and little enough to keep memory flat."""
+    """Yield lists that are large enough to fill the encoder's batches, and keep memory flat."""
     batch, characters = [], 0
     for document in documents:
         batch.append(document)

@@ -1,10 +1,10 @@
 """Training a model, through the learners that the study measures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from marklearn.corpus.labels import classes_of
 from marklearn.corpus.partition import separate_leaks
@@ -14,20 +14,18 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import Encoder, encode_documents, unencoded
 from marklearn.errors import InputError
 from marklearn.files import json_digest
-from marklearn.learners import METHODS, fit
+from marklearn.learners import METHODS, fit, single_threaded
 from marklearn.learners.base import Checkpoint, Task
 from marklearn.learners.finetune.checkpoint import FileCheckpoint, checkpoints_folder
 from marklearn.learners.highlighter import Highlighter
-from marklearn.learners.settings import LearnerSettings
-from marklearn.model.trained import Model, text_hashes
+from marklearn.learners.settings import TrainConfig
+from marklearn.model.trained import Model, TrainingRecord, text_hashes
 from marklearn.terminal import counted, note
 from marklearn.version import __version__
 
-_DEFAULT_SETTINGS = LearnerSettings()
-
 
 def drop_test_and_leaks(documents: Sequence[Document], source: str) -> list[Document]:
-    """The training and validation documents. Test documents and copies of them stay out."""
+    """Return the training and validation documents, without copies of held-out ones."""
     kept, leaks = separate_leaks([replace(each, split=each.split or "train") for each in documents])
     if held_out := sum(document.split == "test" for document in kept):
         note(f"Not learning from the {counted(held_out, 'document')} of the test split.")
@@ -47,79 +45,76 @@ def drop_test_and_leaks(documents: Sequence[Document], source: str) -> list[Docu
     return [document for document in kept if document.split != "test"]
 
 
-def train_model(
+def train(
     documents: Sequence[Document],
+    config: TrainConfig,
     encoder: Encoder,
-    method: str,
-    splitter: Splitter,
-    seed: int = 0,
-    progress_title: str | None = None,
     *,
-    settings: LearnerSettings = _DEFAULT_SETTINGS,
-    device: str = "auto",
-    checkpoint: Checkpoint | None = None,
-    classes: Sequence[Label] | None = None,
     unlabelled: Sequence[Document] = (),
-    equal_classes: bool = False,
+    classes: Sequence[Label] | None = None,
+    checkpoint: Checkpoint | None = None,
+    title: str | None = None,
 ) -> Model:
-    """`documents` are those that `learnable` returns. `classes` are theirs, unless given."""
+    """Train a model on what `drop_test_and_leaks` returned, with `config.open_encoder()`.
+
+    `classes` are the documents' own unless given. With a `title`, encoding shows its progress.
+    """
+    splitter = Splitter(config.language)
     documents = [*map(splitter.with_sentences, documents)]
-    is_tuned = settings.finetune != "none"
-    if is_tuned:
+    if config.is_tuned:
         corpus = unencoded(encoder, documents)
     else:
-        corpus = encode_documents(encoder, documents, progress_title)
-    train, validation = corpus.of_split("train"), corpus.of_split("validation")
-    classes = classes or classes_of(train.documents, "the documents")
-    task = Task(classes, train, validation or None, seed, settings, device, checkpoint)
+        corpus = encode_documents(encoder, documents, title)
+    learnt, validation = corpus.of_split("train"), corpus.of_split("validation")
+    classes = classes or classes_of(learnt.documents, "the documents")
+    task = Task(classes, learnt, validation or None, config.seed, config, config.device, checkpoint)
     if unlabelled:
-        pile = encode_documents(
-            encoder, [*map(splitter.with_sentences, unlabelled)], progress_title
-        )
-        task = replace(task, unlabelled=pile, equal_classes=equal_classes)
-    # NumPy and SciPy have a pool of threads each, and on small products they fight for the cores.
-    with threadpool_limits(None if is_tuned else 1, "blas"):
-        predictor, highlighter = fit(method, task), None
-        if METHODS[method].uses_rationales:
-            if is_tuned:
-                reader = predictor.encoder(encoder, device)
-                read = encode_documents(reader, train.documents, progress_title)
-                task = replace(task, train=read)
+        config.require_auto("--unlabelled")
+        if config.equal_classes and task.multi_label:
+            raise InputError("--equal-classes needs one label a document. Leave it out.")
+        pile = encode_documents(encoder, [*map(splitter.with_sentences, unlabelled)], title)
+        task = replace(task, unlabelled=pile, equal_classes=config.equal_classes)
+    with nullcontext() if config.is_tuned else single_threaded():
+        predictor, highlighter = fit(config.method, task), None
+        if METHODS[config.method].uses_rationales:
+            if config.is_tuned:
+                tuned = predictor.encoder(encoder, config.device)
+                task = replace(task, train=encode_documents(tuned, learnt.documents, title))
             highlighter = Highlighter.fit(task)
+    record = TrainingRecord(
+        documents=len(learnt),
+        documents_by_class=[sum(c in each.labels for each in learnt.documents) for c in classes],
+        highlighted_documents=int(np.count_nonzero(learnt.counts(learnt.is_rationale))),
+        validation_documents=len(validation),
+        unlabelled_documents=len(unlabelled),
+        finetune=config.finetune,
+        seed=config.seed,
+        marklearn=__version__,
+    )
     return Model(
-        method=method,
+        method=config.method,
         classes=classes,
         multi_label=task.multi_label,
         splitter=splitter,
         encoder_spec=encoder.spec,
         predictor=predictor,
         highlighter=highlighter,
-        training={
-            "documents": len(train),
-            "documents_by_class": [
-                sum(label in each.labels for each in train.documents) for label in classes
-            ],
-            "highlighted_documents": int(np.count_nonzero(train.counts(train.is_rationale))),
-            "validation_documents": len(validation),
-            "unlabelled_documents": len(unlabelled),
-            "finetune": settings.finetune,
-            "seed": seed,
-            "marklearn": __version__,
-        },
+        training=record,
         seen=np.unique(text_hashes(documents)),
     )
 
 
-def checkpoint_for(
-    documents: Sequence[Document],
-    encoder: Encoder,
-    method: str,
-    splitter: Splitter,
-    seed: int,
-    settings: LearnerSettings,
-) -> FileCheckpoint:
-    """Named by all that the fit depends on, so that only the same command resumes it."""
+@contextmanager
+def resumable(
+    documents: Sequence[Document], config: TrainConfig, encoder: Encoder
+) -> Iterator[Checkpoint | None]:
+    """Yield a checkpoint that only the same fine-tuning resumes, and delete it on success."""
+    if not config.is_tuned:
+        yield None
+        return
     records = [to_record(replace(document, extra={})) for document in documents]
-    setup = [asdict(encoder.spec), method, asdict(splitter), seed, settings.model_dump()]
+    setup = [asdict(encoder.spec), config.model_dump(exclude={"device"})]
     key = json_digest([__version__, records, setup])
-    return FileCheckpoint(checkpoints_folder() / f"{key[:24]}.safetensors")
+    checkpoint = FileCheckpoint(checkpoints_folder() / f"{key[:24]}.safetensors")
+    yield checkpoint
+    checkpoint.discard()

@@ -83,7 +83,7 @@ class TrainSettings(LearnerSettings):
     validation_documents: int | None = Field(None, ge=2)
 
     def fine_tunes(self, method: str) -> bool:
-        return self.finetune != "none" and METHODS[method].tunes
+        return self.is_tuned and METHODS[method].tunes
 
     def reads_vectors(self, method: str) -> bool:
         """Whether the method reads the frozen encoder's sentence vectors."""

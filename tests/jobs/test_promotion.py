@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 from support import document, multi_label_records, records
 
-from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.terms import TermEncoder
 from marklearn.jobs.base import Report
 from marklearn.jobs.promotion import changed_classes, judge, train_test_split
+from marklearn.learners.settings import TrainConfig
 from marklearn.model.evaluation import evaluate
-from marklearn.model.training import drop_test_and_leaks, train_model
+from marklearn.model.training import drop_test_and_leaks, train
 
 
 def documents(some):
@@ -16,7 +16,7 @@ def documents(some):
 
 
 def trained(some):
-    return train_model(drop_test_and_leaks(some, "test"), TermEncoder(), "auto", Splitter())
+    return train(drop_test_and_leaks(some, "test"), TrainConfig(), TermEncoder())
 
 
 def ids(some):

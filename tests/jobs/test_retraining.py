@@ -71,7 +71,7 @@ def test_a_better_model_is_promoted_and_a_worse_one_refused(fresh, monkeypatch):
     os.utime(fresh / "tests.jsonl", (0, 0))
     assert 'with version 2 of "classifier"' in jobs.classify(fresh, inbox="tests.jsonl").text
 
-    monkeypatch.delattr(retraining, "train_model")
+    monkeypatch.delattr(retraining, "train")
     assert "Nothing has changed since version 3" in run().text
     client.set_registered_model_alias("classifier", "champion", "1")
     assert "Version 1 was made the champion by hand" in run().text
@@ -87,7 +87,7 @@ def would_train(monkeypatch):
     def stop(*_, **__):
         raise Trains
 
-    monkeypatch.setattr(retraining, "train_model", stop)
+    monkeypatch.setattr(retraining, "train", stop)
 
     def ask(folder, **options):
         try:
@@ -104,6 +104,8 @@ def test_only_what_training_reads_counts_as_a_change(folder, would_train):
     write_records(data, [each | {"id": f"x{each['id']}", "note": 1} for each in reversed(same)])
     assert not would_train(folder) and not would_train(folder, quality="best")
     assert would_train(folder, method="svm") and would_train(folder, language="de")
+    assert would_train(folder, training={"seed": 1})
+    assert not would_train(folder, training={"seed": 0, "device": "cpu"})
     for change in ({"label": "technical"}, {"rationales": ["It charged"]}, {"split": "test"}):
         write_records(data, [same[0] | change, *same[1:]])
         assert would_train(folder)

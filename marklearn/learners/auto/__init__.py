@@ -17,7 +17,7 @@ from marklearn.learners.auto.words import KeyWords, SimilarWords
 from marklearn.learners.base import Learner, Predictor, Task, strip_prefix
 from marklearn.learners.folds import FOLDS, NEVER_LEFT_OUT, accuracy_estimate, assign_folds, copies
 
-_FROM_LESSONS: dict[str, type[View]] = {
+_FROM_LABELS: dict[str, type[View]] = {
     "gist": MeanEmbedding,
     "focus": WeightedEmbedding,
     "sentences": KeySentences,
@@ -25,7 +25,7 @@ _FROM_LESSONS: dict[str, type[View]] = {
     "kindred": SimilarWords,
 }
 # In the order of a stored blend's weights. A model has those of them that applied to its data.
-_VIEWS = _FROM_LESSONS | {"pile": MeanEmbedding}
+_VIEWS = _FROM_LABELS | {"pile": MeanEmbedding}
 # Their relative weights before any evidence, where that is not 1.
 _FAVOURED = {"kindred": 1.5}
 
@@ -64,15 +64,15 @@ class Blended(Predictor):
 class Auto(Learner):
     def fit(self, task: Task) -> Blended:
         train, targets = task.train, task.targets(task.train)
-        belongs = targets[:, None] == np.arange(len(task.classes))
-        seen = belongs.any(axis=0)
+        y_onehot = targets[:, None] == np.arange(len(task.classes))
+        seen = y_onehot.any(axis=0)
         originals = copies(train.documents)
         folds = assign_folds(originals, targets, task.seed)
         # One model leaves out each fold, and the last learns from everything.
-        fold_data = FoldData(train, belongs[:, seen], folds[:, None] != np.arange(FOLDS + 1))
+        fold_data = FoldData(train, y_onehot[:, seen], folds[:, None] != np.arange(FOLDS + 1))
         trials = {
             name: OutOfFold.of(view.fit(fold_data), fold_data, folds)
-            for name, view in _FROM_LESSONS.items()
+            for name, view in _FROM_LABELS.items()
             if view.applies(fold_data)
         }
         blend = _blend(trials, fold_data)
@@ -88,7 +88,7 @@ class Auto(Learner):
 
         counted = (folds != NEVER_LEFT_OUT) & (originals == np.arange(len(train)))
         logits = blend.logits(np.stack([trial.scores for trial in trials.values()]))
-        correct = logits.argmax(axis=1) == fold_data.belongs.argmax(axis=1)
+        correct = logits.argmax(axis=1) == fold_data.y_onehot.argmax(axis=1)
         return Blended(_views(trials), blend, seen, accuracy_estimate(correct[counted]))
 
     def restore(
@@ -115,8 +115,8 @@ def _scores(views: Mapping[str, View], corpus: EncodedCorpus) -> np.ndarray:
 def _blend(trials: Mapping[str, OutOfFold], fold_data: FoldData) -> Blend:
     return Blend.fit(
         np.stack([trial.scores for trial in trials.values()]),
-        fold_data.belongs,
-        np.array([_FAVOURED.get(name, 1) * trial.promise for name, trial in trials.items()]),
+        fold_data.y_onehot,
+        np.array([_FAVOURED.get(name, 1) * trial.prior_weight for name, trial in trials.items()]),
         np.array([trial.least_spread for trial in trials.values()]),
     )
 

@@ -32,30 +32,30 @@ class OutOfFold:
     models: Sequence[View]
     scores: np.ndarray  # [documents, classes]
     # Its relative weight before the labels are consulted.
-    promise: float
+    prior_weight: float
     # A tenth of how its scores vary on documents that it did see.
     least_spread: float
 
     @classmethod
     def of(cls, models: Sequence[View], fold_data: FoldData, folds: np.ndarray) -> "OutOfFold":
         corpus = fold_data.corpus
-        shares = np.zeros((len(corpus.doc_index), fold_data.belongs.shape[1]))
+        shares = np.zeros((len(corpus.doc_index), fold_data.y_onehot.shape[1]))
         for fold in np.unique(folds):
             left_out = corpus.take(np.flatnonzero(folds == fold).tolist())
             # NEVER_LEFT_OUT picks the last model.
             shares[folds[corpus.doc_index] == fold] = models[fold].shares(left_out)
         some = corpus.take(range(0, len(corpus), 1 + len(corpus) // 50))
         spread = np.sqrt(models[-1].scores(some).var(axis=0).mean())
-        return cls(models, totals(corpus, shares), _promise(shares, fold_data), spread / 10)
+        return cls(models, totals(corpus, shares), _prior_weight(shares, fold_data), spread / 10)
 
 
-def _promise(shares: np.ndarray, fold_data: FoldData) -> float:
+def _prior_weight(shares: np.ndarray, fold_data: FoldData) -> float:
     """By how well it points at the highlighted sentences, which far outnumber the labels."""
     corpus = fold_data.corpus
     rows = fold_data.highlighted[corpus.doc_index]
     if not rows.any():
         return 1
-    marked = fold_data.belongs[corpus.doc_index] & corpus.is_rationale[:, None]
+    marked = fold_data.y_onehot[corpus.doc_index] & corpus.is_rationale[:, None]
     found, wanted = _contrasts(shares[rows]), _contrasts(marked[rows].astype(float))
     correlation = (found * wanted).sum() / np.sqrt((found**2).sum() * (wanted**2).sum() + 1e-12)
     trust = marked.sum() / (marked.sum() + _HALF_TRUST_SENTENCES)
@@ -76,23 +76,23 @@ class Blend:
     def fit(
         cls,
         scores: np.ndarray,  # [views, documents, classes]
-        belongs: np.ndarray,  # [documents, classes] of flags
+        y_onehot: np.ndarray,  # [documents, classes] of flags
         expected: np.ndarray,  # [views]: their relative weights before any evidence
         least_spreads: np.ndarray,  # [views]: so that mere noise is not scaled up
     ) -> "Blend":
         views, documents, classes = scores.shape
         if classes == 1:
             return cls(np.zeros((views, 1)), np.zeros(1))
-        counts = belongs.sum(axis=0)
+        counts = y_onehot.sum(axis=0)
         # Means under these weights are those of equally large classes.
-        evenly = belongs @ (1 / counts) / classes
+        evenly = y_onehot @ (1 / counts) / classes
         centres = (evenly @ scores)[:, None]
         scales = _scales(scores - centres, evenly, least_spreads)
         features = (scores - centres) * scales
 
         trust = 2 * documents / (documents + _HALF_TRUST_DOCUMENTS)
-        expected = expected * _unexplained(features, belongs, evenly) ** -trust
-        weights, biases = _regress(features, belongs, _TOTAL_WEIGHT * expected / expected.sum())
+        expected = expected * _unexplained(features, y_onehot, evenly) ** -trust
+        weights, biases = _regress(features, y_onehot, _TOTAL_WEIGHT * expected / expected.sum())
         weights = weights[:, None] * scales[:, 0]
         biases += np.log(_class_shares(counts)) - (weights * centres[:, 0]).sum(axis=0)
         return cls(weights, biases)
@@ -121,22 +121,22 @@ def _scales(centred: np.ndarray, evenly: np.ndarray, least_spreads: np.ndarray) 
     return scales / spreads.clip(min=1)[:, None, None]
 
 
-def _unexplained(features: np.ndarray, belongs: np.ndarray, evenly: np.ndarray) -> np.ndarray:
+def _unexplained(features: np.ndarray, y_onehot: np.ndarray, evenly: np.ndarray) -> np.ndarray:
     """[views]: 1 − r² with the labels. Unlike a loss, it tells apart views that make no errors."""
-    classes = belongs.shape[1]
-    covariances = (features * (belongs - 1 / classes)).mean(axis=2) @ evenly
+    classes = y_onehot.shape[1]
+    covariances = (features * (y_onehot - 1 / classes)).mean(axis=2) @ evenly
     variances = features.var(axis=2) @ evenly * (classes - 1) / classes**2
     return 1 - (covariances / np.sqrt(variances + 1e-12)).clip(0, 0.99) ** 2
 
 
 def _regress(
-    features: np.ndarray, belongs: np.ndarray, expected: np.ndarray
+    features: np.ndarray, y_onehot: np.ndarray, expected: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A softmax regression with positive weights. Its biases leave out the classes' shares."""
-    views, counts = len(features), belongs.sum(axis=0)
+    views, counts = len(features), y_onehot.sum(axis=0)
     # Platt's targets: a few documents, even if all correct, do not warrant certainty.
-    doubt = (belongs @ (1 / (counts + 2)))[:, None]
-    targets = np.where(belongs, 1 - doubt, doubt / (len(counts) - 1))
+    doubt = (y_onehot @ (1 / (counts + 2)))[:, None]
+    targets = np.where(y_onehot, 1 - doubt, doubt / (len(counts) - 1))
     deviations = np.repeat(
         [_TOTAL_DEVIATION, _WEIGHT_DEVIATION, _BIAS_DEVIATION], [1, views, len(counts)]
     )

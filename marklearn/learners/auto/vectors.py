@@ -124,8 +124,8 @@ class MeanEmbedding(_Linear):
 
     @classmethod
     def fit(cls, fold_data: FoldData) -> list[Self]:
-        weights = balanced(fold_data.belongs, fold_data.learns)
-        fitted = fit_logistic(fold_data.corpus.document_means, fold_data.belongs, weights)
+        weights = balanced(fold_data.y_onehot, fold_data.train_mask)
+        fitted = fit_logistic(fold_data.corpus.document_means, fold_data.y_onehot, weights)
         return [cls(*each) for each in fitted]
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
@@ -149,19 +149,19 @@ class WeightedEmbedding(View):
     def fit(cls, fold_data: FoldData) -> list[Self]:
         corpus, rows = fold_data.corpus, _sampled_rows(fold_data)
         marked = corpus.is_rationale[rows, None]
-        counted = (fold_data.learns & fold_data.highlighted[:, None])[corpus.doc_index[rows]]
+        counted = (fold_data.train_mask & fold_data.highlighted[:, None])[corpus.doc_index[rows]]
         weights = balanced(np.hstack([marked, ~marked]), counted)
         gates = fit_logistic(corpus.vectors[rows], marked, weights)
         columns = gates[0][0]
         stacked = (np.hstack([gate[part] for gate in gates]) for part in (1, 2))
         attention = _attention(corpus, logits(corpus.vectors, columns, *stacked))
-        weights, fitted = balanced(fold_data.belongs, fold_data.learns), []
+        weights, fitted = balanced(fold_data.y_onehot, fold_data.train_mask), []
         for model, gate in enumerate(gates):
             means = _weighted_means(corpus, attention[:, model])
             scaler = fit_scaler(means)
             directions = scaler(means)
             directions /= _lengths(directions)
-            ((_, *head),) = fit_logistic(directions, fold_data.belongs, weights[:, [model]])
+            ((_, *head),) = fit_logistic(directions, fold_data.y_onehot, weights[:, [model]])
             fitted.append(cls(*gate, scaler.columns, scaler.centre, scaler.weights, *head))
         return fitted
 
@@ -182,8 +182,8 @@ class KeySentences(_Linear):
     def fit(cls, fold_data: FoldData) -> list[Self]:
         corpus, rows = fold_data.corpus, _sampled_rows(fold_data)
         doc_index = corpus.doc_index[rows]
-        truth = fold_data.belongs[doc_index] & corpus.is_rationale[rows, None]
-        fitted = fit_logistic(corpus.vectors[rows], truth, fold_data.informs[doc_index])
+        truth = fold_data.y_onehot[doc_index] & corpus.is_rationale[rows, None]
+        fitted = fit_logistic(corpus.vectors[rows], truth, fold_data.rationale_mask[doc_index])
         return [cls(*each) for each in fitted]
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
@@ -214,6 +214,6 @@ def _sampled_rows(fold_data: FoldData) -> np.ndarray:
     order = np.random.default_rng(0).permutation(len(corpus))
     order = order[np.argsort(~fold_data.highlighted[order], kind="stable")]
     turns = np.empty(len(corpus), dtype=int)
-    turns[order] = fold_data.belongs[order].cumsum(axis=0)[fold_data.belongs[order]]
+    turns[order] = fold_data.y_onehot[order].cumsum(axis=0)[fold_data.y_onehot[order]]
     rows = np.argsort(turns[corpus.doc_index], kind="stable")
     return np.sort(rows[:_MAX_SENTENCES])

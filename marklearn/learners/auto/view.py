@@ -17,20 +17,22 @@ class FoldData:
     """The training documents, for several models that each learn from some of them."""
 
     corpus: EncodedCorpus
-    belongs: np.ndarray  # [documents, classes] of flags
-    learns: np.ndarray  # [documents, models] of flags
+    y_onehot: np.ndarray  # [documents, classes] of flags
+    train_mask: np.ndarray  # [documents, models] of flags
 
     @cached_property
     def highlighted(self) -> np.ndarray:  # [documents] of flags
         return self.corpus.counts(self.corpus.is_rationale) > 0
 
     @cached_property
-    def informs(self) -> np.ndarray:
+    def rationale_mask(self) -> np.ndarray:
         """[documents, models, classes]: whether it shows what is highlighted for the class.
 
         One without highlights may hold unmarked evidence for its own class, but for no other.
         """
-        return self.learns[:, :, None] & (self.highlighted[:, None] | ~self.belongs)[:, None, :]
+        return (
+            self.train_mask[:, :, None] & (self.highlighted[:, None] | ~self.y_onehot)[:, None, :]
+        )
 
     def highlight_rates(self, marked: sparse.sparray, occurs: sparse.sparray) -> list[np.ndarray]:
         """For each model, [words, classes]: how often a word was highlighted where it occurred.
@@ -38,8 +40,8 @@ class FoldData:
         Both arguments are [words, documents] of 0 and 1.
         """
         return [
-            (marked @ (informs & self.belongs)) / (occurs @ informs + 2)
-            for informs in self.informs.swapaxes(0, 1)
+            (marked @ (rationale_mask & self.y_onehot)) / (occurs @ rationale_mask + 2)
+            for rationale_mask in self.rationale_mask.swapaxes(0, 1)
         ]
 
 

@@ -145,7 +145,7 @@ class SimilarWords(View):
         slopes /= np.sqrt(frequencies @ (words @ slopes) ** 2).clip(min=1e-9)
         return [
             cls(origin, np.ascontiguousarray(own), -centre @ own - _ORDINARY)
-            for own in np.hsplit(slopes, fold_data.learns.shape[1])
+            for own in np.hsplit(slopes, fold_data.train_mask.shape[1])
         ]
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:

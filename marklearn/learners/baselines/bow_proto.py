@@ -53,7 +53,7 @@ class Words:
         return cls(bags, terms, counts.astype(np.float32), vectors)
 
     def weights(self, centre: np.ndarray, biases: np.ndarray, alpha: float) -> np.ndarray:
-        """[terms]. The vectors are centred only in effect, which keeps one-hot ones sparse."""
+        """Return a value a term. Centring is implicit, which keeps one-hot vectors sparse."""
         if not len(biases):
             return np.ones(len(self.terms), dtype=np.float32)
         directions = _unit(biases - centre).T
@@ -63,7 +63,7 @@ class Words:
         return np.exp(cosines.clip(-1, 1)) ** alpha
 
     def documents(self, weights: np.ndarray) -> Matrix:
-        """[documents, features]: weighted sums, which point the same way as the means."""
+        """Return each document's weighted sum, which points the same way as its mean."""
         return sparse.csr_array(self.counts * weights) @ self.vectors
 
 
@@ -84,7 +84,7 @@ class Prototypes(Predictor):
         return softmax(self.sharpness * self.cosines(Words.of(corpus, self.one_hot)), axis=1)
 
     def attributions(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
-        """The target's lead in what the sentence's words add to the document's logits."""
+        """Return the target's lead in what the sentence's words add to the document's logits."""
         words = Words.of(corpus, self.one_hot)
         weights = self._weights(words)
         sentences = [terms for bag in words.bags for terms in bag.by_sentence()]
@@ -149,7 +149,7 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 
 
 def _lengths(rows: Matrix) -> np.ndarray:
-    """[rows, 1], with 1 for a row of zeros, which then has a cosine of 0 with everything."""
+    """Return the rows' lengths, with 1 for a row of zeros so that its cosines are 0."""
     lengths = row_norms(rows)
     return np.where(lengths > 0, lengths, 1)[:, None]
 

@@ -66,7 +66,7 @@ class ReweightedLR(TermLearner):
 
 
 def _shift(scores: np.ndarray, sides: np.ndarray) -> float:
-    """The change of bias that best fits the documents as prediction sees them, unweighted."""
+    """Return the change of bias that best fits the unweighted documents that prediction sees."""
     reach = np.abs(scores).max() + 1
 
     def loss(shift: float) -> float:

@@ -47,7 +47,7 @@ class ContrastSVM(TermLearner):
 
 
 def _contrasts(examples: Examples) -> tuple[sparse.csr_array, np.ndarray]:
-    """Each x_i − v_ij, and its i: the terms that the document has nowhere but in that rationale."""
+    """Return each x_i − v_ij and its i: the terms that occur only in that rationale."""
     rows, doc_index = [], []
     for index, (bag, spans) in enumerate(zip(examples.bags, examples.rationales, strict=True)):
         for span in spans:
@@ -61,7 +61,7 @@ def _contrasts(examples: Examples) -> tuple[sparse.csr_array, np.ndarray]:
 def _fits(
     documents: sparse.csr_array, contrasts: sparse.csr_array, y: np.ndarray, points: list[Point]
 ) -> Iterator[np.ndarray]:
-    """The weights at each point. Raising the cost of slack changes nothing where there is none."""
+    """Yield the weights at each point. A higher cost changes nothing where there is no slack."""
     is_document = np.arange(len(y)) < documents.shape[0]
     svm = LinearSVC(
         loss="hinge", fit_intercept=False, tol=_TOLERANCE, max_iter=_MAX_PASSES, random_state=0

@@ -27,14 +27,14 @@ _LIBLINEAR = threading.Lock()
 
 
 def tuning_documents(task: Task) -> EncodedCorpus | None:
-    """The validation documents, unless all are of one class: a constant model would win there."""
+    """Return the validation documents, or None if a constant model would win on them."""
     if task.validation and len(np.unique(task.targets(task.validation))) > 1:
         return task.validation
     return None
 
 
 def choose(scores: Sequence[np.ndarray], targets: np.ndarray) -> tuple[int, float]:
-    """The most accurate of several [documents, classes], and the factor that makes it logits.
+    """Return the most accurate of several [documents, classes], and its factor to logits.
 
     A tie goes to the lower log loss, and then to the earlier.
     """
@@ -46,7 +46,7 @@ def choose(scores: Sequence[np.ndarray], targets: np.ndarray) -> tuple[int, floa
 
 
 def _calibrate(scores: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
-    """The least log loss of softmax(factor × scores), and that factor.
+    """Return the least log loss of softmax(factor × scores), and that factor.
 
     The factor is positive and there is no offset, so no decision changes.
     """
@@ -76,7 +76,7 @@ class TermWeights(Predictor):
         return softmax(_scores(unigrams(bags_of(corpus), self.terms), self.weights), axis=1)
 
     def attributions(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
-        """The target's lead in the weights of the sentence's terms."""
+        """Return the target's lead in the weights of the sentence's terms."""
         sentences = [np.unique(terms) for bag in bags_of(corpus) for terms in bag.by_sentence()]
         scores = _scores(term_matrix(sentences, self.terms), self.weights[:-1])
         return leads(scores, targets[corpus.doc_index])
@@ -104,7 +104,7 @@ class TermLearner(Learner):
 
     @abstractmethod
     def solve(self, examples: Examples, sides: np.ndarray, points: list[Point]) -> list[np.ndarray]:
-        """For each point, the weights [terms + 1, models]. `sides` is [models, documents] of ±1."""
+        """Return each point's [terms + 1, models]. `sides` is [models, documents] of ±1."""
 
     def fit(self, task: Task) -> TermWeights:
         bags, targets = bags_of(task.train), task.targets(task.train)
@@ -132,7 +132,7 @@ class TermLearner(Learner):
 
 
 def unigrams(bags: Sequence[Bag], terms: np.ndarray) -> sparse.csr_array:
-    """[documents, terms + 1]: 1 for each term that is present, and for the bias."""
+    """Return [documents, terms + 1], with 1 for each term that is present, and for the bias."""
     return with_bias(term_matrix([bag.terms for bag in bags], terms), 1)
 
 
@@ -144,7 +144,7 @@ def with_bias(features: sparse.csr_array, value: float) -> sparse.csr_array:
 def fit_liblinear(
     model: Any, features: sparse.csr_array, sides: np.ndarray, costs: np.ndarray | None = None
 ) -> np.ndarray:
-    """The weights that a scikit-learn model without an intercept learns."""
+    """Return the weights that a scikit-learn model without an intercept learns."""
     if len(np.unique(sides)) == 1:
         # It insists on both sides, and an example means the same as its mirror image.
         signs = np.where(np.arange(len(sides)), 1, -1)

@@ -37,16 +37,16 @@ class Objective(nn.Module, ABC):
 
     @abstractmethod
     def losses(self, encoder: TunableEncoder, batch: EncodedCorpus) -> dict[str, Tensor]:
-        """Means over the batch's documents. The one named "loss" is minimised."""
+        """Return the losses as means over the batch. The one named "loss" is minimised."""
 
     @abstractmethod
     def predictor(self) -> Predictor:
-        """Its present weights, over the vectors of `TunableEncoder.encode`."""
+        """Return a predictor of the present weights, over vectors of `TunableEncoder.encode`."""
 
 
 @dataclass
 class _Progress:
-    """With the weights, all that a checkpoint holds."""
+    """The state that a checkpoint holds beside the weights."""
 
     # For each point of the grid that has begun, a row for each epoch done.
     histories: list[list[dict[str, float]]] = field(default_factory=list)
@@ -55,7 +55,7 @@ class _Progress:
     peak_memory_mb: float = 0.0
 
     def is_best(self, row: Mapping[str, float]) -> bool:
-        """By validation accuracy and then loss. Without validation, the latest is best."""
+        """Rank by validation accuracy and then loss. Without validation, the latest wins."""
         if not self.best_epoch or "validation_loss" not in row:
             return True
         best = self.histories[self.best_point][self.best_epoch - 1]
@@ -91,7 +91,7 @@ class Trainer:
         return {name: loss.detach() for name, loss in losses.items()}
 
     def epoch(self, number: int) -> dict[str, float]:
-        """Seeded by its number alone, so that a resumed run repeats an undisturbed one."""
+        """Train one epoch, seeded by its number alone so that a resumed run repeats it."""
         train, size = self._read_part(self.task.train), self.task.settings.batch_documents
         generator = np.random.default_rng([self.task.seed, number])
         order = generator.permutation(len(train)).tolist()
@@ -139,11 +139,11 @@ class Trainer:
         if not self.task.validation:
             return {}
         corpus = encode_documents(self.encoder, self._read_part(self.task.validation).documents)
-        chances = self.objective.predictor().probabilities(corpus)
+        probabilities = self.objective.predictor().probabilities(corpus)
         truth = self.task.targets(corpus)
         return {
-            "validation_accuracy": micro_f1(truth, decide(chances, self.task.multi_label)),
-            "validation_loss": log_loss(truth, chances),
+            "validation_accuracy": micro_f1(truth, decide(probabilities, self.task.multi_label)),
+            "validation_loss": log_loss(truth, probabilities),
         }
 
 
@@ -218,7 +218,7 @@ def _search(
 
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """Dropout draws from torch's global generator, whose state the caller gets back."""
+    """Seed torch's global generator, which dropout draws from, and restore it afterwards."""
     with torch.random.fork_rng(range(torch.cuda.device_count())):
         torch.manual_seed(seed)
         yield

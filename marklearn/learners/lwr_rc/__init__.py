@@ -22,13 +22,9 @@ class RankingConstrained(Learner):
 
     def fit(self, task: Task) -> Predictor:
         # Imported here, since predicting with a frozen encoder's head needs no torch.
-        if task.settings.finetune == "none":
-            from marklearn.learners.lwr_rc.training import train_heads
+        from marklearn.learners.lwr_rc.training import train_heads, tune_heads
 
-            return train_heads(task, self._grid(task))
-        from marklearn.learners.lwr_rc.training import tune_heads
-
-        return tune_heads(task, self._grid(task))
+        return (tune_heads if task.settings.is_tuned else train_heads)(task, self._grid(task))
 
     def restore(
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]

@@ -38,7 +38,7 @@ class Head(Predictor):
         )
 
     def attributions(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
-        """The target's lead, were the sentence read alone."""
+        """Return the target's lead in logits if each sentence were read alone."""
         logits = self.scaler.through(self._logits, corpus.vectors)
         return leads(logits, targets[corpus.doc_index], self.multi_label)
 

@@ -38,7 +38,7 @@ class Pools:
         )
 
     def scores(self, logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """From [..., pools, logits] to μ_D, μ_R and μ_M, each [..., documents, logits]."""
+        """Split [..., pools, logits] into μ_D, μ_R and μ_M, each [..., documents, logits]."""
         count = len(self.y)
         mu_d, (r, m) = logits[..., :count, :], logits[..., count:, :].tensor_split(2, dim=-2)
         mu_r, mu_m = torch.zeros_like(mu_d), torch.zeros_like(mu_d)
@@ -71,7 +71,7 @@ def lwr_rc_losses(
 
 
 def cross_entropy(logits: Tensor, y: Tensor, counted: Tensor | float = 1.0) -> Tensor:  # [...]
-    """Of a sigmoid for one logit, a softmax for more, and a sum of sigmoids for several labels."""
+    """Return the loss of a sigmoid for one logit, a softmax for more, or a sigmoid a label."""
     if y.dim() == 2:
         each = _binary(logits, y)
         return (each * counted).sum(-1).mean(-1)

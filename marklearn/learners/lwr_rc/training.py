@@ -56,7 +56,7 @@ class Heads(torch.nn.Module):
 
 
 def train_heads(task: Task, grid: Sequence[tuple[float, float]]) -> Head:
-    """The head and step with the lowest validation loss; without validation, training loss."""
+    """Return the head with the lowest validation loss, or else the lowest training loss."""
     scaler, pools = Scaler.fit(task.train.document_means), Pools.of(task, task.train)
     x = torch.from_numpy(scaler(pools.averaging @ task.train.vectors))
     if validation := task.validation:
@@ -87,7 +87,7 @@ def _descend(
     grid: Sequence[tuple[float, float]],
     settings: LearnerSettings,
 ) -> Iterator[tuple[int, Tensor, Tensor]]:
-    """Full-batch Adam until every head converges. Yields the step, the losses, and who runs."""
+    """Run full-batch Adam to convergence, yielding the step, losses and running heads."""
     lambda_1, lambda_2 = torch.tensor(grid, dtype=torch.float32).T
     # A fixed prior on the weights, so its pull weakens as documents are added.
     decay = settings.l2 / len(pools.y)
@@ -117,7 +117,7 @@ def _descend(
 
 @contextmanager
 def on_one_thread() -> Iterator[None]:
-    """Products this small gain little from threads, and lose much on a busy machine.
+    """Run torch on one thread, as products this small lose more than they gain from several.
 
     The penalty also drives unused weights to denormal values, on which a CPU is far slower.
     """

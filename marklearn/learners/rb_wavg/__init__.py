@@ -18,7 +18,7 @@ class RationaleWeighted(Learner):
     def fit(self, task: Task) -> Predictor:
         from marklearn.learners.rb_wavg.training import fit_frozen, fit_tuned
 
-        return fit_frozen(task) if task.settings.finetune == "none" else fit_tuned(task)
+        return fit_tuned(task) if task.settings.is_tuned else fit_frozen(task)
 
     def restore(
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]

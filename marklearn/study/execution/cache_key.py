@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from marklearn.files import json_digest
-from marklearn.learners import METHODS
+from marklearn.learners import FINE_TUNING, METHODS
 from marklearn.learners.settings import LearnerSettings
 from marklearn.study.settings import TrainSettings
 from marklearn.version import LIBRARY
@@ -19,29 +19,13 @@ _ENGINES = ("torch", "transformers", "scikit-learn", "numpy", "scipy")
 # They only word what is shown.
 _MESSAGES = ("marklearn.errors", "marklearn.terminal")
 # Tables that grow with each new method. A cell's key holds the rows of them that it uses.
-_METHOD_TABLE, _SETTINGS_TABLE = "METHODS", "LearnerSettings"
+_METHOD_TABLE, _SETTINGS_TABLES = "METHODS", ("LearnerSettings", "TrainConfig")
 _EVERY_CELL = ("marklearn.study.protocol.cells", "marklearn.study.protocol.rationale_sampling")
 _SELECTION = ("marklearn.study.protocol.selection",)
-_FINE_TUNING = {
-    "finetune",
-    "epochs",
-    "encoder_learning_rate",
-    "batch_documents",
-    "max_sentences",
-    "gradient_checkpointing",
-}
 
 
-@dataclass(frozen=True)
-class Code:
-    # Blind to comments, docstrings and layout.
-    digest: str
-    # Every name that follows a dot, which shows the settings that it can read.
-    attributes: frozenset[str]
-
-
-def training_code(method: str, modules: Iterable[str], library: Path = LIBRARY) -> Code:
-    """The method's learner and the given modules, with all that they import."""
+def training_code(method: str, modules: Iterable[str], library: Path = LIBRARY) -> str:
+    """Hash the method's learner and the given modules, with all that they import."""
     learner = METHODS[method].learner
     found: dict[str, _Module] = {}
     waiting = [f"marklearn.learners.{learner.partition(':')[0]}", *modules]
@@ -54,14 +38,13 @@ def training_code(method: str, modules: Iterable[str], library: Path = LIBRARY) 
                 child = f"{parent}.{member}"
                 waiting.append(child if member and _path(child, library) else parent)
     digests = {name: module.digest for name, module in found.items()}
-    return Code(
-        json_digest([learner, digests, *map(_version, _ENGINES)]),
-        frozenset().union(*(module.attributes for module in found.values())),
-    )
+    return json_digest([learner, digests, *map(_version, _ENGINES)])
 
 
 @dataclass(frozen=True)
-class _Module(Code):
+class _Module:
+    # Blind to comments, docstrings and layout.
+    digest: str
     # (module, member) for `from module import member`, and (module, "") for `import module`.
     imports: tuple[tuple[str, str], ...]
 
@@ -80,8 +63,7 @@ def _path(module: str, library: Path) -> Path | None:
 @cache
 def _parse(source: bytes, package: str) -> _Module:
     tree = _WhatRuns().visit(ast.parse(source))
-    attributes = frozenset(node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute))
-    return _Module(json_digest(ast.dump(tree)), attributes, tuple(_imports(tree, package)))
+    return _Module(json_digest(ast.dump(tree)), tuple(_imports(tree, package)))
 
 
 def _imports(tree: ast.AST, package: str) -> Iterator[tuple[str, str]]:
@@ -101,14 +83,14 @@ class _WhatRuns(ast.NodeTransformer):
         return None if ast.unparse(node.targets[0]) == _METHOD_TABLE else node
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        if node.name == _SETTINGS_TABLE:
+        if node.name in _SETTINGS_TABLES:
             node.body = [each for each in node.body if not isinstance(each, ast.AnnAssign)]
         return self.generic_visit(node)
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """What the earlier stages made."""
+    """The hashes and settings of what the earlier stages made."""
 
     data_hash: str
     vectors_hash: str
@@ -121,26 +103,21 @@ class CacheKey:
     # Defaults stand in for those that the key leaves out, so they cannot change a result.
     settings: LearnerSettings
     key: Mapping[str, Any]
-    # One of torch's, which take seconds to import.
-    uses_optimiser: bool
 
     @property
     def fine_tunes(self) -> bool:
-        return self.settings.finetune != "none"
+        return self.settings.is_tuned
 
     @classmethod
     def of(cls, method: str, experiment: str, train: TrainSettings, inputs: Inputs) -> "CacheKey":
         code = training_code(
             method, _EVERY_CELL + (_SELECTION if experiment == "selection" else ())
         )
-        names = set(LearnerSettings.model_fields)
-        if "model_dump" not in code.attributes:
-            names &= code.attributes
-        names = names | _FINE_TUNING if train.fine_tunes(method) else names - _FINE_TUNING
+        names = {*METHODS[method].settings, *(FINE_TUNING if train.fine_tunes(method) else ())}
         settings = train.model_dump(include=names)
         key = {
             "data_hash": inputs.data_hash,
-            "code_hash": code.digest,
+            "code_hash": code,
             "validation_documents": inputs.validation_documents,
             **settings,
         }
@@ -148,4 +125,4 @@ class CacheKey:
             key |= {f"encoder.{name}": value for name, value in inputs.encoder.items()}
         if train.reads_vectors(method):
             key["vectors_hash"] = inputs.vectors_hash
-        return cls(LearnerSettings(**settings), key, "optim" in code.attributes)
+        return cls(LearnerSettings(**settings), key)

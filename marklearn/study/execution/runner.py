@@ -8,13 +8,13 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
 
 from marklearn.corpus.readers import read_documents
 from marklearn.encoders.base import EncodedCorpus, EncoderSpec, load_vectors
 from marklearn.encoders.loading import open_encoder
 from marklearn.errors import InputError
 from marklearn.files import file_digest, json_digest, read_json
+from marklearn.learners import METHODS, single_threaded
 from marklearn.learners.finetune.checkpoint import FileCheckpoint
 from marklearn.study.execution.cache_key import CacheKey, Inputs
 from marklearn.study.execution.store import CellStore, Cost
@@ -183,16 +183,13 @@ class _Threads:
 @contextmanager
 def _all_cores(trainer: Trainer, cells: Sequence[Cell]) -> Iterator[Executor]:
     """One cell a core. Each runs on a single thread, so the results are those of a serial run."""
-    # It brings a BLAS of its own, and the limit below reaches only what is loaded.
-    import scipy.linalg  # noqa: F401
-
-    if any(trainer.recipes[cell.family].uses_optimiser for cell in cells):
+    if any(METHODS[cell.method].tunes for cell in cells):
         # Before the threads start: the optimiser imports it, which is unsafe from several at once.
         import torch._dynamo  # noqa: F401
 
     threads = ThreadPoolExecutor(min(cpu_count(), _MAX_THREADS))
     try:
-        with threadpool_limits(1):
+        with single_threaded():
             yield _Threads(trainer, threads)
     finally:
         threads.shutdown(cancel_futures=True)

@@ -21,7 +21,7 @@ from marklearn.study.results import Cell, CellResult
 class Fitted:
     # None if the training documents are all of one class.
     predictor: Predictor | None
-    reader: Encoder
+    encoder: Encoder
     # The positions in the task's classes of those that it knows.
     known: np.ndarray
     multi_label: bool
@@ -40,19 +40,19 @@ class Fitted:
         if len(known) == 1 and not task.multi_label:
             return cls(None, task.train.encoder, known, task.multi_label)
         predictor = fit(method, task)
-        reader = predictor.encoder(task.train.encoder, task.device)
-        return cls(predictor, reader, known, task.multi_label)
+        encoder = predictor.encoder(task.train.encoder, task.device)
+        return cls(predictor, encoder, known, task.multi_label)
 
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
-        """[documents, known classes]."""
+        """Return [documents, known classes]."""
         if self.predictor is None:
             return np.ones((len(corpus), 1))
-        if self.reader is not corpus.encoder:
-            corpus = encode_documents(self.reader, corpus.documents)
+        if self.encoder is not corpus.encoder:
+            corpus = encode_documents(self.encoder, corpus.documents)
         return self.predictor.probabilities(corpus)
 
     def predict(self, corpus: EncodedCorpus) -> np.ndarray:
-        """In the form of `Task.targets`."""
+        """Return the decisions in the form of `Task.targets`."""
         decided = decide(self.probabilities(corpus), self.multi_label)
         return decided if self.multi_label else self.known[decided]
 
