@@ -108,7 +108,7 @@ def single_threaded() -> AbstractContextManager[object]:
     import scipy.linalg  # noqa: F401
     from threadpoolctl import threadpool_limits
 
-    return threadpool_limits(1)  # type: ignore[no-any-return]
+    return threadpool_limits(1)
 
 
 def fit(method: str, task: "Task") -> "Predictor":

@@ -34,7 +34,7 @@ def find_label_issues(documents: Sequence[Document], encoder: Encoder) -> list[L
         rows = predictor.probabilities(corpus.take(held_out.tolist()))
         issues += [
             LabelIssue(documents[index], classes[row.argmax()], float(row[targets[index]]))
-            for index, row in zip(held_out, rows, strict=True)
+            for index, row in zip(held_out.tolist(), rows, strict=True)
             if row.argmax() != targets[index] and targets[index] in targets[learnt]
         ]
     return sorted(issues, key=lambda issue: issue.probability)

@@ -5,7 +5,7 @@ from support import document, multi_label_records, records
 
 from marklearn.encoders.terms import TermEncoder
 from marklearn.jobs.base import Report
-from marklearn.jobs.promotion import changed_classes, judge, train_test_split
+from marklearn.jobs.retraining import changed_classes, judge, train_test_split
 from marklearn.learners.settings import TrainConfig
 from marklearn.model.evaluation import evaluate
 from marklearn.model.training import drop_test_and_leaks, train
