@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.record import Document
-from marklearn.corpus.sources import adapters
+from marklearn.corpus.sources import adapters, legal, posts
 from marklearn.corpus.sources.arxiv_api import ArxivClient
 from marklearn.corpus.sources.arxiv_corpora import join_standoff, search_categories
 from marklearn.corpus.sources.card import Card, PinnedFile, read_card
@@ -17,10 +17,19 @@ from marklearn.terminal import note
 # How a card's files become documents. An archive is handed over as a folder.
 ADAPTERS: dict[str, Callable[[Sequence[Path]], list[Document]]] = {
     "asrs": adapters.asrs,
+    "exploration": posts.exploration,
     "hallmarks": adapters.hallmarks,
+    "hatebr": posts.hatebr,
     "imdb": adapters.imdb,
     "imdb-zaidan": adapters.imdb_zaidan,
+    "laptop-support": posts.laptop_support,
+    "laptop-topics": posts.laptop_topics,
+    "nda-provisions": legal.nda_provisions,
+    "nda-retention": legal.nda_retention,
+    "nda-solicitation": legal.nda_solicitation,
+    "privacy-policies": legal.privacy_policies,
     "records": lambda paths: list(read_documents(paths)),
+    "terms-of-service": legal.terms_of_service,
     "tweets": adapters.tweets,
     "yelp-hat": adapters.yelp_hat,
 }

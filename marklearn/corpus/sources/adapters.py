@@ -15,6 +15,7 @@ from marklearn.corpus.schema import parse_record, text_id
 from marklearn.corpus.words import words
 from marklearn.files import json_digest, read_json
 
+SUITE_SIZES = {"train": 500, "validation": 400, "test": 600}
 # The paper's splits are not public. Ours are fixed here, so that every study shares them.
 _SEED = 0
 _CLASSES = {"neg": "negative", "pos": "positive"}
@@ -49,6 +50,22 @@ def draw(documents: Sequence[Document], sizes: Mapping[str, int]) -> list[Docume
     queue.sort(key=lambda entry: entry[0])
     splits = [split for split, size in sizes.items() for _ in range(size)]
     return [replace(each, split=split) for (_, each), split in zip(queue, splits, strict=False)]
+
+
+def draw_groups(documents: Sequence[Document], sizes: Mapping[str, int]) -> list[Document]:
+    """Draw splits of at most these sizes, with all of an `extra["group"]` in one of them."""
+    groups = sorted({each.extra["group"] for each in documents}, key=json_digest)
+    shares = [split for split, size in sizes.items() for _ in range(size)]
+    split_of = {name: shares[i * len(shares) // len(groups)] for i, name in enumerate(groups)}
+    # One draw of everything first, so that a text that two groups share stands only once.
+    distinct = draw(documents, {"train": len(documents)})
+    return [
+        document
+        for split, size in sizes.items()
+        for document in draw(
+            [each for each in distinct if split_of[each.extra["group"]] == split], {split: size}
+        )
+    ]
 
 
 def asrs(paths: Sequence[Path]) -> list[Document]:

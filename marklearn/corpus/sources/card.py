@@ -54,6 +54,9 @@ class Card(BaseModel):
     caveat: str = ""
     # The corpus's name in the paper, if the paper has figures for it.
     published_as: str | None = None
+    language: str = "en"
+    # A sentence or some keywords for each class, by its label.
+    descriptions: dict[str, str] = {}
     adapter: str = "records"
     files: tuple[PinnedFile, ...] = ()
     arxiv: ArxivQuery | None = None
