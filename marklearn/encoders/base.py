@@ -35,14 +35,17 @@ class EncoderSpec:
 
 
 class Encoder(Protocol):
-    """Frozen: a sentence's vector depends on no other sentence, and on no training data."""
+    """A frozen encoder: a sentence's vector depends on no other sentence and no training data."""
 
     @property
     def spec(self) -> EncoderSpec:
-        """With nothing left open, so that it names these very vectors."""
+        """Return the spec with nothing left open, so that it names these very vectors."""
 
     def encode(self, sentences: Sequence[str], advance: Advance) -> Matrix:
-        """Call `advance` with the number of sentences done, as they get done."""
+        """Return [sentences, features] in float32, with a row for each sentence in order.
+
+        `advance` is called with the number of sentences that were done since its last call.
+        """
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,7 @@ def test_edit_to_the_training_code_makes_its_train_stage_stale(small, tmp_path):
     with chdir(small), Repo() as repository:
         repository.commit(None, force=True)
     assert stale() == set()
-    for name in ("class LearnerSettings(", "def fit("):
+    for name in ("class TrainConfig(", "class LearnerSettings(", "def fit("):
         files = [path for path in library.rglob("*.py") if f"\n{name}" in path.read_text()]
         assert files, name
         for path in files:

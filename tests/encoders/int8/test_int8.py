@@ -11,7 +11,6 @@ from support import FILLERS, records, run
 from transformers import AutoModel
 
 from marklearn.corpus.schema import parse_record
-from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import DEFAULT_ENCODER, device, int8
 from marklearn.encoders.base import EncoderSpec
 from marklearn.encoders.int8.graph import quantised
@@ -19,8 +18,9 @@ from marklearn.encoders.loading import open_encoder
 from marklearn.encoders.static import word_vectors
 from marklearn.encoders.torch.tunable import TunableEncoder
 from marklearn.errors import InputError
+from marklearn.learners.settings import TrainConfig
 from marklearn.model.storage import load_model, save_model
-from marklearn.model.training import drop_test_and_leaks, train_model
+from marklearn.model.training import drop_test_and_leaks, train
 
 DRAW = np.random.default_rng(0)
 SENTENCES = [" ".join(DRAW.choice(FILLERS, size)) for size in (*[5] * 30, *range(1, 20), 70)]
@@ -180,7 +180,7 @@ def test_bundled_model_predicts_the_same_without_its_encoder(lively, tmp_path):
     folder = lively()
     rows = [parse_record(record, "made up", row) for row, record in enumerate(records(12))]
     documents, encoder = drop_test_and_leaks(rows, "made up"), opened(folder)
-    model = train_model(documents, encoder, "auto", Splitter())
+    model = train(documents, TrainConfig(), encoder)
     assert "kindred" in model.predictor.views
     expected = [each.probabilities for each in model.predict(documents, encoder)]
     save_model(model, tmp_path / "model", bundle=True)
