@@ -37,6 +37,8 @@ class Blended(Predictor):
     # [the task's classes] of flags: those that had documents. The views know no others.
     seen: np.ndarray
     fitted_params: Mapping[str, float]
+    # [training documents, the task's classes], or NaN where one was never left out. Not stored.
+    out_of_fold: np.ndarray | None = None
 
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
         probabilities = np.zeros((len(corpus), len(self.seen)))
@@ -89,7 +91,11 @@ class Auto(Learner):
         counted = (folds != NEVER_LEFT_OUT) & (originals == np.arange(len(train)))
         logits = blend.logits(np.stack([trial.scores for trial in trials.values()]))
         correct = logits.argmax(axis=1) == fold_data.y_onehot.argmax(axis=1)
-        return Blended(_views(trials), blend, seen, accuracy_estimate(correct[counted]))
+        out_of_fold = np.zeros(y_onehot.shape)
+        out_of_fold[:, seen] = softmax(logits, axis=1)
+        out_of_fold[folds == NEVER_LEFT_OUT] = np.nan
+        estimate = accuracy_estimate(correct[counted])
+        return Blended(_views(trials), blend, seen, estimate, out_of_fold)
 
     def restore(
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
