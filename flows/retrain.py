@@ -22,6 +22,7 @@ def retrain(
     multi_label: bool = False,
     reading: dict[str, str] | None = None,
     training: dict[str, Any] | None = None,
+    descriptions: str | None = None,
 ) -> str:
     """Retrain on changed annotations, and move the champion alias if the result is no worse."""
     report = jobs.retrain(
@@ -37,6 +38,7 @@ def retrain(
         multi_label=multi_label,
         reading=reading,
         training=training,
+        descriptions=descriptions,
     )
     create_markdown_artifact(report.markdown, key="retrain")
     return report.text

@@ -1,5 +1,6 @@
 """The Python API, after scikit-learn's conventions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from os import PathLike
@@ -30,6 +31,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     method : a name from `marklearn train --help`. None is "auto", or "lwr-rc" to fine-tune.
+    descriptions : a dict of each label and a sentence or some keywords about its class.
     quality : "fast", "balanced" or "best". None is "balanced", or "best" for a named encoder.
     encoder : a Hugging Face model or folder, a word2vec file, or "tfidf", which needs no download.
         None leaves the choice to the quality and the language.
@@ -56,6 +58,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     """
 
     method: str | None = None
+    descriptions: Mapping[Any, str] | None = None
     quality: str | None = None
     encoder: str | None = None
     pooling: str | None = None
@@ -76,25 +79,30 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     # With metadata routing on, searches and pipelines pass rationales without being told to.
     __metadata_request__fit: ClassVar = {"rationales": True}
 
-    def fit(self, X: Any, y: Any, rationales: Any = None, unlabelled: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, rationales: Any = None, unlabelled: Any = None) -> Self:
         """Learn from texts, their labels, and for each text None or a list of rationales.
 
         A rationale is a phrase of the text, a (start, end) pair, or a dict with those two keys.
         For multi-label, `y` has a list of labels for each text, or is a matrix of 0 and 1.
-        `unlabelled` holds more texts of the same kind, from which "auto" learns too.
+        `unlabelled` holds more texts of the same kind, from which "auto" learns too. With
+        `descriptions`, `y` may be None, and then `X` holds such texts.
         """
-        options = {name: plain(value) for name, value in self.get_params().items()}
-        if not isinstance(seed := options.pop("random_state"), int):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        if seed < 0:
-            raise InputError(f"random_state is {seed}. Use 0 or more.")
-        config = TrainConfig.of(**options, seed=seed % 2**32)
-        documents = documents_from_texts(X, rationales)
-        labels = Labels.read(y, len(documents))
-        documents, classes = labels.put_on(documents), range(len(labels.classes))
+        described = {plain(label): text for label, text in dict(self.descriptions or {}).items()}
+        config = self._config({str(label): text for label, text in described.items()})
         pile = documents_from_texts(() if unlabelled is None else unlabelled)
-        pile, encoder = [each for each in pile if each.text.strip()], config.open_encoder()
-        model = train(documents, config, encoder, unlabelled=pile, classes=classes)
+        documents = documents_from_texts(X, rationales)
+        if y is None and described:
+            documents, y, pile = [], [], pile + documents
+        labels = Labels.read(y, len(documents), described)
+        encoder = config.open_encoder()
+        model = train(
+            labels.put_on(documents),
+            config,
+            encoder,
+            unlabelled=[each for each in pile if each.text.strip()],
+            classes=range(len(labels.classes)),
+            names=[*map(str, labels.classes)],
+        )
         training = model.training.model_copy(update={"indicators": labels.are_indicators})
         model = replace(model, classes=labels.classes, training=training)
         return self._adopt(model, model.predictor.encoder(encoder, self.device))
@@ -102,7 +110,8 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return an array of [texts, classes_]. An empty text gets the training shares."""
         predictions = self._predictions(X, explain=False)
-        shares = np.array(self._model.training.documents_by_class) / self._model.documents
+        sizes, total = np.array(self._model.training.documents_by_class), self._model.documents
+        shares = sizes / total if total else np.full(len(sizes), 1 / len(sizes))
         rows = [each.probabilities if each else shares for each in predictions]
         return np.array(rows).reshape(len(rows), len(shares))
 
@@ -145,6 +154,8 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         model = load_model(Path(path))
         classifier = cls(
             method=model.method,
+            descriptions=dict(zip(model.classes, model.training.descriptions, strict=False))
+            or None,
             quality=quality_of(model.encoder_spec),
             encoder=model.encoder_spec.name,
             finetune=model.training.finetune,
@@ -159,6 +170,15 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
         return tags
+
+    def _config(self, descriptions: dict[str, str]) -> TrainConfig:
+        options = self.get_params() | {"descriptions": descriptions}
+        options = {name: plain(value) for name, value in options.items()}
+        if not isinstance(seed := options.pop("random_state"), int):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        if seed < 0:
+            raise InputError(f"random_state is {seed}. Use 0 or more.")
+        return TrainConfig.of(**options, seed=seed % 2**32)
 
     def _adopt(self, model: Model, encoder: Encoder) -> Self:
         self._model, self._encoder = model, encoder

@@ -133,6 +133,7 @@ def test_python_and_the_command_line_train_and_read_the_same_models(cli, model):
         ({"texts": "one text"}, "must be a list"),
         ({"labels": ["a", "b"]}, "12 texts and 2 labels"),
         ({"labels": [("a", "b"), ("a",)] * 6}, "give lists"),
+        ({"labels": np.linspace(0, 1, 12)}, "continuous"),
         ({"labels": ["a"] * 12}, "two or more classes"),
         ({"labels": [None, *FRAME.label[1:]]}, r"texts\[0\]: it has no label"),
         ({"rationales": [["absent"]] * 12}, r'texts\[0\]: the phrase "absent"'),

@@ -19,7 +19,7 @@ Name = Annotated[str, Option("--name", metavar="NAME", help="The model in MLflow
 
 
 @reads_data
-@trains(without=["equal_classes"])
+@trains(without=["equal_classes", "descriptions"])
 def retrain(
     reading: "ReadOptions",
     config: TrainConfig,
@@ -41,6 +41,9 @@ def retrain(
             show_default="the test split, or a fifth of the data",
         ),
     ] = None,
+    descriptions: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of label and description.")
+    ] = None,
     merge: Merge = "intersection",
     multi_label: MultiLabel = False,
 ) -> None:
@@ -52,6 +55,7 @@ def retrain(
         data=data,
         name=name,
         held_out=held_out,
+        descriptions=descriptions,
         merge=merge,
         multi_label=multi_label,
         training=config.model_dump(exclude_unset=True),

@@ -36,7 +36,14 @@ Explain = Annotated[bool, Option("--explain", help="Add the deciding sentences."
 MinConfidence = Annotated[float, Option(min=0, max=1, help="Give no label below this probability.")]
 Command = Callable[..., None]
 
-_METAVARS = {"finetune": "none|K|all", "method": "NAME", "encoder": "NAME", "language": "CODE"}
+_FLAG_TYPES = {"lambdas": list[float], "finetune": str, "descriptions": Path}
+_METAVARS = {
+    "descriptions": "FILE",
+    "finetune": "none|K|all",
+    "method": "NAME",
+    "encoder": "NAME",
+    "language": "CODE",
+}
 _READING = {
     "format": (str, "NAME", "The format, where detection does not find it."),
     "encoding": (str, "NAME", "The text encoding, such as cp1252."),
@@ -94,8 +101,8 @@ def trains(*, without: Sequence[str] = ()) -> Callable[[Command], Command]:
     flags = {}
     for name, field in TrainConfig.model_fields.items():
         if field.description and name not in without:
-            kind: Any = {"lambdas": list[float], "finetune": str}.get(name, field.annotation)
-            shown = str(field.default) if field.default not in (None, False) else False
+            kind: Any = _FLAG_TYPES.get(name, field.annotation)
+            shown = str(field.default) if field.default not in (None, False, {}) else False
             option = Option(
                 _flag(name), metavar=_METAVARS.get(name), help=field.description, show_default=shown
             )
@@ -104,6 +111,10 @@ def trains(*, without: Sequence[str] = ()) -> Callable[[Command], Command]:
 
 
 def _train_config(**flags: Any) -> TrainConfig:
+    from marklearn.corpus.readers.descriptions import read_descriptions
+
+    if path := flags.get("descriptions"):
+        flags["descriptions"] = read_descriptions(path)
     config = TrainConfig.of(**flags)
     unread = {*FINE_TUNING, "lambdas"} - {"finetune", *METHODS[config.method].settings}
     if not config.is_tuned and (idle := sorted(unread & config.model_fields_set)):

@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from marklearn.cli.options import Data, Merge, MultiLabel, named, reads_data, trains
+from marklearn.cli.options import Merge, MultiLabel, named, reads_data, trains
 from marklearn.errors import InputError
 from marklearn.learners import METHODS
 from marklearn.learners.settings import TrainConfig
-from marklearn.terminal import counted, note, table
+from marklearn.terminal import counted, muted, note, table
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
@@ -20,10 +20,15 @@ if TYPE_CHECKING:
 @reads_data
 @trains()
 def train(
-    data: Data,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
     reading: "ReadOptions",
     config: TrainConfig,
+    data: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="DATA...", help="Files or folders. With --descriptions, labels are optional."
+        ),
+    ] = None,
     unlabelled: Annotated[
         Path | None, Option(metavar="FILE", help="More documents of the same kind, for auto.")
     ] = None,
@@ -45,10 +50,22 @@ def train(
         raise InputError(f"{flag} applies only with --unlabelled. Give both, or neither.")
     if unlabelled:
         config.require_auto("--unlabelled")
-    labelled = read_labelled(data, reading, merge, multi_label or None)
-    documents = training.drop_test_and_leaks(labelled, named(data))
-    reading = replace(reading, format=unlabelled_format)
-    pile = read_unlabelled(unlabelled, reading, labelled) if unlabelled else []
+    data = data or []
+    if config.descriptions and not _has_labels(data, reading):
+        if multi_label or not (data or unlabelled):
+            raise InputError(
+                "descriptions alone give one label a document, and need a pile of documents. "
+                "Name the pile as DATA, and leave --multi-label out or add labels."
+            )
+        labelled, pile = [], [each for path in data for each in read_unlabelled(path, reading, [])]
+    elif data:
+        labelled, pile = read_labelled(data, reading, merge, multi_label or None), []
+    else:
+        raise InputError("name the labelled files, as in `marklearn train DATA -o MODEL`.")
+    source = named(data) or "--descriptions"
+    documents = training.drop_test_and_leaks(labelled, source, config.descriptions)
+    if unlabelled:
+        pile += read_unlabelled(unlabelled, replace(reading, format=unlabelled_format), labelled)
     encoder = config.open_encoder()
     with training.resumable(documents, config, encoder) as checkpoint:
         model = training.train(
@@ -58,14 +75,23 @@ def train(
     _describe(model, output)
 
 
+def _has_labels(data: list[Path], reading: "ReadOptions") -> bool:
+    from marklearn.corpus.readers import read_documents
+
+    with muted():
+        return bool(data) and any(each.labels for each in read_documents(data, reading))
+
+
 def _describe(model: "Model", output: Path) -> None:
     marked, chosen = model.training.highlighted_documents, model.predictor.fitted_params
-    if not marked and METHODS[model.method].uses_rationales:
+    if model.documents and not marked and METHODS[model.method].uses_rationales:
         note("No document has a highlight, so only labels were used. See `marklearn check`.")
     print(
         f"Trained {model.method} on {counted(model.documents, 'document')} in "
         f"{len(model.classes)} classes, {marked:,} with highlights. The model is in {output}."
     )
+    if not model.documents:
+        print("It has learnt from descriptions alone, and is unmeasured. Label some documents.")
     if "cv_accuracy" in chosen:
         print(
             f"Cross-validated accuracy {chosen['cv_accuracy']:.0%}: on documents like these, "

@@ -1,5 +1,6 @@
 """Documents and labels from Python's lists, arrays and data frames."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,10 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from marklearn.corpus.labels import label_key
+from marklearn.corpus.classes import check_class_sizes, quoted
+from marklearn.corpus.labels import class_position, label_key
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import parse_record
 from marklearn.errors import InputError
+
+_MOST_FRACTIONS = 20
 
 
 def as_list(column: Any, name: str, length: int | None = None) -> list[Any]:
@@ -64,11 +68,16 @@ class Labels:
     are_indicators: bool = False
 
     @classmethod
-    def read(cls, y: Any, count: int) -> "Labels":
-        """Any hashable value is a label. A list or a set holds several."""
+    def read(cls, y: Any, count: int, described: Iterable[Any] = ()) -> "Labels":
+        """Read any hashable value as a label, and a list or a set as several.
+
+        The labels of `described` are classes even if no text has them.
+        """
         if (flags := indicators(y)) is not None:
             rows = as_list(flags.tolist(), "rows of labels", count)
             classes = list(getattr(y, "columns", range(flags.shape[1])))
+            if unknown := [each for each in described if class_position(each, classes) is None]:
+                raise InputError(f"descriptions: the labels have no column {quoted(unknown)}.")
             return cls(classes, [tuple(np.flatnonzero(row).tolist()) for row in rows], True)
         given = [plain(label) for label in as_list(y, "labels", count)]
         if len({len(each) for each in given if isinstance(each, tuple)}) > 1:
@@ -82,7 +91,10 @@ class Labels:
                 raise InputError(f"texts[{index}]: it has no label. Drop that row.")
             if any(isinstance(label, list | set | dict) for label in own):
                 raise InputError(f"texts[{index}]: give it a label, or a flat list of labels.")
-        distinct = list(dict.fromkeys(label for own in several for label in own))
+        sizes = Counter(label for own in several for label in own)
+        _refuse_continuous(sizes)
+        check_class_sizes(sizes.values(), "y")
+        distinct = [*sizes, *(each for each in described if class_position(each, [*sizes]) is None)]
         try:
             classes = sorted(distinct)
         except TypeError:
@@ -117,6 +129,17 @@ class Labels:
         return labelled
 
 
+def _refuse_continuous(sizes: Counter[Any]) -> None:
+    """Refuse fractions that are measurements. A few that recur, such as half stars, are classes."""
+    fractions = [each for each in sizes if isinstance(each, float) and each % 1]
+    is_scattered = len(sizes) > _MOST_FRACTIONS or 2 * [*sizes.values()].count(1) > len(sizes) > 2
+    if fractions and is_scattered:
+        raise InputError(
+            f"the labels are continuous, with {len(sizes):,} values such as {fractions[0]}, and a "
+            "classifier needs classes. Cut the values into ranges, or give them as strings."
+        )
+
+
 def indicators(y: Any) -> np.ndarray | None:
     """Return the labels as a matrix, if scikit-learn would take them for one."""
     try:
@@ -124,6 +147,9 @@ def indicators(y: Any) -> np.ndarray | None:
         if matrix.dtype == object and hasattr(y, "columns"):
             # Nullable columns.
             matrix = matrix.astype(float)
+        elif matrix.dtype == object and matrix.ndim == 1:
+            # A column whose cells are rows of flags.
+            matrix = np.asarray(matrix.tolist())
     except (ValueError, TypeError):
         return None
     is_wide = matrix.ndim == 2 and matrix.shape[1] > 1 and matrix.dtype.kind in "biuf"

@@ -13,6 +13,7 @@ import numpy as np
 from marklearn.corpus.labels import label_key
 from marklearn.corpus.loading import read_labelled
 from marklearn.corpus.merge import Strategy
+from marklearn.corpus.readers.descriptions import read_descriptions
 from marklearn.corpus.readers.project import SUFFIX
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.schema import to_record
@@ -43,6 +44,7 @@ def retrain(
     data: Sequence[str | Path] | None = None,
     name: str = "classifier",
     held_out: str | Path | None = None,
+    descriptions: str | Path | None = None,
     method: str | None = None,
     quality: str | None = None,
     encoder: str | None = None,
@@ -55,7 +57,8 @@ def retrain(
     """Run the job once. `reading` holds fields of ReadOptions, and `training` of TrainConfig."""
     folder = Path(folder)
     named = {"method": method, "quality": quality, "encoder": encoder, "language": language}
-    config = TrainConfig.of(**named | dict(training or {}))
+    described = read_descriptions(within(folder, descriptions)) if descriptions else None
+    config = TrainConfig.of(**{**named, "descriptions": described, **(training or {})})
     if config.encoder and (local := within(folder, config.encoder)).exists():
         config = config.model_copy(update={"encoder": str(local)})
     options, strategy = read_options(folder, reading), _strategy(merge)
@@ -82,7 +85,9 @@ def retrain(
 
         with registry.opened(champion_version) if champion_version else nullcontext() as champion:
             sides = train_test_split(documents, given, champion)
-            kept = drop_test_and_leaks(sides.training, ", ".join(map(str, paths)))
+            kept = drop_test_and_leaks(
+                sides.training, ", ".join(map(str, paths)), config.descriptions
+            )
             with resumable(kept, config, opened) as checkpoint:
                 model = train(kept, config, opened, checkpoint=checkpoint, title="Encoding")
             promotion = judge(model, champion, sides.held_out, config.device)

@@ -41,11 +41,19 @@ class Task:
     # Only auto uses these two: more documents, and whether their classes are equally large.
     unlabelled: EncodedCorpus | None = None
     equal_classes: bool = False
+    # Each is empty, or has a string for each class: what people call it, and a sentence or keywords
+    # about it. A described class may have no documents, and with `unlabelled` none need have any.
+    names: Sequence[str] = ()
+    descriptions: Sequence[str] = ()
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return self.names or [*map(str, self.classes)]
 
     @property
     def multi_label(self) -> bool:
         """Whether every document's label is a tuple, which may be empty."""
-        return isinstance(self.train.documents[0].label, tuple)
+        return bool(self.train) and isinstance(self.train.documents[0].label, tuple)
 
     @property
     def logits(self) -> int:
@@ -58,7 +66,7 @@ class Task:
             flags = [[name in each.labels for name in self.classes] for each in corpus.documents]
             return np.array(flags, dtype=bool).reshape(len(corpus), len(self.classes))
         positions: dict[object, int] = {label: i for i, label in enumerate(self.classes)}
-        return np.array([positions[document.label] for document in corpus.documents])
+        return np.array([positions[document.label] for document in corpus.documents], dtype=int)
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,9 @@ class Predictor(ABC):
 
     # The settings that the fit arrived at.
     fitted_params: Mapping[str, float]
+    # If the fit cross-validated: [training documents, classes] of probabilities from models that
+    # had not learnt them, with NaN for a document that could not be left out. It is not restored.
+    out_of_fold: np.ndarray | None = None
 
     @abstractmethod
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:

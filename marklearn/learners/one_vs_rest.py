@@ -19,6 +19,7 @@ class PerLabel(Predictor):
     parts: Sequence[Predictor | None]
     shares: np.ndarray  # [classes]: of the training documents
     fitted_params: Mapping[str, float]
+    out_of_fold: np.ndarray | None = None
 
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
         columns = [
@@ -50,9 +51,14 @@ class OneVsRest(Learner):
             self.learner.fit(two_class_task(task, label)) if 0 < share < 1 else None
             for label, share in zip(task.classes, shares, strict=True)
         ]
-        return PerLabel(
-            parts, shares, _numbered([part.fitted_params if part else {} for part in parts])
-        )
+        fitted_params = _numbered([part.fitted_params if part else {} for part in parts])
+        columns = [
+            part.out_of_fold if part else np.full((len(task.train), 2), share)
+            for part, share in zip(parts, shares, strict=True)
+        ]
+        known = [each[:, 1] for each in columns if each is not None]
+        out_of_fold = np.column_stack(known) if len(known) == len(parts) else None
+        return PerLabel(parts, shares, fitted_params, out_of_fold)
 
     def restore(
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
@@ -83,7 +89,15 @@ def two_class_task(task: Task, label: Label) -> Task:
         return replace(corpus, documents=documents)
 
     validation = relabelled(task.validation) if task.validation else None
-    return replace(task, classes=[0, 1], train=relabelled(task.train), validation=validation)
+    index = task.classes.index(label)
+    return replace(
+        task,
+        classes=[0, 1],
+        train=relabelled(task.train),
+        validation=validation,
+        names=("", task.class_names[index]),
+        descriptions=("", task.descriptions[index]) if task.descriptions else (),
+    )
 
 
 def _numbered(parts: Sequence[Mapping[str, _Value]]) -> dict[str, _Value]:

@@ -65,6 +65,9 @@ class TrainConfig(LearnerSettings):
     method: str = Field(
         DEFAULT_METHOD, description=f"{', '.join(METHODS)}. To fine-tune, the default is lwr-rc."
     )
+    descriptions: dict[str, str] = Field(
+        {}, description="A table of label and description: a sentence or keywords for each class."
+    )
     quality: SkipValidation[Quality | None] = Field(
         None, description="Trades time for accuracy. By default balanced."
     )
@@ -106,9 +109,12 @@ class TrainConfig(LearnerSettings):
             cause = first["msg"].removeprefix("Value error, ").replace("Input ", "it ").rstrip(".")
             raise InputError(f"{first['loc'][0]}: {cause}.") from None
         method = method_or_default(given.get("method"), config.is_tuned)
+        config = config.model_copy(update={"method": method})
+        if config.descriptions:
+            config.require_auto("descriptions")
         Splitter(config.language)
         config.encoder_spec()
-        return config.model_copy(update={"method": method})
+        return config
 
     def encoder_spec(self) -> "EncoderSpec":
         """Return the cheapest encoder that gives the method what it reads."""

@@ -24,8 +24,9 @@ from marklearn.model.card import model_card
 from marklearn.model.trained import Model, TrainingRecord
 from marklearn.terminal import note
 
-# Version 2 added int8 encoders and more views to auto. Version 1 reads as it stands.
-MODEL_VERSION = 2
+# Version 2 added int8 encoders and more views to auto. Version 3 added descriptions, joined titles
+# and what cross-validation found. The earlier ones read as they stand.
+MODEL_VERSION = 3
 MANIFEST = "model.json"
 _FORMAT = "marklearn-model"
 
@@ -43,6 +44,7 @@ class _Manifest(BaseModel):
     bundle: str | None = Field(pattern=r"^encoder-[0-9a-f]{16}$")
     chosen: dict[str, int | float]
     training: TrainingRecord
+    join_title: bool = False
 
 
 def check_destination(folder: Path) -> None:
@@ -92,6 +94,7 @@ def load_model(folder: Path) -> Model:
         highlighter=Highlighter.restore(highlighter) if highlighter else None,
         training=manifest.training,
         seen=tensors["seen"],
+        join_title=manifest.join_title,
         bundle=folder.resolve() / manifest.bundle if manifest.bundle else None,
     )
 
@@ -126,6 +129,7 @@ def _write(model: Model, folder: Path, bundle: bool) -> _Manifest:
         bundle=_write_bundle(model, folder) if bundle or model.bundle else None,
         chosen=dict(model.predictor.fitted_params),
         training=model.training,
+        join_title=model.join_title,
     )
     training = model.training.model_dump(exclude_unset=True)
     write_json(folder / MANIFEST, manifest.model_dump() | {"training": training})

@@ -50,6 +50,8 @@ class TrainingRecord(BaseModel, frozen=True, extra="allow"):
     marklearn: str
     # Whether Python was given the labels as a matrix of 0 and 1.
     indicators: bool = False
+    # One for each class, if any was given.
+    descriptions: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Model:
     seen: np.ndarray
     # The folder of the encoder's copy, if the model carries one.
     bundle: Path | None = None
+    # Whether its documents are read with a title or subject joined to the text, unaided.
+    join_title: bool = True
 
     @property
     def documents(self) -> int:

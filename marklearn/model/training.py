@@ -1,12 +1,12 @@
 """Training a model, through the learners that the study measures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 
 import numpy as np
 
-from marklearn.corpus.labels import classes_of
+from marklearn.corpus.classes import descriptions_of, training_classes
 from marklearn.corpus.partition import separate_leaks
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.schema import to_record
@@ -24,7 +24,9 @@ from marklearn.terminal import counted, note
 from marklearn.version import __version__
 
 
-def drop_test_and_leaks(documents: Sequence[Document], source: str) -> list[Document]:
+def drop_test_and_leaks(
+    documents: Sequence[Document], source: str, described: Iterable[str] = ()
+) -> list[Document]:
     """Return the training and validation documents, without copies of held-out ones."""
     kept, leaks = separate_leaks([replace(each, split=each.split or "train") for each in documents])
     if held_out := sum(document.split == "test" for document in kept):
@@ -34,7 +36,9 @@ def drop_test_and_leaks(documents: Sequence[Document], source: str) -> list[Docu
             f"Left out {counted(len(leaks), 'document')} whose text also stands in a held-out "
             f"split ({leaks[0].origin})."
         )
-    classes = classes_of([document for document in kept if document.split == "train"], source)
+    classes = training_classes(
+        [document for document in kept if document.split == "train"], source, described
+    )
     for document in kept:
         unknown = [label for label in document.labels if label not in classes]
         if document.split == "validation" and unknown:
@@ -52,13 +56,17 @@ def train(
     *,
     unlabelled: Sequence[Document] = (),
     classes: Sequence[Label] | None = None,
+    names: Sequence[str] = (),
     checkpoint: Checkpoint | None = None,
     title: str | None = None,
 ) -> Model:
     """Train a model on what `drop_test_and_leaks` returned, with `config.open_encoder()`.
 
-    `classes` are the documents' own unless given. With a `title`, encoding shows its progress.
+    `classes` are the documents' own and the described ones, unless given. `names` are what people
+    call them, if they are mere positions. With a `title`, encoding shows its progress.
     """
+    if not documents and not (unlabelled and config.descriptions):
+        raise InputError("there are no labelled documents. Give some, or descriptions and a pile.")
     splitter = Splitter(config.language)
     documents = [*map(splitter.with_sentences, documents)]
     if config.is_tuned:
@@ -66,8 +74,10 @@ def train(
     else:
         corpus = encode_documents(encoder, documents, title)
     learnt, validation = corpus.of_split("train"), corpus.of_split("validation")
-    classes = classes or classes_of(learnt.documents, "the documents")
+    classes = classes or training_classes(learnt.documents, "the documents", config.descriptions)
+    descriptions = descriptions_of(names or classes, config.descriptions)
     task = Task(classes, learnt, validation or None, config.seed, config, config.device, checkpoint)
+    task = replace(task, names=names, descriptions=descriptions)
     if unlabelled:
         config.require_auto("--unlabelled")
         if config.equal_classes and task.multi_label:
@@ -76,7 +86,7 @@ def train(
         task = replace(task, unlabelled=pile, equal_classes=config.equal_classes)
     with nullcontext() if config.is_tuned else single_threaded():
         predictor, highlighter = fit(config.method, task), None
-        if METHODS[config.method].uses_rationales:
+        if METHODS[config.method].uses_rationales and learnt:
             if config.is_tuned:
                 tuned = predictor.encoder(encoder, config.device)
                 task = replace(task, train=encode_documents(tuned, learnt.documents, title))
@@ -90,6 +100,7 @@ def train(
         finetune=config.finetune,
         seed=config.seed,
         marklearn=__version__,
+        descriptions=descriptions,
     )
     return Model(
         method=config.method,

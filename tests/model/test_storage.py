@@ -60,7 +60,7 @@ def test_folder_that_is_not_a_model_is_never_overwritten(cli, name):
     ("pattern", "old", "new", "message"),
     [
         ("*.safetensors", b"predictor", b"prediktor", "damaged"),
-        ("model.json", b'"version": 2', b'"version": 99', "Upgrade marklearn"),
+        ("model.json", b'"version": ', b'"version": 9', "Upgrade marklearn"),
         ("model.json", b'"weights-', b'"../weights-', '"weights" is damaged'),
         ("model.json", b'"classes": [', b'"classes": ["third",', '"classes" is damaged'),
         ("model.json", b"{", b"", "not a model"),

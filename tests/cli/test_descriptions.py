@@ -1,0 +1,51 @@
+import json
+from pathlib import Path
+
+import pytest
+from support import multi_label_records, records, write_records
+
+from marklearn import RationaleClassifier
+from marklearn.model import training
+
+TRAIN = "train", "-o", "m", "--encoder", "tfidf", "--descriptions", "classes.csv"
+
+
+@pytest.fixture
+def tasks(cli, monkeypatch):
+    """The tasks that reach the learner."""
+    Path("classes.csv").write_text("label,description\nTechnical,It crashed\nbilling,It charged\n")
+    given, fit = [], training.fit
+    monkeypatch.setattr(training, "fit", lambda *both: given.append(both[1]) or fit(*both))
+    return given
+
+
+def test_descriptions_reach_the_learner_in_the_order_of_the_classes(cli, tasks):
+    cli(*TRAIN, write_records("train.jsonl", multi_label_records(20)))
+    assert tasks[0].class_names == ["billing", "shipping", "technical"]
+    assert tasks[0].descriptions == ["It charged", "", "It crashed"]
+    assert RationaleClassifier.load("m").descriptions["technical"] == "It crashed"
+
+
+def test_a_described_class_needs_no_documents(cli, tasks):
+    cli(*TRAIN, write_records("train.jsonl", records(6, classes=["billing"])))
+    stored = json.loads(Path("m/model.json").read_text())
+    assert stored["classes"] == ["Technical", "billing"]
+    assert stored["training"]["documents_by_class"] == [0, 6]
+
+
+def test_python_names_its_classes_to_the_learner(tasks):
+    texts = [each["text"] for each in records(6)]
+    classifier = RationaleClassifier(encoder="tfidf", descriptions={7: "charged", 9: "parcel"})
+    assert classifier.fit(texts, [7, 8] * 3).classes_.tolist() == [7, 8, 9]
+    assert (tasks[0].class_names, tasks[0].descriptions) == (
+        ["7", "8", "9"],
+        ["charged", "", "parcel"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [([], "need a pile"), (["x.jsonl", "--method", "svm"], "Only auto does")],
+)
+def test_descriptions_that_cannot_be_used_get_a_message(cli, tasks, flags, message):
+    assert message in cli(*TRAIN, *flags, code=2).err
