@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from marklearn.cli.options import Data, Device, EncoderName, Merge, check_output, reads_data
-from marklearn.terminal import counted, note
+from marklearn.corpus.merge import Strategy
+from marklearn.terminal import counted, muted, note
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
@@ -23,16 +24,24 @@ def check(
     device: Device = "auto",
 ) -> None:
     """Show what was understood of the data, before training."""
-    from marklearn.cli import views
+    from marklearn.cli import unused, views
     from marklearn.corpus import merge as merging
+    from marklearn.corpus.account import Account
     from marklearn.corpus.labels import split_joined, unify_spellings
-    from marklearn.corpus.readers import detect_format, read_documents
+    from marklearn.corpus.language import note_language
+    from marklearn.corpus.loading import read_records
+    from marklearn.corpus.readers import detect_format
 
-    records = unify_spellings(split_joined(list(read_documents(data, reading))))
+    given = read_records(data, reading, account := Account())
+    records = unify_spellings(split_joined(given))
     merged = merging.merge(records, merge)
-    for path in data:
-        print(f"{path}: read as {detect_format(path, reading)}")
-    print(views.overview(records, merged), flush=True)
+    with muted():
+        for path in data:
+            print(f"{path}: read as {detect_format(path, reading)}")
+    sections = [views.overview(records, merged), unused.describe(given, reading, account)]
+    print("\n\n".join(filter(None, sections)), flush=True)
+    if encoder is None:
+        note_language(each.text for each in merged.documents)
     if not quick:
         print(views.doubts(merged.documents, encoder, device))
 
@@ -47,14 +56,14 @@ def convert(
         Option(help="By default label-studio for a .json file, and jsonl for a .jsonl file."),
     ] = None,
     merge: Annotated[
-        Literal["intersection", "union", "majority"] | None,
+        Strategy | None,
         Option(help="Merge the annotators. By default each keeps a record."),
     ] = None,
 ) -> None:
     """Write the data as JSONL, or as Label Studio pre-annotations."""
     from marklearn.corpus.labels import unify_spellings
-    from marklearn.corpus.loading import merge_and_report
-    from marklearn.corpus.readers import read_documents
+    from marklearn.corpus.loading import merge_and_report, read_records
+    from marklearn.corpus.merge import group_versions
     from marklearn.corpus.readers.tools.label_studio import write_tasks
     from marklearn.corpus.schema import write_jsonl
     from marklearn.errors import InputError
@@ -65,7 +74,8 @@ def convert(
         raise InputError(
             f"{output}: end the name with .jsonl or .json, or say the format with --to."
         )
-    records = unify_spellings(list(read_documents(data, reading)), keep_unknown=True)
+    records = unify_spellings(read_records(data, reading), keep_unknown=True)
+    group_versions(records)  # Refuses what `check` would refuse in the written file.
     if merge:
         records = merge_and_report(records, merge)
     (write_jsonl if kind == "jsonl" else write_tasks)(output, records)

@@ -44,16 +44,21 @@ _METAVARS = {
     "encoder": "NAME",
     "language": "CODE",
 }
-_READING = {
+_READING: dict[str, tuple[Any, str | None, str]] = {
     "format": (str, "NAME", "The format, where detection does not find it."),
     "encoding": (str, "NAME", "The text encoding, such as cp1252."),
     "sheet": (str, "NAME", "The sheet of a workbook."),
-    "text_column": (str, "NAME", "The column or key of the documents."),
+    "text_column": (list[str], "NAME", "The column or key of the documents. Several are joined."),
     "label_column": (str, "NAME", "The column or key of the labels."),
-    "rationales_column": (str, "NAME", "The column or key of the highlighted phrases."),
+    "rationales_column": (str, "NAME", "The column or key of the highlighted phrases, or none."),
     "id_column": (str, "NAME", "The column or key of the ids."),
     "annotator_column": (str, "NAME", "The column or key of the annotators."),
     "labels": (Path, "FILE", "A table of ids or file names, and their labels."),
+    "missing_label": (list[str], "VALUE", 'A label that means "not labelled", such as -1.'),
+    "highlight_labels": (bool, None, "Take a document's labels from its highlights."),
+    "texts": (Path, "FOLDER", "The text files, where the data holds only their names."),
+    "deduplicate": (bool, None, "Drop citations that repeat a DOI or title, in one file too."),
+    "skip_bad_rows": (bool, None, "Go on without the rows that cannot be read, and list them."),
 }
 
 
@@ -93,7 +98,7 @@ def reads_data(command: Command, without: Sequence[str] = ()) -> Command:
 def _read_options(**flags: Any) -> "ReadOptions":
     from marklearn.corpus.readers import ReadOptions
 
-    return ReadOptions(**flags)
+    return ReadOptions(**{name: value for name, value in flags.items() if value is not None})
 
 
 def trains(*, without: Sequence[str] = ()) -> Callable[[Command], Command]:
@@ -123,7 +128,8 @@ def _train_config(**flags: Any) -> TrainConfig:
 
 
 def _flag(name: str) -> str:
-    return "--lambda" if name == "lambdas" else f"--{name.replace('_', '-')}"
+    special = {"lambdas": "--lambda", "deduplicate": "--deduplicate/--keep-duplicates"}
+    return special.get(name, f"--{name.replace('_', '-')}")
 
 
 def named(paths: Sequence[Path]) -> str:

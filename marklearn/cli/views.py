@@ -76,7 +76,7 @@ def doubts(documents: Sequence[Document], encoder: str | None, device: str) -> s
     title = (
         f"\nA model that had not seen them disagrees with {len(found):,} of {len(judged):,} labels."
     )
-    return _listing(title, ["Document", "Label", "Its chance", "Predicted", "Text"], rows)
+    return _listing(title, ["Document", "Label", "Its probability", "Predicted", "Text"], rows)
 
 
 def _classes(documents: Sequence[Document], multi_label: bool) -> list[str]:

@@ -5,10 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from marklearn.corpus.account import NO_LABEL, NO_TEXT, Account
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
 from marklearn.errors import InputError
 from marklearn.terminal import counted, note
+
+# The # of "C#" or "#1" parts nothing.
+_SURE_SEPARATORS = r"[;|]|(?<=\S)#(?=[^\s#;|,/])"
 
 
 def label_key(label: object) -> str:
@@ -71,15 +75,15 @@ def unify_spellings(records: Sequence[Document], keep_unknown: bool = False) -> 
 def split_joined(records: Sequence[Document], is_multi_label: bool = False) -> list[Document]:
     """Read "billing; technical" as two labels, where each is a label on its own elsewhere.
 
-    In data known to be multi-label, a semicolon or a bar always parts labels.
+    In data known to be multi-label, a semicolon, a bar or doccano's # always parts labels.
     """
     known = {label_key(label) for record in records for label in record.labels}
 
     def split(record: Document) -> Document:
         if isinstance(record.label, str):
-            for separators in ("[;|,]", "[;|]"):
+            for separators in (f"{_SURE_SEPARATORS}|,", _SURE_SEPARATORS):
                 parts = {part.strip() for part in re.split(separators, record.label)} - {""}
-                is_certain = is_multi_label and separators == "[;|]"
+                is_certain = is_multi_label and separators == _SURE_SEPARATORS
                 if len(parts) > 1 and (is_certain or known.issuperset(map(label_key, parts))):
                     return replace(record, label=tuple(sorted(parts)))
         return record
@@ -88,14 +92,17 @@ def split_joined(records: Sequence[Document], is_multi_label: bool = False) -> l
 
 
 def labelled_records(
-    records: Iterable[Document], source: str, multi_label: bool | None = None
+    records: Iterable[Document],
+    source: str,
+    multi_label: bool | None = None,
+    account: Account | None = None,
 ) -> list[Document]:
     """Return the records that have a text and a label. The others are counted aloud.
 
     In multi-label data, which by default is data where a record has two labels, every label
     becomes a tuple, and an empty one says that no class applies.
     """
-    records, kept, unusable = list(records), [], defaultdict(list)
+    records, kept, account = list(records), [], account or Account()
     if multi_label is not False:
         records = split_joined(records, bool(multi_label))
     if several := next((record for record in records if len(record.labels) > 1), None):
@@ -110,9 +117,9 @@ def labelled_records(
         elif record.label is not None:
             record = replace(record, label=record.labels)
         if not record.text.strip():
-            unusable["text"].append(record)
+            account.leave_out(record.origin, NO_TEXT)
         elif record.label is None:
-            unusable["label"].append(record)
+            account.leave_out(record.origin, NO_LABEL)
         else:
             kept.append(record)
     if not kept:
@@ -120,8 +127,7 @@ def labelled_records(
             f"{source}: no document has both a text and a label. Name the labels' column or key "
             "with --label-column, or give a table of them with --labels."
         )
-    for lacking, skipped in unusable.items():
-        note(f"Left out {counted(len(skipped), 'record')} with no {lacking} ({skipped[0].origin}).")
+    account.report()
     if bare := [record for record in kept if not record.labels]:
         note(f"No class applies to {counted(len(bare), 'record')} ({bare[0].origin}).")
     return unify_spellings(kept)

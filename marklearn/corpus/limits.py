@@ -9,3 +9,5 @@ NESTING_DEPTH = 100
 WHOLE_FILE_BYTES = 50_000_000
 # What an Excel or Word file unpacks to.
 UNZIPPED_BYTES = 1_000_000_000
+# Of one mail message: its size, its MIME parts, and how deep they are nested.
+MAIL_BYTES, MAIL_PARTS, MAIL_DEPTH = 100_000_000, 1_000, 20

@@ -1,16 +1,18 @@
 """From a user's files to what training reads: labelled records, and unlabelled documents."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from heapq import nsmallest
 from pathlib import Path
 
-from marklearn.corpus.labels import labelled_records
+from marklearn.corpus.account import COPY, UNKNOWN_LABEL, Account
+from marklearn.corpus.labels import label_key, labelled_records
 from marklearn.corpus.merge import Strategy, merge
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import split_named
-from marklearn.errors import InputError
+from marklearn.errors import InputError, suggest
 from marklearn.files import json_digest
 from marklearn.terminal import counted, note
 
@@ -19,15 +21,74 @@ _LEAST_DOCUMENTS, _MOST_DOCUMENTS = 20, 2000
 _HELD_OUT = ("validation", "test")
 
 
-def read_labelled(
-    paths: Sequence[Path], options: ReadOptions, strategy: Strategy, multi_label: bool | None = None
+def read_records(
+    paths: Sequence[Path], options: ReadOptions, account: Account | None = None
 ) -> list[Document]:
-    source = ", ".join(map(str, paths))
-    records = labelled_records(read_documents(paths, options), source, multi_label)
+    """Read all records, so that each id has one text, and one record for each annotator.
+
+    Rows that differ only in their rationales, as where each quote has a row, are pooled.
+    """
+    account = account or Account()
+    first_of_id: dict[str, Document] = {}
+    records: dict[tuple[str, str | None], Document] = {}
+    for record in read_documents(paths, options, account):
+        first = first_of_id.setdefault(str(record.id), record)
+        earlier = records.get(key := (str(record.id), record.annotator))
+        clash = f'the id "{record.id}" also stands at {(earlier or first).origin}, with another'
+        if record.text != first.text:
+            cause = f"{clash} text. Give each document an id of its own, or pass --id-column none."
+        elif earlier and (earlier.labels, earlier.split) != (record.labels, record.split):
+            cause = (
+                f'{clash} label or split. Remove one, or give them different "annotator" values.'
+            )
+        else:
+            records[key] = _pooled(earlier, record, account) if earlier else record
+            continue
+        account.reject(record.origin, cause, options.skip_bad_rows)
+    account.raise_errors()
+    account.report()
+    return list(records.values())
+
+
+def _pooled(earlier: Document, record: Document, account: Account) -> Document:
+    if not (more := [each for each in record.rationales if each not in earlier.rationales]):
+        account.leave_out(record.origin, COPY)
+    spans = sorted([*earlier.rationales, *more], key=lambda span: (span.start, span.end))
+    return replace(earlier, rationales=tuple(spans))
+
+
+def read_labelled(
+    paths: Sequence[Path],
+    options: ReadOptions,
+    strategy: Strategy,
+    multi_label: bool | None = None,
+    classes: Sequence[object] | None = None,
+) -> list[Document]:
+    """Read and merge the labelled documents. Given `classes`, any other label makes a bad row."""
+    source, account = ", ".join(map(str, paths)), Account()
+    records = labelled_records(read_records(paths, options, account), source, multi_label, account)
+    if classes is not None:
+        records = _of_classes(records, classes, options, account)
     documents = merge_and_report(records, strategy)
     if not documents:
         raise InputError(f"{source}: the annotators agree on no label. Settle the disagreements.")
     return documents
+
+
+def _of_classes(
+    records: list[Document], classes: Sequence[object], options: ReadOptions, account: Account
+) -> list[Document]:
+    kept, names, known = [], [str(each) for each in classes], set(map(label_key, classes))
+    for record in records:
+        if unknown := [str(each) for each in record.labels if label_key(each) not in known]:
+            cause = f'the model has no class "{unknown[0]}". {suggest(unknown[0], names)}'
+            account.reject(record.origin, cause, options.skip_bad_rows, UNKNOWN_LABEL)
+        else:
+            kept.append(record)
+    account.has_good_row = bool(kept)
+    account.raise_errors()
+    account.report()
+    return kept
 
 
 def merge_and_report(records: Sequence[Document], strategy: Strategy) -> list[Document]:
@@ -47,9 +108,8 @@ def read_unlabelled(
     path: Path, reading: ReadOptions, labelled: Sequence[Document]
 ) -> list[Document]:
     """Sample distinct texts by their hashes, but none that is held out or among `labelled`."""
-    options = ReadOptions(
-        reading.format, reading.encoding, text_column=reading.text_column, only_text=True
-    )
+    shared = ("format", "encoding", "text_column", "skip_bad_rows", "texts", "join_title")
+    options = ReadOptions(only_text=True, **{name: getattr(reading, name) for name in shared})
     excluded = {json_digest(text_key(each.text)) for each in labelled}
     drawn: dict[str, Document] = {}
     for document in read_documents([path], options):

@@ -1,10 +1,11 @@
 """The document, as every part of the library sees it."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 Label = str | int | bool
 SPLITS = ("train", "validation", "test")
@@ -22,6 +23,15 @@ class Span:
         return self.start < other.end and other.start < self.end
 
 
+class Original(NamedTuple):
+    """The file, mail message or attachment that a document was read from."""
+
+    # Its path under the folder that was given, such as "batch/a.pdf" or "inbox.mbox/3/nda.pdf".
+    name: str
+    # A file's path, an attachment's bytes, or None for a message.
+    content: Path | bytes | None
+
+
 @dataclass(frozen=True)
 class Document:
     id: str | int
@@ -34,6 +44,12 @@ class Document:
     extra: Mapping[str, Any] = field(default_factory=dict)
     # "file, line 3", for messages.
     origin: str = field(default="", compare=False)
+    # text[:title_end] is the title or subject, where the text was joined from several parts.
+    title_end: int = 0
+    # The offset at which each page begins, where the source has pages.
+    page_starts: tuple[int, ...] = ()
+    # Set only on documents that are read to be classified, and never stored.
+    original: Original | None = field(default=None, compare=False, repr=False)
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -44,6 +60,10 @@ class Document:
     def with_single_label(self) -> "Document":
         """Return the document with its list of at most one label unwrapped."""
         return replace(self, label=next(iter(self.labels), None))
+
+    def page_at(self, offset: int) -> int | None:
+        """Return the number of the page, from 1, on which the character stands."""
+        return bisect_right(self.page_starts, offset) or None
 
     def sentence_texts(self) -> list[str]:
         return [self.text[span.start : span.end] for span in self.sentences or ()]

@@ -12,13 +12,17 @@ from typing import Any
 
 from marklearn.corpus import limits
 from marklearn.corpus.record import SPLITS, Document, Label, Span
-from marklearn.corpus.words import find_phrase
+from marklearn.corpus.words import find_phrase, occurrences
 from marklearn.errors import InputError, error_context, suggest
 from marklearn.files import atomic_text, json_digest
 
 # A record without a `record_version` is of version 1.
 RECORD_VERSION = 1
-FIELDS = ("id", "text", "label", "rationales", "annotator", "sentences", "split", "record_version")
+_LAYOUT = ("title_end", "page_starts")
+FIELDS = (
+    *("id", "text", "label", "rationales", "annotator", "sentences", "split"),
+    *(*_LAYOUT, "record_version"),
+)
 _SPLIT_ALIASES = {"dev": "validation", "val": "validation", "valid": "validation"}
 
 
@@ -33,7 +37,7 @@ def parse_prediction_input(record: Mapping[str, Any], origin: str, number: int) 
     fields, extra = separate(record)
     needed = {name: fields.get(name) for name in ("id", "text", "record_version")}
     document = parse_record(needed, origin, number)
-    for name in ("label", "sentences"):
+    for name in ("label", "sentences", *_LAYOUT):
         if fields.get(name) is not None:
             with suppress(InputError):
                 document = parse_record(needed | {name: fields[name]}, origin, number)
@@ -60,6 +64,8 @@ def to_record(document: Document) -> dict[str, Any]:
         "annotator": document.annotator,
         "sentences": document.sentences and [_span_record(span) for span in document.sentences],
         "split": document.split,
+        "title_end": document.title_end or None,
+        "page_starts": list(document.page_starts) or None,
     }
     # A key such as "Label" passes through only while "label" stands beside it.
     shadowed = {key.strip().lower() for key in document.extra}
@@ -131,6 +137,8 @@ def _parse(record: Any, origin: str, number: int) -> Document:
         split=_split(fields.get("split")),
         extra=extra,
         origin=origin,
+        title_end=_offsets([fields.get("title_end") or 0], text, "title_end")[0],
+        page_starts=_offsets(fields.get("page_starts") or [], text, "page_starts"),
     )
     _check_encodable(document)
     return document
@@ -236,6 +244,14 @@ def _sentences(value: Any, text: str) -> tuple[Span, ...] | None:
     return spans or None
 
 
+def _offsets(value: Any, text: str, key: str) -> tuple[int, ...]:
+    given = [whole(each) for each in value] if isinstance(value, list | tuple) else [None]
+    offsets = [each for each in given if each is not None and 0 <= each <= len(text)]
+    if sorted(offsets) != given:
+        raise InputError(f'"{key}" is reserved for offsets into the text. Correct or rename it.')
+    return tuple(offsets)
+
+
 def _span(item: Any, text: str, kind: str) -> Span:
     offsets = (item.get("start"), item.get("end")) if isinstance(item, Mapping) else item
     is_pair = isinstance(offsets, list | tuple) and len(offsets) == 2
@@ -246,18 +262,21 @@ def _span(item: Any, text: str, kind: str) -> Span:
         )
     if start >= end:
         raise InputError(f"the {kind} from {start} to {end} is empty. Its end must be larger.")
-    if start < 0 or end > len(text):
+    quoted = item.get("text") if isinstance(item, Mapping) else None
+    is_inside = start >= 0 and end <= len(text)
+    if is_inside and (not isinstance(quoted, str) or quoted.strip() == text[start:end].strip()):
+        return Span(start, end)
+    if isinstance(quoted, str) and (found := occurrences(text, quoted)):
+        return min(found, key=lambda span: abs(span.start - start))
+    if not is_inside:
         raise InputError(
             f"the {kind} from {start} to {end} lies outside the text, which has {len(text)} "
             "characters. Offsets count Unicode code points from 0, end exclusive."
         )
-    quoted = item.get("text") if isinstance(item, Mapping) else None
-    if isinstance(quoted, str) and quoted.strip() != text[start:end].strip():
-        raise InputError(
-            f"the {kind} from {start} to {end} covers {show(text[start:end])}, not "
-            f"{show(quoted)}. Correct the offsets, or give the phrase alone."
-        )
-    return Span(start, end)
+    raise InputError(
+        f"the {kind} from {start} to {end} covers {show(text[start:end])}, not {show(quoted)}, "
+        "which is nowhere in the text. If the text was edited since, use the original."
+    )
 
 
 def show(value: Any) -> str:

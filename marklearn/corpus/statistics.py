@@ -79,11 +79,12 @@ def agreement(records: Iterable[Document]) -> list[Agreement]:
             if len(versions) > 1:
                 theirs = set().union(*(mark for each in marks if each is not own for mark in each))
                 tally.update(
-                    shared_documents=1,
                     shared_rationales=len(own),
                     overlapping=sum(bool(mark & theirs) for mark in own),
-                    same_label=int(all(other.label == version.label for other in versions)),
                 )
+            labels = [each.label for each in versions if each.label is not None]
+            if version.label is not None and len(labels) > 1:
+                tally.update(shared_documents=1, same_label=int(len(set(labels)) == 1))
     # Documents that nobody highlighted, such as a held-out split, are no annotator's work.
     if len(tallies) > 1 and not tallies[_UNNAMED]["rationales"]:
         del tallies[_UNNAMED]

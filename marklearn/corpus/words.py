@@ -14,11 +14,13 @@ from marklearn.errors import InputError
 # Scripts written without spaces, and symbols such as emoji, count one word a character.
 _SINGLE = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}]"
 _LETTER = rf"[\w--{_SINGLE}]"
-_WORD = regex.compile(rf"(?={_SINGLE})\X|{_LETTER}+(?:['’]{_LETTER}+)*", regex.VERSION1)
+_SIGN = rf"(?={_SINGLE}|[^\w\s]\p{{M}})\X"
+_WORD = regex.compile(rf"{_SIGN}|{_LETTER}+(?:['’]{_LETTER}+)*", regex.VERSION1)
 # Word processors and spreadsheets swap these for one another.
 _LOOKALIKES = str.maketrans("‘’“”–—", "''\"\"--")
 _CLUSTER = regex.compile(r"\s+|\X")
 _INSIDE_A_WORD = regex.compile(r"(?<=\w)\w")
+_LONGEST_RETYPED = 2_000
 _WORDS_SEARCHED_FOR_A_HINT = 5_000
 
 
@@ -48,7 +50,25 @@ def occurrences(text: str, phrase: str) -> list[Span]:
     if found := _whole_words(text, exact):
         return found
     loose = _loosely(text, phrase)
-    return _whole_words(text, loose) or exact or loose
+    return _whole_words(text, loose) or exact or loose or _by_words(text, phrase)
+
+
+def _by_words(text: str, phrase: str) -> list[Span]:
+    """Find a phrase that was retyped with other hyphens, or with closing punctuation."""
+    parts = regex.split(r"[\s\p{Pd}]+", phrase.rstrip(".,;:!?… "))
+    if len(phrase) > _LONGEST_RETYPED or not any(parts):
+        return []
+    folded, offsets = _folded(text)
+    pattern = r"[\s\p{Pd}]{0,3}".join(regex.escape(_fold(part)) for part in parts if part)
+    if _fold(max(parts, key=len)) not in folded:
+        return []
+    pairs = ((offsets[it.start()], offsets[it.end()]) for it in regex.finditer(pattern, folded))
+    spans = [Span(start, end) for start, end in pairs if start is not None and end is not None]
+    return _whole_words(text, spans)
+
+
+def _fold(word: str) -> str:
+    return unicodedata.normalize("NFKD", word).casefold().translate(_LOOKALIKES)
 
 
 def cuts_a_word(text: str, offset: int) -> bool:

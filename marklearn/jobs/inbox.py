@@ -1,13 +1,15 @@
 """Finding the new documents in a folder that others write to."""
 
+import json
 import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from marklearn.corpus.readers import FORMATS, ReadOptions
+from marklearn.corpus.account import Account
+from marklearn.corpus.readers import FORMATS, ReadOptions, parse_item
 from marklearn.corpus.readers.inputs import (
     DATA_SUFFIXES,
     DOCUMENT_SUFFIXES,
@@ -19,7 +21,7 @@ from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.readers.project import SUFFIX
 from marklearn.corpus.readers.tools import eraser
 from marklearn.corpus.record import Document
-from marklearn.corpus.schema import has_id, json_line, parse_prediction_input
+from marklearn.corpus.schema import has_id, json_line
 from marklearn.errors import InputError, describe_system_error
 from marklearn.files import json_digest
 from marklearn.jobs.base import Report, first_few
@@ -30,7 +32,7 @@ _SUFFIXES = (*DOCUMENT_SUFFIXES, *DATA_SUFFIXES, SUFFIX)
 # A file is read once it has rested this long. One that ends in mid-line gets longer to finish.
 _REST_SECONDS, _LONG_REST_SECONDS = 2, 60
 # In these, half of a row looks like a whole one.
-_OPEN_ENDED = ("csv", "tsv", "lines")
+_OPEN_ENDED = ("csv", "tsv", "lines", "fasttext", "ris", "medline", "mbox")
 # They are read through the annotations beside them, and would count twice.
 _ERASER_TEXTS = {"docs", "docs.jsonl"}
 
@@ -43,11 +45,12 @@ class Inbox:
     output: Path
     options: ReadOptions
     _unfinished: list[str] = field(default_factory=list)
+    _left_out: list[str] = field(default_factory=list)
     _faults: list[str] = field(default_factory=list)
     _other_files: list[Path] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        find_inputs([], self.options)  # Refuses an unknown format.
+        find_inputs([], self.options, Account())  # Refuses an unknown format.
         if self.options.labels:
             raise InputError("classify reads no table of labels. Leave that option out.")
         if not self.path.exists():
@@ -61,7 +64,7 @@ class Inbox:
 
     def collect(self, ledger: Ledger) -> Report:
         """Queue the new documents."""
-        reading = json_digest(asdict(self.options))
+        reading = _options_digest(self.options)
         with ledger.transaction():
             # First, so that what a renamed file holds is not counted twice.
             for number, name, stamp in ledger.files():
@@ -75,7 +78,7 @@ class Inbox:
                         self._read(path, ledger, reading)
                 except OSError as error:
                     self._fail(error)
-        lines = first_few(self._unfinished)
+        lines = first_few(self._unfinished) + first_few(self._left_out)
         if self._other_files:
             count = counted(len(self._other_files), "file")
             lines.append(f"Left out {count} of another kind ({self._other_files[0]}).")
@@ -111,7 +114,8 @@ class Inbox:
             self._unfinished.append(f"{path} is empty so far.")
             return
         inode = f"{status.st_dev}:{status.st_ino}" if status.st_ino else None
-        number, file = ledger.begin_file(name, inode, stamp), self._open(path)
+        account = Account(has_good_row=True)
+        number, file = ledger.begin_file(name, inode, stamp), self._open(path, account)
         is_cut = _age(path) < _LONG_REST_SECONDS and not _ends_a_line(path)
 
         def offer(document: Document, is_named: bool) -> None:
@@ -121,7 +125,7 @@ class Inbox:
         # A document is known to be whole once the reader has gone past it.
         last, fault = None, None
         try:
-            for entry in _entries(file):
+            for entry in _entries(file, account):
                 if last:
                     offer(*last)
                 last = entry
@@ -138,16 +142,19 @@ class Inbox:
             offer(*last)
         if not fault:
             ledger.end_file(number, reading)
+            self._left_out += account.lines()
+            self._other_files += map(Path, account.other_files)
         elif is_growing or is_cut:
             self._unfinished.append(f"{fault} It may still be being written.")
         else:
             self._faults.append(fault)
 
-    def _open(self, path: Path) -> File:
+    def _open(self, path: Path, account: Account) -> File:
         chosen = self.options.format
         is_document = path.suffix.lower() in DOCUMENT_SUFFIXES and self.path.is_dir()
         is_document &= chosen is None or FORMATS[chosen].one_document
-        return File(Source(path, self.options), {"id": _readable(path.stem)}, is_document)
+        source = Source(path, replace(self.options, only_text=True), account)
+        return File(source, {"id": _readable(path.stem)}, is_document, _readable(path.name))
 
     def _name(self, path: Path) -> bytes:
         """From the folder if it lies inside, so that the folder can be moved."""
@@ -160,11 +167,20 @@ class Inbox:
             self._faults.append(f"{describe_system_error(error)} Check that you may read it.")
 
 
-def _entries(file: File) -> Iterator[tuple[Document, bool]]:
-    """Each document, and whether it has an id of its own: a file's name can change."""
-    for number, (origin, record) in enumerate(file.records(), start=1):
-        document = parse_prediction_input(record, origin, number)
-        yield document, has_id(record) and not FORMATS[file.format].one_document
+def _entries(file: File, account: Account) -> Iterator[tuple[Document, bool]]:
+    """Yield each document, and whether it has an id of its own: a file's name can change."""
+    for number, item in enumerate(file.items(), start=1):
+        if document := parse_item(item, number, file.source.options, account):
+            yield document, has_id(item.record) and item.original is None
+    account.raise_errors()
+
+
+def _options_digest(options: ReadOptions) -> str:
+    """Options that were added later count only when set, so that an upgrade rereads no file."""
+    given, usual = asdict(options), asdict(ReadOptions(join_title=False))
+    added = list(given)[list(given).index("only_text") + 1 :]
+    kept = {key: it for key, it in given.items() if key not in added or it != usual[key]}
+    return json_digest(json.loads(json_line(kept)))
 
 
 def _identity(document: Document, is_named: bool) -> list[object]:

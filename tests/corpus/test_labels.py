@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from support import document
 
@@ -6,7 +8,8 @@ from marklearn.errors import InputError
 
 
 def labels(*given):
-    return [each.label for each in labelled_records([document(label=it) for it in given], "file")]
+    records = [replace(document(label=it), origin=f"row {n}") for n, it in enumerate(given)]
+    return [each.label for each in labelled_records(records, "file")]
 
 
 def test_spellings_of_a_class_become_the_most_frequent(capsys):

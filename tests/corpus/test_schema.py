@@ -50,7 +50,7 @@ def test_values_are_read_as_data_frames_write_them():
         ({"rationales": [[6, 99]]}, "outside the text"),
         ({"rationales": [[6, 6]]}, "is empty"),
         ({"rationales": [5]}, "not a span"),
-        ({"rationales": [{"start": 0, "end": 5, "text": "twice"}]}, 'covers "I was"'),
+        ({"rationales": [{"start": 0, "end": 5, "text": "thrice"}]}, 'covers "I was"'),
         ({"sentences": [[0, 9], [5, 19]]}, "overlap"),
     ],
 )

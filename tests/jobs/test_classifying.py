@@ -155,10 +155,10 @@ def test_an_unreadable_file_blocks_no_other_and_is_tried_again(cli, folder, take
     outcome = cli("classify", folder, code=2)
     assert "a.jsonl, line 2" in outcome.err and "b.xlsx: the file is damaged" in outcome.err
     assert "Left out 1 file of another kind" in outcome.out
-    assert [row["text"] for row in taken()] == ["One", "Text c", "Text e"]
+    assert [row["text"] for row in taken()] == ["One", "Two", "Text c", "Text e"]
     (box / "a.jsonl").write_text('{"text": "One"}\n{"text": "Mended"}\n{"text": "Two"}\n')
     (box / "b.xlsx").unlink()
-    assert new() == ["Mended", "Two"]
+    assert new() == ["Mended"]
 
 
 def test_predictions_inside_the_inbox_are_not_read(folder):

@@ -2,15 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from marklearn.corpus.account import DUPLICATE, UNREADABLE, Account
+from marklearn.corpus.readers.citations.duplicates import find_duplicates
 from marklearn.corpus.readers.formats import FORMATS
-from marklearn.corpus.readers.inputs import Input, find_inputs
+from marklearn.corpus.readers.inputs import Input, Item, find_inputs
 from marklearn.corpus.readers.label_table import LabelTable
+from marklearn.corpus.readers.parsing import columns
 from marklearn.corpus.readers.parsing.source import ReadOptions
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import has_id, parse_prediction_input, parse_record, text_id
@@ -91,45 +94,101 @@ def _id_collisions(holders: dict[_Key, list[tuple[int, str | None]]]) -> set[str
     return {id for id, positions in firsts.items() if len(positions) > 1}
 
 
-def read_documents(paths: Sequence[Path], options: ReadOptions | None = None) -> Iterator[Document]:
-    """Stream the documents of files and folders, in order: one for each document and annotator."""
-    options = options or ReadOptions()
+def read_documents(
+    paths: Sequence[Path], options: ReadOptions | None = None, account: Account | None = None
+) -> Iterator[Document]:
+    """Stream the documents of files and folders, in order: one for each document and annotator.
+
+    What is left out goes into `account`, and is reported when the stream ends. Bad rows are then
+    listed in one InputError, unless the options say to skip them.
+    """
+    options, account = options or ReadOptions(), account or Account()
     with _unreadable_explained():
-        inputs = find_inputs(paths, options)
+        inputs = find_inputs(paths, options, account)
         labels = LabelTable(Path(options.labels), options.encoding) if options.labels else None
-        entries = partial(_entries, inputs, labels, options.only_text)
+        entries: Callable[[], Iterable[Entry]] = partial(_entries, inputs, labels, options, account)
+        if options.deduplicate or (options.deduplicate is None and _are_exports(inputs)):
+            duplicates = find_duplicates((each[:2] for each in entries()), not options.only_text)
+            entries = partial(_without, duplicates, entries, account)
         if len(inputs) > 1 and not options.only_text:
             yield from _resolve_ids(inputs, entries)
         else:
             yield from (document for document, _, _ in entries())
+    account.report()
 
 
 def files_read(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
     with _unreadable_explained():
-        files = [file.source.path for each in find_inputs(paths, options) for file in each.files]
-    return [*files, Path(options.labels)] if options.labels else files
+        inputs = find_inputs(paths, options, Account())
+    files = [file.source.path for each in inputs for file in each.files]
+    return [*filter(Path.exists, files), *([Path(options.labels)] if options.labels else [])]
 
 
 def detect_format(path: Path, options: ReadOptions | None = None) -> str:
     """Return the key in FORMATS of a file, or of most files in a folder."""
+    counts: Counter[str] = Counter()
     with _unreadable_explained():
-        inputs = find_inputs([path], options or ReadOptions())
-        counts = Counter(file.format for each in inputs for file in each.files)
+        for each in find_inputs([path], options or ReadOptions(), Account()):
+            for file in each.files:
+                with suppress(*(InputError, OSError) if each.is_lenient else ()):
+                    counts[file.format] += 1
     # A file in which nothing was highlighted looks like plain text in any layout.
-    return max(counts, key=lambda name: (name != "text", counts[name]))
+    return max(counts, key=lambda name: (name != "text", counts[name]), default="text")
+
+
+def parse_item(item: Item, number: int, options: ReadOptions, account: Account) -> Document | None:
+    """Check the `number`th record of a reading. A bad one goes into the account instead."""
+    origin, record, original = item
+    try:
+        if options.only_text:
+            return replace(parse_prediction_input(record, origin, number), original=original)
+        return parse_record(record, origin, number)
+    except InputError as error:
+        cause = str(error).removeprefix(f"{origin}: ")
+    if original:
+        account.leave_out(origin, UNREADABLE, cause)
+        return None
+    with suppress(InputError):
+        parse_record(record | {"rationales": None}, origin, number)
+        account.advice = "To read no rationales at all, pass --rationales-column none."
+    account.reject(origin, cause, options.skip_bad_rows)
+    return None
 
 
 def _entries(
-    inputs: Sequence[Input], labels: LabelTable | None, only_text: bool
+    inputs: Sequence[Input], labels: LabelTable | None, options: ReadOptions, account: Account
 ) -> Iterator[Entry]:
-    number, parse = 0, parse_prediction_input if only_text else parse_record
-    for position, each in enumerate(inputs):
-        for origin, record in each.records():
-            number += 1
-            document = parse(record, origin, number)
-            yield labels.label(document) if labels else document, position, has_id(record)
+    items = ((position, it) for position, each in enumerate(inputs) for it in each.items(account))
+    for number, (position, item) in enumerate(items, start=1):
+        if document := parse_item(item, number, options, account):
+            account.has_good_row |= UNREADABLE not in document.extra
+            yield labels.label(document) if labels else document, position, has_id(item.record)
+    account.raise_errors()
     if labels:
         labels.check_used()
+
+
+def _are_exports(inputs: Sequence[Input]) -> bool:
+    """Tell whether there are several inputs, and one is a literature search: RIS, or has DOIs."""
+    for file in (each.files[0] for each in inputs if len(inputs) > 1):
+        # An error is for the reading itself to report.
+        with suppress(InputError, OSError):
+            if file.format in ("ris", "medline"):
+                return True
+            first = next(file.items(), None) if file.format in ("csv", "tsv", "xlsx") else None
+            if first and columns.first_named(columns.DOIS, first.record):
+                return True
+    return False
+
+
+def _without(
+    duplicates: dict[int, str], read: Callable[[], Iterable[Entry]], account: Account
+) -> Iterator[Entry]:
+    for number, entry in enumerate(read()):
+        if number in duplicates:
+            account.leave_out(entry[0].origin, DUPLICATE, f"a duplicate of {duplicates[number]}")
+        else:
+            yield entry
 
 
 @contextmanager

@@ -56,8 +56,8 @@ def _json_entries(source: Source) -> Iterator[Entry]:
 
 def _table_entries(source: Source) -> Iterator[Entry]:
     if xlsx.recognises(source):
-        with xlsx.open_sheet(source) as (place, cells):
-            rows = list(cells)
+        with xlsx.open_sheet(source) as (place, read_rows):
+            rows = list(read_rows())
     else:
         place, rows = str(source.path), list(delimited.rows(source))
     for start, (_, header) in enumerate(rows[: table.ROWS_SEARCHED], 1):

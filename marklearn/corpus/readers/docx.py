@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO
 from xml.etree.ElementTree import Element, ParseError
 
@@ -12,23 +12,27 @@ from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.errors import InputError, error_context
 
-_CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # Tracked deletions, and the second copy of a text box that is kept for old programs.
-_UNSEEN = {"del", "moveFrom", "Fallback"}
+UNSEEN = {"del", "moveFrom", "Fallback"}
 # What a broken archive, a password, or broken XML raises.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError, ValueError)
 
 
 def recognises(source: Source) -> bool:
-    return _main_part(source) is not None
+    return main_part(source.parts) is not None
 
 
 def read(source: Source) -> Iterator[Located]:
-    if (part := _main_part(source)) is None:
+    if (part := main_part(source.parts)) is None:
         raise InputError(f"{source.path}: this is not a .docx file. Leave --format out.")
     with error_context(source.path):
         try:
-            with zipfile.ZipFile(source.path) as archive, archive.open(part) as xml:
+            with (
+                source.binary() as file,
+                zipfile.ZipFile(file) as archive,
+                archive.open(part) as xml,
+            ):
                 record = joined(_pieces(xml))
         except InputError:
             raise
@@ -37,9 +41,9 @@ def read(source: Source) -> Iterator[Located]:
     yield str(source.path), record | {"text": record["text"].rstrip()}
 
 
-def _main_part(source: Source) -> str | None:
+def main_part(parts: Iterable[str]) -> str | None:
     # Word on the web calls it document2.xml.
-    names = (name for name in source.parts if name.endswith(".xml"))
+    names = (name for name in parts if name.endswith(".xml"))
     return next((name for name in names if name.startswith("word/document")), None)
 
 
@@ -52,7 +56,7 @@ def _pieces(xml: IO[bytes]) -> Iterator[Piece]:
         name = _local(element.tag)
         if event == "start":
             parents.append(element)
-            unseen += name in _UNSEEN
+            unseen += name in UNSEEN
             if len(parents) > limits.NESTING_DEPTH:
                 raise InputError(
                     f"its parts are nested more than {limits.NESTING_DEPTH} deep. "
@@ -60,7 +64,7 @@ def _pieces(xml: IO[bytes]) -> Iterator[Piece]:
                 )
             continue
         parents.pop()
-        unseen -= name in _UNSEEN
+        unseen -= name in UNSEEN
         if name in ("r", "p"):
             if not unseen:
                 piece = _run(element) if name == "r" else ("\n", False)
@@ -82,7 +86,7 @@ def _run(run: Element) -> Piece:
     }
     colours = settings.get("highlight", {}).get("val", ""), settings.get("shd", {}).get("fill", "")
     text = "".join(
-        child.text or "" if _local(child.tag) == "t" else _CHARACTERS.get(_local(child.tag), "")
+        child.text or "" if _local(child.tag) == "t" else CHARACTERS.get(_local(child.tag), "")
         for child in run
     )
     return text, any(map(is_highlighter, colours))

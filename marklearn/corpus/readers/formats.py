@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from marklearn.corpus.readers import delimited, docx, html, jsonl, project, text, xlsx
+from marklearn.corpus.readers import delimited, docx, html, jsonl, mail, project, text, xlsx
+from marklearn.corpus.readers.citations import tagged
+from marklearn.corpus.readers.parsing.joining import joining
 from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.readers.tools import argilla, brat, doccano, eraser, label_studio, prodigy
@@ -16,21 +18,30 @@ class Format:
     read: Callable[[Source], Iterator[Located]]
     # A file is one document, which takes its id from the file and its label from the folder.
     one_document: bool = False
+    # A file is not text in one encoding, and is recognised by its bytes.
+    binary: bool = False
+    # A file holds messages and attachments, whose ids and labels come from it likewise.
+    is_mail: bool = False
 
 
 # A file is in the first format that recognises it.
 FORMATS: Mapping[str, Format] = {
-    "project": Format(project.recognises, project.read),
-    "xlsx": Format(xlsx.recognises, xlsx.read),
-    "docx": Format(docx.recognises, docx.read, one_document=True),
+    "project": Format(project.recognises, project.read, binary=True),
+    "xlsx": Format(xlsx.recognises, xlsx.read, binary=True),
+    "docx": Format(docx.recognises, docx.read, one_document=True, binary=True),
+    "mbox": Format(mail.is_mailbox, mail.read_mailbox, binary=True, is_mail=True),
+    "eml": Format(mail.is_message, mail.read_message, binary=True, is_mail=True),
+    "medline": Format(tagged.is_medline, tagged.read),
+    "ris": Format(tagged.is_ris, tagged.read),
     "eraser": Format(eraser.recognises, eraser.read),
-    "label-studio": Format(label_studio.recognises, label_studio.read),
-    "argilla": Format(argilla.recognises, argilla.read),
-    "prodigy": Format(prodigy.recognises, prodigy.read),
-    "doccano": Format(doccano.recognises, doccano.read),
+    "label-studio": Format(label_studio.recognises, joining(label_studio.read)),
+    "argilla": Format(argilla.recognises, joining(argilla.read)),
+    "prodigy": Format(prodigy.recognises, joining(prodigy.read)),
+    "doccano": Format(doccano.recognises, joining(doccano.read)),
     "jsonl": Format(jsonl.recognises, jsonl.read),
     "brat": Format(brat.recognises, brat.read, one_document=True),
     "html": Format(html.recognises, html.read, one_document=True),
+    "fasttext": Format(text.is_fasttext, text.read_fasttext),
     "tsv": Format(delimited.recognises_tsv, delimited.read),
     "csv": Format(delimited.recognises_csv, delimited.read),
     "zaidan": Format(text.has_tags, text.read_tagged, one_document=True),
@@ -42,6 +53,11 @@ FORMATS: Mapping[str, Format] = {
 def format_of_file(source: Source) -> str:
     if project.recognises(source):
         return "project"
+    binary = next(
+        (name for name, it in FORMATS.items() if it.binary and it.recognises(source)), None
+    )
+    if binary and source.size:
+        return source.options.format or binary
     if not source.parts:
         head = source.head()
         if not head.strip() and not any(line.strip() for line in source.lines()):
@@ -60,5 +76,12 @@ def format_of_file(source: Source) -> str:
 
 def format_of_document(source: Source) -> str:
     """Return the format of a file that is one document, even if it looks like data."""
-    names = (name for name, it in FORMATS.items() if it.one_document and it.recognises(source))
+    # Corpora keep mail with its headers in .txt and numbered files, to be read as they stand.
+    is_text = source.suffix in (".txt", ".text", ".md") or not source.suffix.strip(".0123456789")
+    names = (
+        name
+        for name, it in FORMATS.items()
+        if (it.one_document or (it.is_mail and not is_text) or name == source.path.name == "mbox")
+        and it.recognises(source)
+    )
     return source.options.format or next(names)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from html.parser import HTMLParser
 
 from marklearn.corpus.readers.parsing.highlights import is_highlighter, joined
-from marklearn.corpus.readers.parsing.shapes import Located
+from marklearn.corpus.readers.parsing.shapes import Located, Record
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.errors import InputError
 
@@ -26,18 +26,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Located]:
-    page = _Page()
-    markup, bracket, tail = source.text().rpartition(">")
-    try:
-        # No tag can open in the tail, and html.parser takes quadratic time to find that out.
-        page.feed(markup + bracket + tail.replace("<", "&lt;"))
-        page.close()
-    # How html.parser refuses a broken declaration, or a character's number that is too long.
-    except (AssertionError, ValueError):
-        raise InputError(
-            f"{source.path}, line {page.getpos()[0]}: the HTML is broken. "
-            "Open the page in a browser and save it again."
-        ) from None
+    page = _parsed(source.text(), str(source.path))
     # Where there are real highlights, bold is only emphasis.
     effect = "mark" if any("mark" in effects for _, effects in page.pieces) else "bold"
     for tag, opened in page.open.items():
@@ -45,6 +34,27 @@ def read(source: Source) -> Iterator[Located]:
             if effect in effects:
                 raise InputError(f"{source.path}, line {line}: <{tag}> never ends. Add </{tag}>.")
     yield str(source.path), joined((text, effect in effects) for text, effects in page.pieces)
+
+
+def read_body(markup: str, origin: str) -> Record:
+    """Return the text and highlights of a mail's HTML. Bold is no highlight there."""
+    return joined((text, "mark" in effects) for text, effects in _parsed(markup, origin).pieces)
+
+
+def _parsed(markup: str, origin: str) -> "_Page":
+    page = _Page()
+    markup, bracket, tail = markup.rpartition(">")
+    try:
+        # No tag can open in the tail, and html.parser takes quadratic time to find that out.
+        page.feed(markup + bracket + tail.replace("<", "&lt;"))
+        page.close()
+    # How html.parser refuses a broken declaration, or a character's number that is too long.
+    except (AssertionError, ValueError):
+        raise InputError(
+            f"{origin}, line {page.getpos()[0]}: the HTML is broken. "
+            "Open the page in a browser and save it again."
+        ) from None
+    return page
 
 
 class _Page(HTMLParser):

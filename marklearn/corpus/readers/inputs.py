@@ -3,20 +3,28 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+from marklearn.corpus.account import UNREADABLE, Account
+from marklearn.corpus.readers import mail
+from marklearn.corpus.readers.citations import tagged
 from marklearn.corpus.readers.formats import FORMATS, format_of_document, format_of_file
-from marklearn.corpus.readers.parsing.shapes import Located, Record
+from marklearn.corpus.readers.parsing import cells
+from marklearn.corpus.readers.parsing.shapes import Record, without
 from marklearn.corpus.readers.parsing.source import ReadOptions, Source
 from marklearn.corpus.readers.tools import eraser
+from marklearn.corpus.record import Original
 from marklearn.corpus.schema import split_named
-from marklearn.errors import InputError, suggest
-from marklearn.terminal import counted, note
+from marklearn.errors import InputError, describe_system_error, suggest
+from marklearn.terminal import counted, note, one_line
 
-DOCUMENT_SUFFIXES = (".txt", ".text", ".md", ".html", ".htm", ".xhtml", ".docx")
-DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
+_TEXT_SUFFIXES = (".txt", ".text", ".md", ".html", ".htm", ".xhtml")
+DOCUMENT_SUFFIXES = (*_TEXT_SUFFIXES, ".docx", ".pdf", ".eml", ".mbox", ".mbx")
+DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".ris", ".nbib")
 # What systems, editors and brat leave in a folder, and what describes a corpus.
 _CLUTTER = re.compile(
     r"\..*|~\$.*|__MACOSX|thumbs\.db|desktop\.ini|.*\.conf|(readme|licen[cs]e)(\..*)?",
@@ -25,16 +33,18 @@ _CLUTTER = re.compile(
 _ZAIDAN_FOLDER = re.compile(r"(?:with|no)Rats_(.+)")
 
 
-def _files_to_read(folder: Path, options: ReadOptions) -> tuple[list[Path], bool]:
+def _files_to_read(folder: Path, options: ReadOptions, account: Account) -> tuple[list[Path], bool]:
     """Return the files to read, and whether each is one document rather than a file of data."""
     labels = options.labels and Path(options.labels).resolve()
     paths = [path for path in dict.fromkeys(_walk(folder)) if path.resolve() != labels]
-    data = [path for path in paths if path.suffix.lower() in DATA_SUFFIXES]
+    exports = {path for path in paths if path.parent == folder and _is_citations(path, options)}
+    data = [path for path in paths if path.suffix.lower() in DATA_SUFFIXES or path in exports]
     documents = [
         path
         for path in paths
         # Some corpora number their files, and give them no suffix.
-        if path.suffix.lower() in DOCUMENT_SUFFIXES or not path.suffix.strip(".0123456789")
+        if (path.suffix.lower() in DOCUMENT_SUFFIXES or not path.suffix.strip(".0123456789"))
+        and path not in exports
     ]
     if (folder / "docs").is_dir() or (folder / "docs.jsonl").is_file():
         beside = [path for path in data if path.parent == folder and path.suffix == ".jsonl"]
@@ -46,8 +56,8 @@ def _files_to_read(folder: Path, options: ReadOptions) -> tuple[list[Path], bool
             return annotations, False
 
     if options.format:
-        of_documents = FORMATS[options.format].one_document
-        chosen = documents if of_documents or options.format == "lines" else data
+        of_documents = FORMATS[options.format].one_document or FORMATS[options.format].is_mail
+        chosen = documents if of_documents or options.format in ("lines", "fasttext") else data
     else:
         of_documents = len(documents) >= len(data)
         chosen = documents if of_documents else data
@@ -57,8 +67,24 @@ def _files_to_read(folder: Path, options: ReadOptions) -> tuple[list[Path], bool
             f"Its files should end in one of {', '.join(DOCUMENT_SUFFIXES + DATA_SUFFIXES)}."
         )
     if others := sorted(set(paths) - set(chosen)):
-        note(f"{folder}: left out {counted(len(others), 'file')} of another kind ({others[0]}).")
+        account.other_files |= dict.fromkeys(map(str, others))
+        count = counted(len(others), "file")
+        note(one_line(f"{folder}: left out {count} of another kind ({others[0]})."))
     return chosen, of_documents
+
+
+def _is_citations(path: Path, options: ReadOptions) -> bool:
+    """Tell whether a .txt file is an export of citations, as PubMed names them."""
+    if (
+        path.suffix.lower() == ".txt"
+        and path.is_file()
+        and options.format in (None, "ris", "medline")
+    ):
+        with suppress(InputError, OSError):
+            source = Source(path, options)
+            is_tagged = re.search(rb"(TY {1,2}|PMID)-", source.start)
+            return bool(is_tagged) and (tagged.is_ris(source) or tagged.is_medline(source))
+    return False
 
 
 def _fields_from_paths(paths: list[Path], folder: Path, among_folders: bool) -> Iterator[Record]:
@@ -107,21 +133,75 @@ def _ids(relative: list[Path]) -> list[str]:
     return [path.as_posix() for path in relative]
 
 
+class Item(NamedTuple):
+    origin: str
+    record: Record
+    # None for a row of a table or the like.
+    original: Original | None = None
+
+
 @dataclass
 class File:
     source: Source
     # The id, label and split that a file of one document has from its name and its folders.
     fields: Record = field(default_factory=dict)
     is_document: bool = False
+    # Its path under the folder that was given.
+    name: str = ""
 
     @cached_property
     def format(self) -> str:
+        if self.source.content is None:
+            existing_file(self.source.path)
         return (format_of_document if self.is_document else format_of_file)(self.source)
 
-    def records(self) -> Iterator[Located]:
-        format = FORMATS[self.format]
-        for origin, record in format.read(self.source):
-            yield origin, self.fields | record if format.one_document else record
+    def items(self) -> Iterator[Item]:
+        format, source = FORMATS[self.format], self.source
+        if format.is_mail:
+            for origin, record in format.read(source):
+                yield from self._mail_part(origin, record)
+        elif format.one_document:
+            original = Original(
+                self.name, source.path if source.content is None else source.content
+            )
+            for origin, record in format.read(source):
+                yield Item(origin, cells.interpret(self.fields | record, source), original)
+        else:
+            yield from (Item(*each) for each in cells.interpreted(format.read(source), source))
+
+    def items_if_readable(self) -> Iterator[Item]:
+        """Yield the items. A file that cannot be read is counted, and holds up no other."""
+        try:
+            yield from self.items()
+        except InputError as error:
+            yield from self._unreadable(str(self.source.path), str(error))
+        except OSError as error:
+            yield from self._unreadable(str(self.source.path), describe_system_error(error))
+
+    def _unreadable(self, origin: str, cause: str) -> Iterator[Item]:
+        cause = cause.removeprefix(f"{origin}: ")
+        self.source.leave_out(origin, UNREADABLE, cause)
+        # Among predictions it gets a row all the same, so that nobody overlooks it.
+        if self.source.options.only_text:
+            record = self.fields | {"text": "", mail.UNREADABLE: cause}
+            yield Item(origin, record, Original(self.name, None))
+
+    def _mail_part(self, origin: str, record: Record) -> Iterator[Item]:
+        inner, source = record["id"] and f"/{record['id']}", self.source
+        fields = self.fields | without(record, mail.ATTACHMENT) | {"id": self.fields["id"] + inner}
+        part = File(source, fields, is_document=True, name=self.name + inner)
+        if mail.UNREADABLE in record:
+            yield from part._unreadable(origin, record[mail.UNREADABLE])
+        elif mail.ATTACHMENT not in record:
+            yield Item(origin, fields, Original(part.name, None))
+        elif Path(origin).suffix.lower() in (*_TEXT_SUFFIXES, ".docx", ".pdf"):
+            options = replace(source.options, format=None)
+            content = record[mail.ATTACHMENT]
+            part.source = Source(Path(origin), options, source.account, content, source.dropped)
+            yield from part.items_if_readable()
+        elif source.account:
+            source.account.other_files[origin] = None
+            source.note("attachment", f"left out attachments of another kind, such as {inner[1:]}.")
 
 
 @dataclass(frozen=True)
@@ -130,30 +210,39 @@ class Input:
 
     path: Path
     files: list[File]
+    # Whether a file that cannot be read is only counted.
+    is_lenient: bool = False
 
-    def records(self) -> Iterator[Located]:
-        empty = True
+    def items(self, account: Account) -> Iterator[Item]:
+        count = 0
         for file in self.files:
-            for located in file.records():
-                empty = False
-                yield located
-        if empty:
+            last = None
+            for item in file.items_if_readable() if self.is_lenient else file.items():
+                # Several annotators' versions may come from one record.
+                count += item.origin != last and item.origin not in file.source.dropped
+                last = item.origin
+                yield item
+            count += len(file.source.dropped)
+        if not count:
             raise InputError(f"{self.path}: it holds no documents. Add some, or export it again.")
+        account.files[str(self.path)] = count
 
 
-def find_inputs(paths: Sequence[Path], options: ReadOptions) -> list[Input]:
+def find_inputs(paths: Sequence[Path], options: ReadOptions, account: Account) -> list[Input]:
     if options.format is not None and options.format not in FORMATS:
         raise InputError(
             f'--format: "{options.format}" is unknown. {suggest(options.format, FORMATS)}'
         )
+    if options.texts and not Path(options.texts).is_dir():
+        raise InputError(f"{options.texts}: there is no such folder. Check the path of --texts.")
     paths = [Path(path) for path in paths]
     among_folders = sum(path.is_dir() for path in paths) > 1
     inputs: dict[Path, Input] = {}
     for path in paths:
         if path.is_dir():
-            found = _folder(path, options, among_folders)
+            found = _folder(path, options, account, among_folders)
         else:
-            found = [_file(path, options, among_others=len(paths) > 1)]
+            found = [_file(path, options, account, among_others=len(paths) > 1)]
         for each in found:
             inputs.setdefault(each.path.resolve(), each)
     return list(inputs.values())
@@ -167,26 +256,34 @@ def existing_file(path: Path) -> Path:
     return path
 
 
-def _file(path: Path, options: ReadOptions, among_others: bool) -> Input:
-    source = Source(existing_file(text_of(path)), options)
+def _file(path: Path, options: ReadOptions, account: Account, among_others: bool) -> Input:
+    source = Source(existing_file(text_of(path)), options, account)
     # One empty text among many, as a shell pattern gives them, must not stop the rest.
-    blank = among_others and source.suffix in DOCUMENT_SUFFIXES and not source.start
-    file = File(source, {"id": path.stem, "label": zaidan_class(path)}, is_document=blank)
+    is_document = among_others and source.suffix in DOCUMENT_SUFFIXES
+    fields = {"id": path.stem, "label": zaidan_class(path)}
+    file = File(source, fields, is_document and not source.size, source.path.name)
     is_lone_text = not (among_others or options.format) and file.format == "text"
     if is_lone_text and "\n" in source.head().strip():
         source.note("lines", "read as one document. If each line is one, pass --format lines.")
-    return Input(source.path, [file])
+    return Input(source.path, [file], is_document or (among_others and options.skip_bad_rows))
 
 
-def _folder(folder: Path, options: ReadOptions, among_folders: bool) -> list[Input]:
-    paths, of_documents = _files_to_read(folder, options)
+def _folder(
+    folder: Path, options: ReadOptions, account: Account, among_folders: bool
+) -> list[Input]:
+    paths, of_documents = _files_to_read(folder, options, account)
     if not of_documents:
-        return [_file(path, options, among_others=True) for path in paths]
+        return [_file(path, options, account, among_others=True) for path in paths]
     # Beside a table of labels, folders are batches rather than classes.
     unlabelled: Record = {"label": None} if options.labels else {}
     places = _fields_from_paths(paths, folder, among_folders)
     files = [
-        File(Source(existing_file(path), options), place | unlabelled, is_document=True)
+        File(
+            Source(path, options, account),
+            place | unlabelled,
+            True,
+            path.relative_to(folder).as_posix(),
+        )
         for path, place in zip(paths, places, strict=True)
     ]
-    return [Input(folder, files)]
+    return [Input(folder, files, is_lenient=True)]

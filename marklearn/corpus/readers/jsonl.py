@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from marklearn.corpus.readers.parsing import columns
+from marklearn.corpus.readers.parsing import cells, columns
+from marklearn.corpus.readers.parsing.joining import join_keys
 from marklearn.corpus.readers.parsing.shapes import Located, Record, with_extras, without
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.errors import error_context
@@ -21,31 +22,54 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Located]:
-    keys = _flagged_keys(source)
+    names = _key_names(source)
+    with error_context(source.path):
+        texts = columns.joined_texts(names, source)
+        roles = [
+            role for role in columns.SYNONYMS if columns.flag(role, source.options) is not None
+        ]
+        keys = {role: columns.named(role, names, source.options) for role in roles}
+    if texts:
+        keys["text"] = columns.main_column(texts)
     # Among records that have a text, one without is an empty document to `predict`.
     may_lack_text = source.options.only_text and any(map(_has_text, source.sample))
 
-    def renamed(record: Record) -> list[Record]:
+    def convert(record: Record) -> list[Record]:
         if not record:
             return []
-        fields = {role: record.get(key) for role, key in keys.items()}
-        result = with_extras(fields, without(record, *keys.values())) if keys else record
-        if not _has_text(result) and not may_lack_text:
+        if keys:
+            fields = {role: None if key is None else record.get(key) for role, key in keys.items()}
+            record = with_extras(fields, without(record, *keys.values()))
+        if not _has_text(record) and not may_lack_text:
             raise columns.no_text(record)
-        return [result]
+        # spaCy keeps the labels there, each with a 0 or a 1.
+        if isinstance(record.get("cats"), dict) and not source.options.only_text:
+            record = _with_cats(record)
+        if "text" in record:
+            record["text"] = cells.as_text(record["text"], source)
+        if "rationales" in record and not source.options.only_text:
+            record["rationales"] = cells.as_rationales(record["rationales"], source)
+        return [join_keys(record, texts, keys["text"] or "") if len(texts) > 1 else record]
 
-    return source.each(renamed)
+    return source.each(convert)
 
 
 def _has_text(record: Record) -> bool:
     return any(key.strip().lower() == "text" for key in record)
 
 
-def _flagged_keys(source: Source) -> dict[str, str]:
-    """Return the keys that the column flags name. Records may each leave some keys out."""
-    roles = [role for role in columns.SYNONYMS if columns.flag(role, source.options)]
-    if not roles:
-        return {}
-    names = dict.fromkeys(key for _, key in source.each(iter))
-    with error_context(source.path):
-        return {role: key for role in roles if (key := columns.named(role, names, source.options))}
+def _with_cats(record: Record) -> Record:
+    labels = cells.as_label(record["cats"])
+    if columns.first_named(["label"], record) or not isinstance(labels, list):
+        return record
+    # With one category, a 0 names the other class.
+    if len(record["cats"]) == 1:
+        labels = labels or [f"not {name}" for name in record["cats"]]
+    return without(record, "cats") | {"label": labels}
+
+
+def _key_names(source: Source) -> dict[str, None]:
+    """Return the records' keys. Each may leave some out, so a flag is checked against all."""
+    if any(columns.flag(role, source.options) for role in columns.SYNONYMS):
+        return dict.fromkeys(key for _, key in source.each(iter))
+    return dict.fromkeys(key for record in source.sample for key in record)

@@ -8,7 +8,7 @@ from typing import Any
 from marklearn.corpus.labels import label_key
 from marklearn.corpus.readers import delimited, xlsx
 from marklearn.corpus.readers.inputs import DOCUMENT_SUFFIXES, existing_file
-from marklearn.corpus.readers.parsing import columns, table
+from marklearn.corpus.readers.parsing import cells, columns, table
 from marklearn.corpus.readers.parsing.shapes import Located, one_or_many
 from marklearn.corpus.readers.parsing.source import ReadOptions, Source
 from marklearn.corpus.record import Document
@@ -65,7 +65,8 @@ def _entries(source: Source) -> Iterator[tuple[str, str, Any]]:
                     f'expected the columns "id" (or "file") and "label", not {columns.listed(row)}.'
                     " Rename them."
                 )
-        label = one_or_many(row[name]) if row[name] and isinstance(row[name], list) else row[name]
+        label = cells.as_label(row[name])
+        label = one_or_many(label) if label and isinstance(label, list) else label
         label = parse_record({"text": "", "label": label}, origin, 0).label
         if label is not None:
             yield from ((origin, _key(key), label) for key in table.filled(keys))
@@ -74,14 +75,14 @@ def _entries(source: Source) -> Iterator[tuple[str, str, Any]]:
 def _rows(source: Source) -> Iterable[Located]:
     if xlsx.recognises(source):
         with xlsx.open_sheet(source) as (place, rows):
-            return _named(list(rows), place, source)
+            return _named(list(rows()), place, source)
     if source.is_json:
         return source.each(lambda record: [record] if "label" in record else [])
     return _named(list(delimited.rows(source)), str(source.path), source)
 
 
 def _named(rows: list[table.Row], place: str, source: Source) -> list[Located]:
-    sheet = table.open_table(iter(rows), place, source.options)
+    sheet = table.open_table(iter(rows), place, source)
     if len(table.filled(sheet.names)) == 2 and not any(
         columns.plain(name) in _KEYS for name in sheet.names
     ):

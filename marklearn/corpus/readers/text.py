@@ -1,13 +1,14 @@
-"""Text files: plain, with [[marks]], or with Zaidan, Eisner and Piatko's <POS> and <NEG> tags."""
+"""Text files: plain, with [[marks]], with Zaidan's <POS> and <NEG> tags, or fastText's lines."""
 
 import re
 from collections.abc import Iterator
 
 from marklearn.corpus.readers.parsing.highlights import Piece, bracketed, joined
-from marklearn.corpus.readers.parsing.shapes import Located
+from marklearn.corpus.readers.parsing.shapes import Located, one_or_many
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.errors import InputError
 
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+) ?")
 _TAG = re.compile(r"</?(?:POS|NEG)>")
 # A tag is a token of its own, so it takes one space with it.
 _TAGGED = re.compile(rf"<(POS|NEG)> ?((?:(?!{_TAG.pattern}).)*?) ?</\1>", re.DOTALL)
@@ -17,10 +18,22 @@ def read(source: Source) -> Iterator[Located]:
     yield str(source.path), bracketed(source.text().rstrip())
 
 
-def read_lines(source: Source) -> Iterator[Located]:
+def read_lines(source: Source, marks: bool = True) -> Iterator[Located]:
     for number, line in enumerate(source.lines(), start=1):
         if line.strip():
-            yield f"{source.path}, line {number}", bracketed(line.rstrip())
+            text = line.rstrip()
+            yield f"{source.path}, line {number}", bracketed(text) if marks else {"text": text}
+
+
+def is_fasttext(source: Source) -> bool:
+    return source.head().lstrip().startswith("__label__")
+
+
+def read_fasttext(source: Source) -> Iterator[Located]:
+    for origin, record in read_lines(source, marks=False):
+        labels = _FASTTEXT_LABEL.findall(record["text"])
+        text = _FASTTEXT_LABEL.sub("", record["text"]).strip()
+        yield origin, {"text": text, "label": one_or_many(labels)}
 
 
 def has_tags(source: Source) -> bool:

@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from typing import Any
@@ -15,6 +16,7 @@ from marklearn.errors import InputError, suggest
 _LAST_ROW = 1_048_576
 # How Excel stores a carriage return and other control characters.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F])_")
+_MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)["']""")
 
 
 def recognises(source: Source) -> bool:
@@ -23,25 +25,29 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Located]:
     with open_sheet(source) as (place, rows):
-        sheet = table.open_table(rows, place, source.options)
-        yield from table.records(sheet, source, ragged=True)
+        yield from table.records(lambda: table.open_table(rows(), place, source), ragged=True)
 
 
 @contextmanager
-def open_sheet(source: Source) -> Iterator[tuple[str, Iterator[table.Row]]]:
-    """Yield the place and the rows of the sheet that holds the data."""
+def open_sheet(source: Source) -> Iterator[tuple[str, Callable[[], Iterator[table.Row]]]]:
+    """Yield the place of the sheet that holds the data, and a function that reads its rows."""
     import openpyxl
 
     if not recognises(source):
         raise InputError(f"{source.path}: this is not an .xlsx workbook. Leave --format out.")
     # Given a name instead of a file, openpyxl would insist on the suffix.
-    with source.path.open("rb") as file:
+    with source.binary() as file:
         with _damage_explained(source):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         sheets = {str(sheet.title): sheet for sheet in book.worksheets}
         name = _chosen(sheets, source)
         place = f'{source.path}, sheet "{name}"' if len(sheets) > 1 else str(source.path)
-        yield place, _rows(sheets[name], source)
+        if source.account:
+            others = (f'{source.path}, sheet "{other}"' for other in sheets if other != name)
+            source.account.other_files |= dict.fromkeys(others)
+        with _damage_explained(source):
+            merged = _merged_cells(sheets[name])
+        yield place, lambda: _filled_down(_rows(sheets[name], source), merged)
 
 
 @contextmanager
@@ -90,6 +96,38 @@ def _rows(sheet: Any, source: Source) -> Iterator[table.Row]:
             if number > _LAST_ROW:
                 raise ValueError("more rows than a sheet can have")
         yield number, [_unescaped(cell) if isinstance(cell, str) else cell for cell in row]
+
+
+def _merged_cells(sheet: Any) -> dict[int, dict[int, int]]:
+    """Return the last row of each cell that is merged downwards, by its first row and column."""
+    from openpyxl.utils import column_index_from_string
+
+    merged: dict[int, dict[int, int]] = defaultdict(dict)
+    # openpyxl reads merged cells only when it holds the whole sheet in memory.
+    with sheet._get_source() as xml:
+        window = b""
+        while chunk := xml.read(1 << 20):
+            window = window[-100:] + chunk
+            for column, first, last in _MERGED.findall(window):
+                merged[int(first)][column_index_from_string(column.decode()) - 1] = int(last)
+    return merged
+
+
+def _filled_down(
+    rows: Iterator[table.Row], merged: dict[int, dict[int, int]]
+) -> Iterator[table.Row]:
+    """Repeat a merged cell's value in each of its rows that holds anything."""
+    above: dict[int, tuple[int, Any]] = {}
+    for number, row in rows:
+        above = {column: held for column, held in above.items() if held[0] >= number}
+        if above and table.filled(row):
+            row = [*row, *[None] * (max(above) + 1 - len(row))]
+            row = [above[at][1] if at in above and it is None else it for at, it in enumerate(row)]
+        starts = merged.get(number, {})
+        above |= {
+            column: (last, row[column]) for column, last in starts.items() if column < len(row)
+        }
+        yield number, row
 
 
 def _unescaped(cell: str) -> str:

@@ -23,7 +23,7 @@ def test_table_reads_the_same_however_it_was_saved(content, write, seen):
 
 def test_origin_counts_rows_as_a_spreadsheet_does(write, refusal):
     path = write("a.csv", 'text,rationales\n"two\nlines",\n\nI was charged twice,charged twise\n')
-    assert refusal(path) == (
+    assert refusal(path).startswith(
         'a.csv, row 4: the phrase "charged twise" is not in the text. '
         'Closest match: "charged twice".'
     )

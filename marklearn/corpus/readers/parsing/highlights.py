@@ -74,7 +74,7 @@ def in_code_points(text: str, claims: Sequence[Claim], usual: int) -> list[Recor
             if all(span and (claim.quoted or _on_word_edges(text, span)) for claim, span in pairs):
                 return list(filter(None, spans))
     positions = _positions(text, usual, None)
-    return [_placed(text, claim, positions) or _refuse(text, claim) for claim in claims]
+    return [_placed(text, claim, positions) or _unplaced(claim, text) for claim in claims]
 
 
 def _checked(claim: Claim) -> Claim:
@@ -119,12 +119,12 @@ def _on_word_edges(text: str, span: Record) -> bool:
     return not (cuts_a_word(text, span["start"]) or cuts_a_word(text, span["end"]))
 
 
-def _refuse(text: str, claim: Claim) -> Record:
-    if claim.quoted and 0 <= claim.start < claim.end <= len(text):
-        fault = f"covers {show(text[claim.start : claim.end])}, not {show(claim.quoted)}"
-    else:
-        fault = f"does not fit the text, which has {len(text)} characters"
-    raise InputError(
-        f"the highlight from {claim.start} to {claim.end} {fault}, and no other way of counting "
-        "fits. If the text was edited after it was highlighted, export the original."
-    )
+def _unplaced(claim: Claim, text: str) -> Record:
+    """Return a claim with its quoted words, by which the schema will place it."""
+    if not (quoted := " ".join(_words(claim.quoted or ""))):
+        raise InputError(
+            f"the highlight from {claim.start} to {claim.end} does not fit the text, which has "
+            f"{len(text)} characters, and no other way of counting fits. If the text was edited "
+            "after it was highlighted, export the original."
+        )
+    return {"start": claim.start, "end": claim.end, "label": claim.label, "text": quoted}

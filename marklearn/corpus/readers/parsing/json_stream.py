@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,16 +13,30 @@ from marklearn.errors import InputError
 _CHUNK_CHARACTERS = 1 << 16
 # A comma too many between records changes no meaning, nor does the mark of a file joined on.
 _GAP = re.compile(r"[\s,\ufeff]*")
+_REST_OF_LINE = re.compile(r"[^\n]*+\n++(.)")
+_ESCAPED_SURROGATE, _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]"), re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"values are nested more than {limits.NESTING_DEPTH} deep. Flatten the record."
 
 
-def json_values(file: TextIO, path: Path) -> Iterator[tuple[str, Any]]:
-    """Each value and its place: the line it starts on, or its number in the array."""
-    stream, item = _Stream(file), 0
+def json_values(
+    file: TextIO, path: Path, reject: Callable[[str, str], None], note: Callable[[str, str], None]
+) -> Iterator[tuple[str, Any]]:
+    """Yield each value and its place: the line it starts on, or its number in the array.
+
+    A broken line of JSON Lines goes to `reject`, with its place and the cause.
+    """
+    stream, item = _Stream(file, note), 0
     while stream.peek():
         if not stream.take("["):
             origin = f"{path}, line {stream.line}"
-            yield origin, stream.value(origin)
+            try:
+                value = stream.value(origin)
+            except InputError as error:
+                if not stream.skip_line():
+                    raise
+                reject(origin, str(error).removeprefix(f"{origin}: "))
+                continue
+            yield origin, value
             continue
         while not stream.take("]"):
             if not stream.peek():
@@ -35,7 +49,8 @@ def json_values(file: TextIO, path: Path) -> Iterator[tuple[str, Any]]:
 class _Stream:
     """A window on the file that grows until it holds the next value."""
 
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: TextIO, note: Callable[[str, str], None]) -> None:
+        self._note = note
         self._file, self._buffer, self._position = file, "", 0
         self._decoder = json.JSONDecoder(object_pairs_hook=_object)
         self.line = 1
@@ -64,8 +79,25 @@ class _Stream:
             raise InputError(f"{origin}: a number is too long. Put it in quotes.") from None
         if _is_too_deep(value):
             raise InputError(f"{origin}: {_TOO_DEEP}")
+        if _ESCAPED_SURROGATE.search(self._buffer, self._position, end):
+            mended, count = _SURROGATE.subn("\ufffd", json.dumps(value, ensure_ascii=False))
+            if count:
+                self._note("halves", "half of an emoji, cut off by some program, is read as �.")
+                value = json.loads(mended)
         self._advance(end)
         return value
+
+    def skip_line(self) -> bool:
+        """Pass over a broken record, unless it may go on in the next line."""
+        while not (match := _REST_OF_LINE.match(self._buffer, self._position)):
+            if len(self._buffer) - self._position > limits.LINE_CHARACTERS:
+                return False
+            if not self._grow():
+                self._advance(len(self._buffer))
+                return True
+        if not match[1].isspace():
+            self._advance(match.start(1))
+        return not match[1].isspace()
 
     def _decode(self) -> tuple[Any, int]:
         while True:

@@ -1,30 +1,20 @@
 """Rows of cells become records, whatever kind of file they came from."""
 
-import ast
-import json
 import re
-import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from typing import Any
 
-from marklearn.corpus.readers.parsing import columns
+from marklearn.corpus.readers.parsing import cells, columns
 from marklearn.corpus.readers.parsing.highlights import bracketed
+from marklearn.corpus.readers.parsing.joining import cell_text, join_columns
 from marklearn.corpus.readers.parsing.shapes import Located, Record, with_extras, without
 from marklearn.corpus.readers.parsing.source import ReadOptions, Source
-from marklearn.corpus.words import occurrences
 from marklearn.errors import InputError, error_context
 from marklearn.files import plain_text
 
-_NOTHING = {"", "-", "n/a", "#n/a"}
-_OPENING, _CLOSING = '["“„«]', '["”“»]'
-_BETWEEN_QUOTES = re.compile(rf"{_CLOSING}[\s,;|/]*(?:and\s*)?{_OPENING}")
-_QUOTED = re.compile(rf"{_OPENING}(.*){_CLOSING}[,;.]?", re.DOTALL)
-_SEPARATORS = (r"[\r\n]+", r"[\r\n|]+", r"[\r\n|;]+", r"[\r\n|;,]+")
-_LONGEST_LITERAL = 100_000
 # A row's number, as a spreadsheet shows it, and its cells.
 Row = tuple[int, Sequence[Any]]
 ROWS_SEARCHED = 30
@@ -39,53 +29,9 @@ def scalar(cell: Any, role: str) -> Any:
     if role in ("id", "label") and isinstance(cell, int):
         return cell
     text = "" if cell is None else str(cell)
-    listed = as_list(text.strip()) if role == "label" else None
-    if listed is not None and all(isinstance(each, str | int | float) for each in listed):
-        return listed
     # Data frames write the class 1 as 1.0 in a column that has gaps.
     whole = re.fullmatch(r"\s*(-?\d+)[.,]0+\s*", text) if role == "label" else None
     return whole[1] if whole else text
-
-
-def cell_rationales(cell: str, text: str) -> list[Any]:
-    """Return the phrases or offsets that a cell lists."""
-    cell = cell.strip()
-    if cell.casefold() in _NOTHING:
-        return []
-    if cell in text:
-        return [cell]
-    if (listed := as_list(cell)) is not None:
-        return listed
-    # A phrase can hold a quote or a separator itself, so the text decides where to cut.
-    readings = [[cell]]
-    if quoted := _QUOTED.fullmatch(cell):
-        readings = [_BETWEEN_QUOTES.split(quoted[1]), [quoted[1]], [cell]]
-    readings += [[_unquoted(part) for part in re.split(each, cell)] for each in _SEPARATORS]
-    # Where every reading has a phrase that is missing, the error names the shortest such.
-    return min(readings, key=lambda phrases: _characters_missing(phrases, text))
-
-
-def as_list(cell: str) -> list[Any] | None:
-    """Parse a list in JSON's or Python's notation. Any other cell gives None."""
-    if not (cell.startswith("[") and cell.endswith("]")):
-        return None
-    with suppress(ValueError, RecursionError):
-        return json.loads(cell)
-    if len(cell) <= _LONGEST_LITERAL:
-        failures = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
-        with suppress(*failures), warnings.catch_warnings(action="ignore"):
-            value = json.loads(json.dumps(ast.literal_eval(cell)))
-            return value if isinstance(value, list) else None
-    return None
-
-
-def _unquoted(phrase: str) -> str:
-    match = _QUOTED.fullmatch(phrase.strip()) or re.fullmatch(r"['‘](.*)['’]", phrase.strip())
-    return match[1] if match else phrase
-
-
-def _characters_missing(phrases: list[str], text: str) -> int:
-    return sum(len(phrase.strip()) for phrase in phrases if not occurrences(text, phrase))
 
 
 @dataclass(frozen=True)
@@ -94,6 +40,7 @@ class Table:
     header: Row
     names: list[str]
     body: Iterator[Row]
+    source: Source
 
     def rows(self, ragged: bool = False) -> Iterator[Located]:
         """Yield cells by column name. Unless `ragged`, a cell beyond the header is an error."""
@@ -102,10 +49,15 @@ class Table:
             if row == self.header[1]:  # Where two exports were joined.
                 continue
             if not ragged and filled(row[len(self.names) :]):
-                raise InputError(
-                    f"{origin}: the row has {len(row)} cells and the header has "
-                    f"{len(self.names)}. Put double quotes around a cell that holds the separator."
+                self.source.reject(
+                    origin,
+                    f"the row has {len(row)} cells and the header has {len(self.names)}. "
+                    "Put double quotes around a cell that holds the separator.",
                 )
+                continue
+            if marks := [cell for cell in row if cells.is_missing(cell)]:
+                self.source.note("missing", f"cells such as {marks[0]} are read as empty.")
+                row = ["" if cell in marks else cell for cell in row]
             named = {
                 name or f"column {position}": cell
                 for position, (name, cell) in enumerate(zip_longest(self.names, row), start=1)
@@ -133,6 +85,7 @@ def find_header(top: Sequence[Row], options: ReadOptions) -> tuple[int, int]:
     for position, (_, row) in enumerate(top):
         names = {columns.plain(str(cell)[:200]) for cell in filled(row)}
         score = sum(weights.get(name, 0) for name in names)
+        score += SURE if columns.usual_texts(names) else 0
         wider = len(names) > widest
         # One familiar word could be data, unless only titles stand above it.
         if (score > best[1] and (score >= SURE or wider)) or (wider and not best[1]):
@@ -141,10 +94,10 @@ def find_header(top: Sequence[Row], options: ReadOptions) -> tuple[int, int]:
     return best
 
 
-def open_table(rows: Iterator[Row], place: str, options: ReadOptions) -> Table:
+def open_table(rows: Iterator[Row], place: str, source: Source) -> Table:
     if not (top := top_rows(rows)):
         raise InputError(f"{place}: there are no rows. Export the data again.")
-    position, _ = find_header(top, options)
+    position, _ = find_header(top, source.options)
     number, header = top[position]
     names = ["" if cell is None else str(cell).strip() for cell in header]
     for name, count in Counter(filter(None, names)).items():
@@ -154,41 +107,56 @@ def open_table(rows: Iterator[Row], place: str, options: ReadOptions) -> Table:
                 "Give each column a name of its own."
             )
     rest = (row for row in rows if filled(row[1]))
-    return Table(place, top[position], names, chain(top[position + 1 :], rest))
+    return Table(place, top[position], names, chain(top[position + 1 :], rest), source)
 
 
-def records(table: Table, source: Source, ragged: bool = False) -> Iterator[Located]:
+def records(open_table: Callable[[], Table], ragged: bool = False) -> Iterator[Located]:
+    """Yield a record for each row. The table is opened twice if its ids are a guess."""
+    table = open_table()
+    source, names = table.source, list(filter(None, table.names))
     with error_context(f"{table.place}, row {table.header[0]}"):
-        roles = _roles(list(filter(None, table.names)), source)
+        texts = columns.joined_texts(names, source)
+        roles = _roles(names, texts, source)
+    is_guess = columns.plain(roles.get("id", "id")) != "id" and not source.options.id_column
+    if is_guess and not source.options.only_text and _ids_repeat(open_table(), roles, ragged):
+        source.note("id", f'"{roles.pop("id")}" repeats with other texts, so it is not the id.')
+    switched_off = [
+        role for role in columns.SYNONYMS if columns.is_off(role, names, source.options)
+    ]
     is_our_output = {"confidence", "reason"} < set(table.names) and not ragged
     is_our_output &= any(name.startswith("probability_") for name in table.names)
-    for origin, row in table.rows(ragged):
+    # To predict, all columns pass through but the text and those named "id" or "label".
+    used = [
+        name
+        for role, name in roles.items()
+        if not source.options.only_text or role == "text" or columns.plain(name) == role
+    ]
+
+    def convert(row: Record) -> list[Record]:
         if is_our_output:
             row = {name: plain_text(cell) for name, cell in row.items()}
-        if source.options.only_text:
-            yield origin, _to_classify(row, roles)
-        else:
-            fields = {role: scalar(row[name], role) for role, name in roles.items()}
-            yield origin, with_extras(_highlighted(fields), without(row, *roles.values()))
+        fields = {role: scalar(row[name], role) for role, name in roles.items()}
+        parts = {name: cell_text(row[name]) for name in texts}
+        parts[roles["text"]] = cells.as_text(fields["text"], source)
+        fields |= _highlighted(parts, roles["text"], fields.get("rationales", ""), source)
+        if source.options.only_text and not fields["rationales"]:
+            del fields["rationales"]
+        return [with_extras(fields | dict.fromkeys(switched_off), without(row, *used))]
+
+    for origin, row in table.rows(ragged):
+        yield from source.attempt(origin, convert, row)
 
 
-def _to_classify(row: Record, roles: dict[str, str]) -> Record:
-    """All columns pass through as they are, but the text and those named "id" or "label"."""
-    fields = {role: scalar(row[name], role) for role, name in roles.items()}
-    if (marked := bracketed(fields["text"]))["rationales"]:
-        fields |= marked
-    ours = [name for role, name in roles.items() if role == "text" or columns.plain(name) == role]
-    return with_extras(fields, without(row, *ours))
-
-
-def _roles(names: list[str], source: Source) -> dict[str, str]:
+def _roles(names: list[str], texts: list[str], source: Source) -> dict[str, str]:
     roles = {}
     for role in ("id", "text", "label") if source.options.only_text else columns.SYNONYMS:
         found = columns.candidates(role, names, source.options)
+        if role == "text" and texts:
+            found = [columns.main_column(texts)]
         if role != "text" and len(found) > 1 and source.options.only_text:
             continue
         if role == "label" and len(found) > 1:
-            # Not a fault, as `check` and `convert` need no label.
+            # Not an error, as `check` and `convert` need no label.
             source.note("label", f"no label is read: {columns.ambiguity(role, found)}")
         elif name := columns.only(role, found):
             roles[role] = name
@@ -197,10 +165,23 @@ def _roles(names: list[str], source: Source) -> dict[str, str]:
     return roles
 
 
-def _highlighted(fields: Record) -> Record:
-    if not fields["text"].strip():
-        # Whoever reads the document reports the missing text, and goes on.
-        return fields | {"rationales": None}
-    if rationales := cell_rationales(fields.get("rationales", ""), fields["text"]):
-        return fields | {"rationales": rationales}
-    return fields | bracketed(fields["text"])
+def _ids_repeat(table: Table, roles: dict[str, str], ragged: bool) -> bool:
+    """Tell whether one id stands for two texts."""
+    texts: dict[str, int] = {}
+    for _, row in table.rows(ragged):
+        id, text = cell_text(row[roles["id"]]), bracketed(cell_text(row[roles["text"]]))["text"]
+        if id.strip() and texts.setdefault(id, hash(text)) != hash(text):
+            return True
+    return False
+
+
+def _highlighted(texts: dict[str, str], main: str, cell: str, source: Source) -> Record:
+    """Return the text of the columns, and the rationales in the cell or else in [[marks]]."""
+    whole = "\n\n".join(texts.values())
+    # Whoever reads a row without text reports that, and goes on.
+    listed = cells.cell_rationales(cell, whole) if whole.strip() else []
+    parts = {name: {"text": text} if listed else bracketed(text) for name, text in texts.items()}
+    if listed:
+        parts[main] |= {"rationales": cells.as_rationales(listed, source)}
+    is_plain = len(parts) == 1 and not columns.is_title(main)
+    return parts[main] if is_plain else join_columns(parts, main)

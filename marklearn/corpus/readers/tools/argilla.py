@@ -18,7 +18,7 @@ from marklearn.corpus.readers.parsing.shapes import (
     with_extras,
     without,
 )
-from marklearn.corpus.readers.parsing.source import Source
+from marklearn.corpus.readers.parsing.source import SkippedError, Source
 from marklearn.errors import error_context
 
 
@@ -60,8 +60,7 @@ def _records(
         if each.status in (None, "submitted"):
             answers[None if each.user is None else str(each.user)][each.question] = each.value
     if not answers and any(each.status == "discarded" for each in responses):
-        source.note_skipped()
-        return
+        raise SkippedError
     shown, metadata = _content(record)
     if (text_key := columns.choose("text", shown, source.options)) is None:
         raise columns.no_text(record)

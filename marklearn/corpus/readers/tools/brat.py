@@ -14,7 +14,7 @@ _TEXT_BOUND = re.compile(rf"T\S*\s+(\S+) ({_OFFSETS}(?:;{_OFFSETS})*)(?:\s(.*))?
 
 
 def recognises(source: Source) -> bool:
-    return source.path.with_suffix(".ann").is_file()
+    return source.content is None and source.path.with_suffix(".ann").is_file()
 
 
 def read(source: Source) -> Iterator[Located]:

@@ -1,5 +1,6 @@
 """doccano's JSONL exports."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from marklearn.corpus.readers.parsing.shapes import (
     Located,
     Record,
     member,
+    objects,
     one_or_many,
     with_extras,
     without,
@@ -25,12 +27,29 @@ def recognises(source: Source) -> bool:
         or (isinstance(record.get("cats"), list) and "entities" in record)
         or ("data" in record and "text" not in record and isinstance(record.get("label"), list))
         or any(map(_claim, _annotations(record)))
+        or _is_old(record)
         for record in source.sample
     )
 
 
 def read(source: Source) -> Iterator[Located]:
-    return source.each(lambda record: [_record(record, source.options)])
+    return source.each(lambda record: [_record(each, source.options) for each in _by_user(record)])
+
+
+def _is_old(record: Record) -> bool:
+    """Tell whether a record is from before version 1.3, which listed all users' annotations."""
+    return "annotation_approver" in record and isinstance(record.get("annotations"), list)
+
+
+def _by_user(record: Record) -> list[Record]:
+    """Return an old record as one of today's for each user. Its labels are numbers."""
+    if not _is_old(record):
+        return [record]
+    users = defaultdict(list)
+    for item in objects(record, "annotations"):
+        users[str(item.get("user", ""))].append(item if _claim(item) else item.get("label"))
+    rest = without(record, "annotations", "annotation_approver")
+    return [rest | {"labels": items, "annotator": user} for user, items in users.items()] or [rest]
 
 
 def _record(record: Record, options: ReadOptions) -> Record:

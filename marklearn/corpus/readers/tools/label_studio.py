@@ -9,7 +9,7 @@ from typing import Any
 
 from marklearn.corpus.merge import group_versions
 from marklearn.corpus.readers import delimited
-from marklearn.corpus.readers.parsing import columns
+from marklearn.corpus.readers.parsing import cells, columns
 from marklearn.corpus.readers.parsing.highlights import CODE_POINTS, Claim, in_code_points
 from marklearn.corpus.readers.parsing.shapes import (
     Located,
@@ -22,7 +22,7 @@ from marklearn.corpus.readers.parsing.shapes import (
     with_extras,
     without,
 )
-from marklearn.corpus.readers.parsing.source import ReadOptions, Source
+from marklearn.corpus.readers.parsing.source import ReadOptions, SkippedError, Source
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import json_line, parse_record, to_record
 from marklearn.errors import InputError, error_context
@@ -53,6 +53,8 @@ def _read_flat(source: Source) -> Iterator[Located]:
         id_key = columns.named("id", plain, source.options) or "id"
         if only_this := columns.named("rationales", names, source.options):
             highlighters = {only_this}
+        elif columns.is_off("rationales", names, source.options):
+            highlighters = set()
         text_key = columns.only("text", columns.candidates("text", plain, source.options))
         if text_key is None:
             raise columns.no_text(plain)
@@ -62,21 +64,33 @@ def _read_flat(source: Source) -> Iterator[Located]:
     if label_key is None and (others := [it for it in plain if it not in (id_key, text_key)]):
         source.note("label", f"no label is read: {columns.ambiguity('label', others)}")
 
-    for origin, row in _rows(source):
-        with error_context(origin):
-            text, label = member(row, text_key, str), row.get(label_key or "")
-            regions = [region for name in sorted(highlighters) for region in objects(row, name)]
-            if isinstance(label, dict):
-                label = one_or_many(member(label, "choices", list))
-            fields = {
-                "id": row.get(id_key),
-                "text": text,
-                "label": label,
-                "rationales": _rationales(text, regions),
-                "annotator": _user(row.get("annotator")),
-            }
+    def convert(row: Record) -> list[Record]:
+        text, label = _text(row, text_key, source), row.get(label_key or "")
+        regions = [region for name in sorted(highlighters) for region in objects(row, name)]
+        if isinstance(label, dict):
+            label = one_or_many(member(label, "choices", list))
+        fields = {
+            "id": row.get(id_key),
+            "text": text,
+            "label": label,
+            "rationales": _rationales(text, regions),
+            "annotator": _user(row.get("annotator")),
+        }
         used = (*_BOOKKEEPING, *highlighters, id_key, text_key, label_key)
-        yield origin, with_extras(fields, without(row, *used))
+        return [with_extras(fields, without(row, *used))]
+
+    for origin, row in _rows(source):
+        yield from source.attempt(origin, convert, row)
+
+
+def _text(data: Record, key: str, source: Source) -> str:
+    text = member(data, key, str)
+    if cells.is_address(text) and "/" in text and source.options.texts is None:
+        raise InputError(
+            "the export holds the address of a file, and not its text. "
+            "Name the folder of the text files with --texts."
+        )
+    return cells.as_text(text, source)
 
 
 def _rationales(text: str, regions: Iterable[Record]) -> list[Record]:
@@ -151,9 +165,8 @@ def _read_tasks(source: Source) -> Iterator[Located]:
 
     def records(task: Record) -> list[Record]:
         if task.get("annotations") and not _versions(task):
-            source.note_skipped()
-            return []
-        return _records(task, question, source.options)
+            raise SkippedError
+        return _records(task, question, source)
 
     return source.each(records)
 
@@ -177,13 +190,13 @@ def _choices(version: Record) -> dict[str, list[Any]]:
     return answers
 
 
-def _records(task: Record, question: str | None, options: ReadOptions) -> list[Record]:
-    data = member(task, "data", dict)
+def _records(task: Record, question: str | None, source: Source) -> list[Record]:
+    data, options = member(task, "data", dict), source.options
     strings = [key for key, value in data.items() if isinstance(value, str) and key != "id"]
     found = columns.candidates("text", data, options) or strings
     if (text_key := columns.only("text", found)) is None:
         raise columns.no_text(data)
-    text = member(data, text_key, str)
+    text = _text(data, text_key, source)
     if "annotations" not in task and (exact := objects(member(task, "meta", dict), "marklearn")):
         return [{"id": None, "text": text} | record for record in exact]
     id_key = columns.named("id", data, options) or "id"
@@ -229,7 +242,7 @@ def _task(versions: list[Document]) -> Record:
 
 def _reads_back(task: Record, versions: list[Document]) -> bool:
     try:
-        records = _records(json.loads(json_line(task)), "label", ReadOptions())
+        records = _records(json.loads(json_line(task)), "label", Source(Path(), ReadOptions()))
         return [parse_record(record, "", 0) for record in records] == versions
     except InputError:
         return False

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from marklearn.corpus.account import SKIPPED
 from marklearn.corpus.readers.parsing import columns
 from marklearn.corpus.readers.parsing.highlights import CODE_POINTS, Claim, in_code_points
 from marklearn.corpus.readers.parsing.shapes import (
@@ -17,7 +18,6 @@ from marklearn.corpus.readers.parsing.shapes import (
     without,
 )
 from marklearn.corpus.readers.parsing.source import Source
-from marklearn.errors import error_context
 
 _OWN_KEYS = ("text", "label", "answer", "accept", "spans")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
@@ -29,24 +29,44 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Located]:
     """One person's tasks on one text, such as a choice and a highlighting, become one record."""
-    groups: dict[str, list[Located]] = defaultdict(list)
-    asked = set()
+    tasks = []
     for origin, task in source.each(_trimmed):
         # Where no label was asked about, "reject" says that the example is bad.
         if task.get("answer") == "ignore" or (_rejected(task) and not _is_binary(task)):
-            source.note_skipped()
-            continue
+            source.leave_out(origin, SKIPPED)
+        else:
+            tasks.append((origin, task))
+    people = _people([task for _, task in tasks])
+    groups: dict[str, list[Located]] = defaultdict(list)
+    for origin, task in tasks:
+        name = _annotator(task)
+        task = task | {"_annotator_id": people[str(name)]} if str(name) in people else task
         groups[repr((_id(task, source), task["text"], _annotator(task)))].append((origin, task))
-        asked |= {str(task["label"])} if _is_binary(task) else set()
+    asked = {str(task["label"]) for _, task in tasks if _is_binary(task)}
     # With several labels asked about, "no" to one of them names no class.
     negative = f"not {asked.pop()}" if len(asked) == 1 else None
     for group in groups.values():
-        origin = group[0][0]
         # A task that was answered again counts as it was answered last.
         latest = {repr(task.get("_task_hash", task.get("label"))): task for _, task in group}
-        with error_context(origin):
-            record = _record(list(latest.values()), negative, source)
-        yield origin, record
+        yield from source.attempt(
+            group[0][0], lambda own: [_record(own, negative, source)], list(latest.values())
+        )
+
+
+def _people(tasks: list[Record]) -> dict[str, str]:
+    """Map each session that only highlighted to the same person's session that chose labels.
+
+    Prodigy calls a session <dataset>-<name>, so the two have their ending in common.
+    """
+    named = [(str(name), task) for task in tasks if (name := _annotator(task))]
+    labelling = {name for name, task in named if "accept" in task or _is_binary(task)}
+    people = {}
+    for session in {name for name, _ in named} - labelling:
+        endings = (session[dash.start() :] for dash in re.finditer("-", session))
+        matches = ([name for name in labelling if name.endswith(each)] for each in endings)
+        if len(found := next(filter(None, matches), [])) == 1:
+            people[session] = found[0]
+    return people
 
 
 def _trimmed(task: Record) -> list[Record]:

@@ -1,7 +1,7 @@
 import pytest
 
+from marklearn.corpus.readers.parsing.cells import cell_rationales
 from marklearn.corpus.readers.parsing.highlights import bracketed
-from marklearn.corpus.readers.parsing.table import cell_rationales
 
 TEXT = 'I was charged twice; sadly, the "Pro" plan [1] needs a refund.'
 

@@ -27,7 +27,7 @@ def test_text_and_annotation_file_together_are_one_document(write, read):
     assert [(it.id, it.annotator) for it in read(*paths)] == [("a", None)]
 
 
-@pytest.mark.parametrize("line", ["T2\tWhy 0 4\tpaid", "T2\tWhy two six\tpaid"])
+@pytest.mark.parametrize("line", ["T2\tWhy 0 40", "T2\tWhy two six\tpaid"])
 def test_faulty_annotation_is_named_with_its_line(line, write, refusal):
     write("a.ann", f"T1\tWhy 2 6\tpaid\n{line}\n")
     assert refusal(write("a.txt", "I paid")).startswith("a.ann, line 2:")

@@ -31,8 +31,8 @@ def test_quoted_words_tell_how_offsets_count(start, write, seen):
 
 
 def test_offsets_that_fit_no_convention_are_named(write, refusal):
-    message = refusal(write("a.json", json.dumps([task(), task(region(0, 7, "charged"), id=2)])))
-    assert message.startswith("a.json, item 2: the highlight from 0 to 7 covers")
+    message = refusal(write("a.json", json.dumps([task(), task(region(0, 7, "refund"), id=2)])))
+    assert message.startswith("a.json, item 2: the rationale from 0 to 7 covers")
 
 
 def test_choice_for_a_region_is_not_the_label(write, seen):

@@ -1,0 +1,76 @@
+"""Citations from literature databases and reference managers, whatever they call their fields."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+from marklearn.corpus.readers.parsing import columns
+from marklearn.corpus.readers.parsing.joining import cell_text
+
+# A tag of RIS and its value.
+Field = tuple[str, str]
+# The key under which a record from RIS or MEDLINE keeps every one of its fields.
+RIS_KEY = "ris"
+# The columns that the services' tables have for each tag, best first.
+_COLUMNS = {
+    "TI": columns.TITLES,
+    "AU": ("authors", "author", "authornames", "au"),
+    "PY": ("year", "publicationyear", "py"),
+    "T2": ("journal", "sourcetitle", "publicationtitle", "journal/book", "so"),
+    "DO": columns.DOIS,
+    "VL": ("volume", "vl"),
+    "IS": ("issue",),
+    "SP": ("pagestart", "firstpage", "startpage", "pages"),
+    "EP": ("pageend", "lastpage", "endpage"),
+    "SN": ("issn", "isbn"),
+    "UR": ("url", "link"),
+    "KW": ("keywords", "authorkeywords", "manualtags"),
+    "PB": ("publisher",),
+    "AN": ("pmid", "pubmedid", "medlinepmid"),
+}
+_DESCRIBED = {"title": "TI", "authors": "AU", "year": "PY", "journal": "T2", "doi": "DO"}
+_DOI = re.compile(r"10\.\d{4,9}/\S+")
+
+
+def describe(extra: Mapping[str, Any]) -> dict[str, str]:
+    """Return those of the title, authors, year, journal and DOI that a record's keys hold."""
+    names = {columns.plain(name): name for name in extra}
+    found = {}
+    for key, tag in _DESCRIBED.items():
+        values = (cell_text(extra[names[it]]).strip() for it in _COLUMNS[tag] if it in names)
+        found[key] = next(filter(None, values), "")
+    found["doi"] = bare_doi(found["doi"])
+    return {key: value for key, value in found.items() if value}
+
+
+def bare_doi(value: str) -> str:
+    """Return the DOI in a value, which may be its address, or "" if there is none."""
+    match = _DOI.search(unquote(value))
+    return match[0].rstrip(".") if match else ""
+
+
+def ris_fields(text: str, title_end: int, extra: Mapping[str, Any]) -> list[Field]:
+    """Return any document as RIS fields. Keys for which RIS has no tag go into one note."""
+    if isinstance(extra.get(RIS_KEY), list):
+        return [(str(tag), str(value)) for tag, value in extra[RIS_KEY]]
+    rest = {key: value for key, each in extra.items() if (value := cell_text(each).strip())}
+    fields = [("TY", "JOUR")]
+    for tag, spellings in _COLUMNS.items():
+        value = rest.pop(columns.first_named(spellings, rest) or "", "")
+        if tag == "TI":
+            value = text[:title_end] or value
+        fields += [(tag, each.strip()) for each in _items(tag, value)]
+    fields.append(("AB", text[title_end:].strip()))
+    fields.append(("N1", "\n".join(f"{key}: {value}" for key, value in rest.items())))
+    return [(tag, value) for tag, value in fields if value]
+
+
+def _items(tag: str, value: str) -> list[str]:
+    """Part a cell of authors or keywords. PubMed and Embase write "Yang Z, Xu J"."""
+    if tag not in ("AU", "KW"):
+        return [value]
+    if ";" in value:
+        return value.split(";")
+    has_surname_first = tag == "AU" and any(" " not in it.strip() for it in value.split(","))
+    return value.split(" and " if has_surname_first or value.count(", ") < 1 else ",")
