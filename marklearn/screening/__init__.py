@@ -1,0 +1,23 @@
+"""Finding the few relevant documents of a pile: ranking, stopping and simulation.
+
+Documents go by their position in the pile. Nothing here reads or writes a file.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from marklearn.corpus.record import Span
+
+DEFAULT_RECALL = 0.95
+Draw = Literal["ranked", "random", "chosen"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A reviewer's verdict on one document."""
+
+    position: int
+    relevant: bool
+    # "chosen" is any document that a person picked: known, imported or found by a search.
+    drawn: Draw = "ranked"
+    highlights: tuple[Span, ...] = ()

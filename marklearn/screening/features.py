@@ -1,0 +1,200 @@
+"""Texts as features, and the ridge regression that scores them.
+
+Both kinds of features are linear maps that are never multiplied out, so that 100,000 abstracts
+fit in a few hundred megabytes.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any, Protocol, Self
+
+import numpy as np
+import regex
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from marklearn.encoders.terms import folded
+
+# Punctuation counts too: a question mark or a per cent sign says what kind of text it is.
+# Scripts without spaces give one token a character, and pairs of tokens stand in for their words.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_TOKEN = regex.compile(rf"[\w--{_UNSPACED}]+|\S", regex.VERSION1)
+_ASCII_TOKEN, _DIGITS = re.compile(r"\w+|\S"), re.compile(r"\d+")
+_STEM_LETTERS, _GRAM_LETTERS, _LONGEST_WORD = 6, 4, 40
+_TEXTS_AT_ONCE = 2000
+_BUCKETS_PER_TEXT, _LEAST_BUCKETS, _MOST_BUCKETS = 400, 2**17, 2**22
+
+
+class Features(Protocol):
+    """Rows of features, of which only inner products are needed."""
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Return these rows alone."""
+
+    def combine(self, coefficients: np.ndarray) -> Any:
+        """Return the rows' weighted sum, as the weights of a linear model."""
+
+    def scores(self, weights: Any) -> np.ndarray:
+        """Return each row's inner product with the weights."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """TF-IDF of stems and their pairs, beside TF-IDF of the four-letter runs within words."""
+
+    stems: sparse.csr_array  # [texts, buckets]
+    words: sparse.csr_array  # [texts, words]
+    grams: sparse.csr_array  # [words, grams]
+
+    @classmethod
+    def stack(cls, parts: Sequence[Self]) -> Self:
+        stems = sparse.vstack([part.stems for part in parts], "csr")
+        return cls(stems, sparse.vstack([part.words for part in parts], "csr"), parts[0].grams)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, stems=self.stems[rows], words=self.words[rows])
+
+    def combine(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        by_gram = self.grams.T @ (self.words.T @ coefficients)
+        return self.stems.T @ coefficients, self.grams @ by_gram
+
+    def scores(self, weights: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        return (self.stems @ weights[0] + self.words @ weights[1]) / 2
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """Dense vectors, each read as its direction from their mean."""
+
+    rows: np.ndarray
+    centre: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def centred(cls, rows: np.ndarray) -> Self:
+        centre = rows.mean(axis=0)
+        squares = np.einsum("ij,ij->i", rows, rows) - 2 * (rows @ centre) + centre @ centre
+        return cls(rows, centre, np.sqrt(squares.clip(min=1e-6)))
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, rows=self.rows[rows], lengths=self.lengths[rows])
+
+    def combine(self, coefficients: np.ndarray) -> np.ndarray:
+        scaled = coefficients / self.lengths
+        return scaled @ self.rows - scaled.sum() * self.centre
+
+    def scores(self, weights: np.ndarray) -> np.ndarray:
+        return (self.rows @ weights - self.centre @ weights) / self.lengths
+
+
+class Vocabulary:
+    """The words of a pile and how rare they are. `pile` holds the features of its own texts."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        batches = [
+            _numbered([*map(numbers.__getitem__, tokens(text))] for text in batch)
+            for batch in _batches(texts)
+        ]
+        self.numbers = dict(numbers)
+        stems = [_DIGITS.sub("0", word)[:_STEM_LETTERS] for word in self.numbers]
+        self._stems = np.unique(np.array(stems, dtype=str), return_inverse=True)[1]
+        self._buckets = min(max(_BUCKETS_PER_TEXT * len(texts), _LEAST_BUCKETS), _MOST_BUCKETS)
+        grams = _grams_of(self.numbers)
+
+        counts = [self._counts(*batch) for batch in batches]
+        self._stem_idf = _idf((stems for stems, _ in counts), len(texts))
+        gram_idf = _idf((words @ grams for _, words in counts), len(texts))
+        self._grams = grams @ sparse.diags_array(gram_idf)
+        self.pile = Terms.stack([self._weighted(*each) for each in counts])
+
+    def transform(self, texts: Sequence[str]) -> Terms:
+        """Return the features of parts of the pile's texts. Other words are ignored."""
+        known = self.numbers
+        numbered = _numbered([known[it] for it in tokens(text) if it in known] for text in texts)
+        return self._weighted(*self._counts(*numbered))
+
+    def _counts(
+        self, words: np.ndarray, lengths: np.ndarray
+    ) -> tuple[sparse.csr_array, sparse.csr_array]:
+        rows = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+        stems, paired = self._stems[words].astype(np.uint64), rows[1:] == rows[:-1]
+        pairs = ((stems[:-1] + 1) << 32 | stems[1:])[paired]
+        # Multiplicative hashing, by 2**64 over the golden ratio.
+        hashes = np.append(stems, pairs) * np.uint64(0x9E3779B97F4A7C15) >> 32
+        buckets = (hashes % self._buckets).astype(np.int32)
+        return (
+            _log_counts(np.append(rows, rows[1:][paired]), buckets, (len(lengths), self._buckets)),
+            _log_counts(rows, words, (len(lengths), len(self.numbers))),
+        )
+
+    def _weighted(self, stems: sparse.csr_array, words: sparse.csr_array) -> Terms:
+        """Weight the counts in place, so that each kind of term has unit length in each text."""
+        stems.data *= self._stem_idf[stems.indices]
+        for matrix, expanded in ((stems, stems), (words, words @ self._grams)):
+            lengths = np.sqrt(expanded.power(2).sum(axis=1))
+            matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
+        return Terms(stems, words, self._grams)
+
+
+def tokens(text: str) -> list[str]:
+    # The standard library's patterns are twice as fast, and know no scripts.
+    return _ASCII_TOKEN.findall(text.lower()) if text.isascii() else _TOKEN.findall(folded(text))
+
+
+def fit_ridge(
+    parts: Sequence[tuple[float, Features]], relevant: np.ndarray, penalties: np.ndarray
+) -> list[Any]:
+    """Fit a ridge regression to +1 and -1, and return each part's weights.
+
+    Args:
+        parts: The training rows in each kind of features, with the weight of its inner products.
+        relevant: A flag for each row.
+        penalties: The penalty over each row's weight.
+    """
+    scale = (penalties**-0.5).astype(np.float32)
+
+    def times(dual: np.ndarray) -> np.ndarray:
+        scaled = scale * dual
+        products = sum(weight * rows.scores(rows.combine(scaled)) for weight, rows in parts)
+        # The sum is the intercept's share.
+        return scale * (products + scaled.sum()) + dual
+
+    system = LinearOperator((len(scale), len(scale)), times, dtype=np.float32)
+    dual, _ = cg(system, np.where(relevant, scale, -scale), rtol=0.01, maxiter=20)
+    return [rows.combine(weight * scale * dual) for weight, rows in parts]
+
+
+def _batches(texts: Sequence[str]) -> Iterable[Sequence[str]]:
+    return (texts[start : start + _TEXTS_AT_ONCE] for start in range(0, len(texts), _TEXTS_AT_ONCE))
+
+
+def _numbered(texts: Iterable[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """Return all the texts' numbers in a row, and how many each text has."""
+    arrays = [np.array(numbers, dtype=np.int32) for numbers in texts]
+    return np.concatenate(arrays), np.array([len(each) for each in arrays])
+
+
+def _grams_of(words: Iterable[str]) -> sparse.csr_array:
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    padded = [f" {word[:_LONGEST_WORD]} " for word in words]
+    grams, lengths = _numbered(
+        [numbers[word[at : at + _GRAM_LETTERS]] for at in range(max(len(word) - 3, 1))]
+        for word in padded or [""]
+    )
+    rows = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    return _log_counts(rows, grams, (len(lengths), len(numbers)))[: len(padded)]
+
+
+def _log_counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    counts = sparse.csr_array((np.ones(len(rows), dtype=np.float32), (rows, columns)), shape=shape)
+    counts.data = 1 + np.log(counts.data)
+    return counts
+
+
+def _idf(batches: Iterable[sparse.csr_array], texts: int) -> np.ndarray:
+    holding = sum(np.bincount(batch.indices, minlength=batch.shape[1]) for batch in batches)
+    return (1 + np.log((1 + texts) / (1 + np.asarray(holding)))).astype(np.float32)

@@ -1,0 +1,226 @@
+"""Ranking a pile by the reviewer's decisions, highlights and criteria.
+
+Four linear views score each document, and their standardised scores are added: its terms, its mean
+sentence vector, its likeness to the highlighted words, and its most highlight-like sentences.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from marklearn.corpus.record import Span
+from marklearn.corpus.sentences import Splitter
+from marklearn.encoders.base import Advance, Encoder
+from marklearn.screening import Decision
+from marklearn.screening.features import Features, Vocabulary, fit_ridge, tokens
+from marklearn.screening.sentences import SentenceStore
+
+# The views' weights, beside 1 for the terms.
+_VECTORS, _HIGHLIGHTED_WORDS, _SENTENCES = 0.5, 1.0, 3.0
+# Of documents: the ridge penalty, and the relevant ones' total weight over the others'.
+_PENALTY, _RELEVANT_WEIGHT = 4.5, 10
+# Of sentences: the same two, and the weight of their vectors beside their terms.
+_SENTENCE_PENALTY, _HIGHLIGHT_WEIGHT, _SENTENCE_VECTORS = 1.0, 0.25, 0.4
+# How nearly a document's score is that of its best sentence.
+_SHARPNESS = 1.5
+# A view of fewer documents cannot be standardised.
+_LEAST_ENCODED = 30
+_SLICE_SECONDS, _SLICE_DOCUMENTS, _BATCH_DOCUMENTS = 0.7, 4, 64
+_NEXT, _WORDS_SHOWN = 20, 8
+
+
+class Ranker:
+    """Ranks one pile. It needs no encoder, and improves as `encode_more` adds sentence vectors.
+
+    Args:
+        texts: The pile.
+        splitter: Cuts its texts into sentences.
+        criteria: What a relevant document is about. It counts as one, highlighted throughout.
+    """
+
+    def __init__(self, texts: Sequence[str], splitter: Splitter, criteria: str | None = "") -> None:
+        self._size, criteria = len(texts), (criteria or "").strip()
+        self._texts = [*texts, criteria] if criteria else texts
+        whole = (Span(0, len(criteria)),)
+        self._criteria = [Decision(self._size, True, "chosen", whole)] if criteria else []
+        self._vocabulary = Vocabulary(self._texts)
+        self._store = SentenceStore(self._texts, splitter, self._vocabulary)
+        self._splitter = splitter
+        # Ties are broken at random, since a file is often sorted by something that matters.
+        self._shuffled = np.random.default_rng(0).permutation(self._size)
+        self.rank([])
+
+    @property
+    def encoded(self) -> int:
+        """The number of documents that have their sentence vectors."""
+        return int(self._store.is_encoded[: self._size].sum())
+
+    def rank(self, decisions: Sequence[Decision]) -> np.ndarray:
+        """Return the positions of all undecided documents, the likeliest first."""
+        self._decisions = decisions
+        self._ranking = self._order(self._scores([*self._criteria, *decisions]))
+        return self._ranking
+
+    def encode_more(self, encoder: Encoder) -> bool:
+        """Encode for about a second, and return whether any document is left to encode."""
+        waiting, deadline = self._waiting(), time.monotonic() + _SLICE_SECONDS
+        done, size = 0, _SLICE_DOCUMENTS
+        while done < len(waiting) and time.monotonic() < deadline:
+            self._store.add(waiting[done : done + size].tolist(), encoder)
+            done, size = done + size, min(done + size, _BATCH_DOCUMENTS)
+        return done < len(waiting)
+
+    def encode_all(self, encoder: Encoder, advance: Advance = lambda _: None) -> None:
+        """Encode the whole pile, and call `advance` with the number of documents done."""
+        waiting = self._waiting()
+        for start in range(0, len(waiting), _BATCH_DOCUMENTS):
+            batch = waiting[start : start + _BATCH_DOCUMENTS]
+            self._store.add(batch.tolist(), encoder)
+            advance(int((batch < self._size).sum()))
+
+    def passage(self, position: int) -> Span | None:
+        """Return the sentence that speaks most for the document, by the latest ranking."""
+        text = self._texts[position]
+        spans = self._splitter.split(text)
+        if len(spans) < 2 or self._term_weights is None:
+            return None
+        terms = self._vocabulary.transform([text[span.start : span.end] for span in spans])
+        scores = terms.scores(self._term_weights)
+        if self._sentence_scores:
+            sentences, by_row = self._sentence_scores
+            if len(rows := sentences.rows.get(position, ())) == len(spans):
+                scores = by_row[rows]
+        return spans[int(scores.argmax())] if np.ptp(scores) else None
+
+    def highlight_effect(self) -> tuple[list[str], int]:
+        """Return the chief highlighted words, and how many of the next 20 they brought up."""
+        phrases = [self._phrases(each) for each in self._decisions if _is_highlighted(each)]
+        if not phrases:
+            return [], 0
+        pile, numbers = self._vocabulary.pile, self._vocabulary.numbers
+        counts = Counter(word for phrase in phrases for word in sorted(set(tokens(phrase))))
+        holding = np.bincount(pile.words.indices, minlength=len(numbers))
+        weights = {
+            word: count * np.log(len(self._texts) / holding[numbers[word]]) ** 2
+            for word, count in counts.items()
+            if word in numbers and word[0].isalpha()
+        }
+        bare = [Decision(each.position, each.relevant) for each in self._decisions]
+        kept = self._term_weights, self._sentence_scores
+        without = self._order(self._scores([*self._criteria, *bare]))
+        self._term_weights, self._sentence_scores = kept
+        moved = len(np.setdiff1d(self._ranking[:_NEXT], without[:_NEXT]))
+        return sorted(weights, key=lambda word: -weights[word])[:_WORDS_SHOWN], moved
+
+    def _order(self, scores: np.ndarray) -> np.ndarray:
+        unread = np.ones(self._size, dtype=bool)
+        unread[[each.position for each in self._decisions]] = False
+        positions = self._shuffled[unread[self._shuffled]]
+        return positions[np.argsort(-scores[positions], kind="stable")]
+
+    def _waiting(self) -> np.ndarray:
+        """Return what is still to encode: first what the views learn from, then the likeliest."""
+        taught = sorted([*self._criteria, *self._decisions], key=lambda each: not each.relevant)
+        queue = np.append(np.array([each.position for each in taught], dtype=int), self._ranking)
+        return queue[~self._store.is_encoded[queue]]
+
+    def _scores(self, decisions: Sequence[Decision]) -> np.ndarray:
+        self._term_weights: Any = None
+        self._sentence_scores: Any = None
+        if not decisions:
+            return np.zeros(len(self._texts))
+        positions = np.array([each.position for each in decisions])
+        relevant = np.array([each.relevant for each in decisions], dtype=bool)
+        pile = self._vocabulary.pile
+        weights = _fit_documents(pile.take(positions), relevant)
+        self._term_weights = weights if relevant.any() else None
+        by_words = _standardised(pile.scores(weights))
+
+        # Highlights weigh by the share of the relevant documents that have any.
+        highlighted = [each for each in decisions if _is_highlighted(each)]
+        share = len(highlighted) / max(relevant.sum(), 1)
+        if highlighted:
+            phrases = self._vocabulary.transform([self._phrases(each) for each in highlighted])
+            likeness = pile.scores(phrases.combine(np.ones(len(highlighted), dtype=np.float32)))
+            by_words += share * _HIGHLIGHTED_WORDS * _standardised(likeness)
+        if self.encoded < min(_LEAST_ENCODED, self._size):
+            return by_words
+
+        scores = by_words + _VECTORS * self._by_vectors(positions, relevant, by_words)
+        if highlighted:
+            scores += share * _SENTENCES * self._by_sentences(decisions, by_words)
+        return scores
+
+    def _by_vectors(
+        self, positions: np.ndarray, relevant: np.ndarray, by_words: np.ndarray
+    ) -> np.ndarray:
+        encoded, means = self._store.means
+        rows = np.full(len(self._texts), -1)
+        rows[encoded] = np.arange(len(encoded))
+        has_row = rows[positions] >= 0
+        if not relevant[has_row].any():
+            return np.zeros(len(by_words))
+        weights = _fit_documents(means.take(rows[positions[has_row]]), relevant[has_row])
+        return _completed(means.scores(weights), encoded, by_words)
+
+    def _by_sentences(self, decisions: Sequence[Decision], by_words: np.ndarray) -> np.ndarray:
+        """Learn to tell highlighted sentences from the rest, and score documents by their best."""
+        sentences = self._store.sentences
+        # 1 is highlighted, and 0 is not. A relevant document without highlights cannot say which.
+        labels = np.full(sentences.bounds[-1], -1)
+        for each in decisions:
+            if (own := sentences.rows.get(each.position)) is None:
+                continue
+            if _is_highlighted(each):
+                labels[own] = sentences.overlapping(each.position, each.highlights)
+            elif not each.relevant:
+                labels[own] = 0
+        rows = np.flatnonzero(labels >= 0)
+        if not (marked := labels[rows] == 1).any():
+            return np.zeros(len(by_words))
+        parts = [
+            (1.0, sentences.terms.take(rows)),
+            (_SENTENCE_VECTORS, sentences.vectors.take(rows)),
+        ]
+        penalties = _SENTENCE_PENALTY / _balanced(marked, _HIGHLIGHT_WEIGHT)
+        of_terms, of_vectors = fit_ridge(parts, marked, penalties)
+        scores = _standardised(
+            sentences.terms.scores(of_terms) + sentences.vectors.scores(of_vectors)
+        )
+        self._sentence_scores = sentences, scores
+        pooled = np.logaddexp.reduceat(_SHARPNESS * scores, sentences.bounds[:-1])
+        return _completed(pooled, sentences.positions, by_words)
+
+    def _phrases(self, decision: Decision) -> str:
+        text = self._texts[decision.position]
+        return "\n".join(text[span.start : span.end] for span in decision.highlights)
+
+
+def _is_highlighted(decision: Decision) -> bool:
+    return decision.relevant and bool(decision.highlights)
+
+
+def _fit_documents(features: Features, relevant: np.ndarray) -> Any:
+    weights = _balanced(relevant, _RELEVANT_WEIGHT)
+    return fit_ridge([(1.0, features)], relevant, _PENALTY * weights.mean() / weights)[0]
+
+
+def _balanced(positive: np.ndarray, ratio: float) -> np.ndarray:
+    """Return weights of 1 for the positive rows, which total `ratio` times the others'."""
+    return np.where(positive, 1, max(positive.sum(), 1) / ratio / max((~positive).sum(), 1))
+
+
+def _standardised(scores: np.ndarray) -> np.ndarray:
+    return (scores - scores.mean()) / max(scores.std(), 1e-9)
+
+
+def _completed(scores: np.ndarray, positions: np.ndarray, by_words: np.ndarray) -> np.ndarray:
+    """Standardise a view, and give the documents that it lacks what their words predict of it."""
+    scores, known = _standardised(scores), by_words[positions]
+    slope = max((scores * _standardised(known)).mean(), 0) / max(known.std(), 1e-9)
+    completed = slope * (by_words - known.mean())
+    completed[positions] = scores
+    return completed
