@@ -26,7 +26,7 @@ from marklearn.terminal import table
 from marklearn.version import LIBRARY
 
 SIZES, ANSWERS, SECONDS_READING, TARGET_MS = (100, 50_000), 40, 0.3, 200
-_TIMED_KEY = """key => new Promise((resolve) => {
+TIMED_KEY = """key => new Promise((resolve) => {
     const started = performance.now();
     const painted = () => setTimeout(() => resolve(performance.now() - started));
     const observer = new MutationObserver(() => {
@@ -80,7 +80,7 @@ def measure(page: Page, folder: Path, size: int) -> dict[str, float]:
                 for key in ("Home", "Shift+ArrowRight", "Space"):
                     page.keyboard.press(key)
                 time.sleep(SECONDS_READING)
-                waits.append(page.evaluate(_TIMED_KEY, keys[page.inner_text("#place")]))
+                waits.append(page.evaluate(TIMED_KEY, keys[page.inner_text("#place")]))
                 encoding += learner_state(page)["is_reading"]
             process = psutil.Process(server.pid)
             return {

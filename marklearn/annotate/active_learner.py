@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from marklearn.annotate.assignments import FIRST_ACTIVE_LOT, UNDEALT
+from marklearn.annotate.assignments import FIRST_ACTIVE_LOT
 from marklearn.annotate.background import Advice, Suggestion
 from marklearn.annotate.options import Setup
 from marklearn.annotate.summary import answered
 from marklearn.corpus.merge import merge
-from marklearn.corpus.readers.project import transaction
+from marklearn.corpus.readers.project import UNDEALT, settings_of, transaction
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.schema import parse_record
 from marklearn.corpus.sentences import Splitter
@@ -23,6 +23,7 @@ from marklearn.encoders.base import EncodedCorpus, Encoder, encode_documents
 from marklearn.errors import InputError
 from marklearn.learners.metrics import confidence
 from marklearn.learners.selection import most_instructive
+from marklearn.model.label_issues import LabelIssue, find_label_issues
 from marklearn.model.storage import save_model
 from marklearn.model.trained import Model, Prediction
 from marklearn.model.training import drop_test_and_leaks, train
@@ -36,12 +37,14 @@ _SLICE_DOCUMENTS, _SLICE_CHARACTERS = 25, 5000
 _PAST_EVERY_LOT = 2**63 - 1
 # How many choices stand ready, and for how many of them and of the random draws a prediction does.
 _RANKED, _PREDICTED = 50, 6
-_LATEST_DEALT = 500
+_LATEST_DEALT, _PILE_DOCUMENTS = 500, 50
 _HIGHLIGHTS_PER_LABEL, _LEAST_WEIGHT = 3, 0.5
 _TOO_FEW = "Label documents of two classes first."
 
 
 class Candidates:
+    """This is the window of encoded documents among which the next ones are chosen."""
+
     def __init__(self, project: Path, encoder: Encoder, splitter: Splitter) -> None:
         self._project, self._encoder, self._splitter = project, encoder, splitter
         self.corpus: EncodedCorpus | None = None
@@ -57,17 +60,11 @@ class Candidates:
         return len(self.numbers) >= MOST_DOCUMENTS or sentences >= _MOST_SENTENCES
 
     def encode(self, rows: Sequence[sqlite3.Row]) -> EncodedCorpus:
-        """A long document is judged by its beginning."""
-        documents = [
-            self._splitter.with_sentences(
-                Document(row["number"], row["text"].lstrip()[:_SLICE_CHARACTERS])
-            )
-            for row in rows
-        ]
+        documents = [self._splitter.with_sentences(_beginning(row)) for row in rows]
         return encode_documents(self._encoder, documents)
 
     def grow(self) -> bool:
-        """Encode one more slice. False if the pile has nothing to add."""
+        """Encode one more slice, and return whether the pile had one."""
         rows = self._next_slice()
         if not rows:
             self._lot = _PAST_EVERY_LOT
@@ -105,6 +102,8 @@ class Candidates:
 
 
 class ActiveLearner:
+    """Learn from a labelling project's answers, and advise its server."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup, self._splitter = setup, Splitter(setup.language)
         self._encoder = setup.open_encoder()
@@ -112,45 +111,75 @@ class ActiveLearner:
         self._generator = np.random.default_rng(0)
         self._model: Model | None = None
         self._learnt: list[Document] = []
+        self._config = setup
+        self._doubts: list[LabelIssue] | None = None
         self._obstacle = _TOO_FEW
         # Whether there are candidates left to encode.
         self.is_reading = setup.order == "active"
 
     def refit(self) -> None:
-        """As `train` would, on the answers as they stand."""
+        """Train as `train` would, on the answers as they stand."""
         with transaction(self._setup.project) as database:
             dealt = {number for (number,) in database.execute("SELECT document FROM turns")}
+            settings = settings_of(database)
         self._candidates.move_on(dealt)
         self.is_reading = self._setup.order == "active"
+        given = settings["descriptions"]
+        described = {label: given.get(label, "") for label in settings["labels"]} if given else {}
         merged = merge(answered(self._setup.project), self._setup.merge).documents
+        has_two = len({label for each in merged for label in each.labels}) > 1
         try:
             with muted():
-                documents = drop_test_and_leaks(merged, str(self._setup.project))
+                documents = drop_test_and_leaks(merged, str(self._setup.project), described)
         except InputError as error:
-            # The pile's own `split` column can stand in the way of two classes too.
-            has_two = len({label for each in merged for label in each.labels}) > 1
             self._model, self._learnt = None, []
+            # The pile's own `split` column can stand in the way of two classes too.
             self._obstacle = str(error) if has_two else _TOO_FEW
             return
-        if documents != self._learnt:
-            self._model = train(documents, self._setup, self._encoder)
-            self._learnt = documents
+        if not self._model or (documents, described) != (self._learnt, self._config.descriptions):
+            self._config = self._setup.model_copy(update={"descriptions": described})
+            pile = [] if has_two else self._pile()
+            self._model = train(documents, self._config, self._encoder, unlabelled=pile)
+            self._learnt, self._doubts = documents, None
+
+    def _pile(self) -> list[Document]:
+        """Return a few random documents, against which descriptions are measured at first."""
+        query = "SELECT number, text FROM documents ORDER BY lot LIMIT ?"
+        with transaction(self._setup.project) as database:
+            return [*map(_beginning, database.execute(query, (_PILE_DOCUMENTS,)))]
 
     def read_on(self) -> None:
         self.is_reading = self._candidates.grow() and not self._candidates.is_full
 
     def save(self) -> int:
-        """Returns the number of documents that the model has learnt from."""
+        """Write the model, and return the number of documents that it has learnt from."""
+        save_model(self._latest_model(), self._setup.model)
+        return len(self._learnt)
+
+    def doubts(self) -> dict[int, tuple[float, list[str]]]:
+        """Return, by document, each doubted answer's probability and the model's own labels."""
+        self._latest_model()
+        if self._doubts is None:
+            self._doubts = find_label_issues(self._learnt, self._encoder)
+        with transaction(self._setup.project) as database:
+            query = "SELECT id, document FROM turns JOIN documents ON documents.number = document"
+            numbers = dict(database.execute(query).fetchall())
+        return {
+            numbers[str(each.document.id)]: (each.probability, [str(each.predicted)])
+            for each in self._doubts
+        }
+
+    def _latest_model(self) -> Model:
         self.refit()
         if not self._model:
             raise InputError(f"There is no model yet. {self._obstacle}")
-        save_model(self._model, self._setup.model)
-        return len(self._learnt)
+        return self._model
 
     def advise(self) -> Advice:
         ranking = self._ranking()
         return Advice(
             learnt=len(self._learnt),
+            is_described=bool(self._model and self._config.descriptions),
             candidates=len(self._candidates.numbers),
             is_reading=self.is_reading,
             ranking=ranking,
@@ -174,7 +203,7 @@ class ActiveLearner:
         return [numbers[index] for index in order[:_RANKED]]
 
     def _suggestions(self, chosen: list[int]) -> dict[int, Suggestion]:
-        """For the documents that are on a page now, and those that can come next."""
+        """Predict the documents that are on a page now, and those that can come next."""
         if not self._model:
             return {}
         query = f"""
@@ -211,6 +240,10 @@ def _suggestion(model: Model, text: str, prediction: Prediction) -> Suggestion:
                 highlights.append(Highlight(start=start, end=end, label=own))
     sure = confidence(probabilities, model.multi_label)
     return Suggestion(labels=labels, confidence=float(sure), highlights=highlights)
+
+
+def _beginning(row: sqlite3.Row) -> Document:
+    return Document(row["number"], row["text"].lstrip()[:_SLICE_CHARACTERS])
 
 
 def _document(row: sqlite3.Row) -> Document:

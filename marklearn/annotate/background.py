@@ -12,26 +12,30 @@ import time
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING
+from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 
 from marklearn.annotate.options import Setup
 from marklearn.corpus.readers.project import transaction
-from marklearn.errors import MarklearnError, describe_system_error
+from marklearn.errors import InputError, MarklearnError, describe_system_error
 from marklearn.project.answers import Highlight
 from marklearn.terminal import note
 
-if TYPE_CHECKING:
-    from marklearn.annotate.active_learner import ActiveLearner
-
 _POLL_SECONDS, _RANKING_SECONDS, _RETRY_SECONDS = 0.1, 3, 10
 _STOPPED = "The learner has stopped. Answers are still saved; start marklearn again to revive it."
+# It changes with every answer, turn, document and setting, from this server or any other.
+STATE = """
+    SELECT (SELECT json_array(number, key) FROM answers ORDER BY number DESC LIMIT 1),
+        (SELECT max(number) FROM turns), (SELECT count(*) || ' ' || max(number) FROM documents),
+        (SELECT group_concat(value) FROM settings)
+"""
+Request = Literal["save", "describe", "doubts"]
 
 
 class Suggestion(BaseModel):
-    labels: list[str]
-    confidence: float
+    labels: list[str] = []
+    confidence: float = 0
     highlights: list[Highlight]
 
 
@@ -41,16 +45,34 @@ class Advice(BaseModel):
     # How many documents the model has learnt from, and how many it chooses the next among.
     learnt: int = 0
     candidates: int = 0
+    # Whether it stands on the classes' descriptions.
+    is_described: bool = False
     is_starting: bool = False
     is_reading: bool = False
     ranking: list[int] = []
     suggestions: dict[int, Suggestion] = {}
     fault: str | None = None
+    # In screening: why it ranks by words alone, the highlighted words that weigh most, and how
+    # many of the next documents are there only through highlights.
+    warning: str | None = None
+    highlighted: list[str] = []
+    moved: int = 0
 
 
-class Saved(BaseModel):
-    documents: int = 0
-    fault: str | None = None
+class Learner(Protocol):
+    """This is what runs in the process. It may also have a method for each `Request`."""
+
+    # Whether there are documents left to encode.
+    is_reading: bool
+
+    def refit(self) -> None:
+        """Take in the project as it now stands."""
+
+    def read_on(self) -> None:
+        """Encode a few more documents, in about a second."""
+
+    def advise(self) -> Advice:
+        """Choose the next documents, and make suggestions for them."""
 
 
 class Background:
@@ -58,8 +80,8 @@ class Background:
 
     def __init__(self, setup: Setup) -> None:
         self.advice = Advice(is_starting=True)
-        self._saves: queue.Queue[Saved] = queue.Queue()
-        self._saving = threading.Lock()
+        self._replies: queue.Queue[Any] = queue.Queue()
+        self._asking = threading.Lock()
         # One core is left to the server and the browser.
         for name in ("OMP_NUM_THREADS", "RAYON_NUM_THREADS"):
             os.environ.setdefault(name, str(max(1, (os.cpu_count() or 1) - 1)))
@@ -75,15 +97,17 @@ class Background:
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
-    def save_model(self) -> Saved:
-        """Wait until the learner has caught up with the answers and written the folder."""
-        with self._saving:
+    def ask(self, request: Request) -> Any:
+        """Wait for the learner's method of that name, and return its result or raise its error."""
+        with self._asking:
             with suppress(OSError):
-                self._pipe.send("save")
+                self._pipe.send(request)
             while self._listener.is_alive():
                 with suppress(queue.Empty):
-                    return self._saves.get(timeout=0.2)
-        return Saved(fault=self.advice.fault)
+                    if isinstance(reply := self._replies.get(timeout=0.2), InputError):
+                        raise reply
+                    return reply
+        raise InputError(self.advice.fault)
 
     def stop(self) -> None:
         self._process.terminate()
@@ -95,19 +119,16 @@ class Background:
                 if isinstance(message := self._pipe.recv(), Advice):
                     self.advice = message
                 else:
-                    self._saves.put(message)
+                    self._replies.put(message)
         self.advice = Advice(fault=f"{self.advice.fault or ''} {_STOPPED}".lstrip())
 
 
 def _run(setup: Setup, pipe: Connection) -> None:
     threading.Thread(target=_exit_with_server, daemon=True).start()
-    # Imported only now, so that even these seconds do not outlive the server.
-    from marklearn.annotate.active_learner import ActiveLearner
-
     learner, last_error = None, None
     while True:
         try:
-            learner = learner or ActiveLearner(setup)
+            learner = learner or _open_learner(setup)
             _work(learner, setup, pipe)
         except (EOFError, BrokenPipeError, ConnectionResetError):
             return
@@ -121,38 +142,56 @@ def _run(setup: Setup, pipe: Connection) -> None:
             _serve_request(learner, pipe, _RETRY_SECONDS)
 
 
+def _open_learner(setup: Setup) -> Learner:
+    # Imported only here: they take seconds, which the server must not wait for.
+    if setup.goal == "screen":
+        from marklearn.annotate.screening_learner import ScreeningLearner
+
+        return ScreeningLearner(setup)
+    from marklearn.annotate.active_learner import ActiveLearner
+
+    return ActiveLearner(setup)
+
+
 def _exit_with_server() -> None:
     multiprocessing.parent_process().join()  # type: ignore[union-attr]
     os._exit(0)
 
 
-def _work(learner: "ActiveLearner", setup: Setup, pipe: Connection) -> None:
-    """Refit on new answers from any server, and encode the pile in the time that is left."""
-    query = "SELECT (SELECT max(number) FROM answers), (SELECT max(number) FROM turns)"
+def _work(learner: Learner, setup: Setup, pipe: Connection) -> None:
+    """Refit whenever the project changes, and encode the pile in the time that is left."""
+
+    def advise() -> float:
+        """Return when the vectors that come meanwhile will be worth another ranking."""
+        started = time.monotonic()
+        pipe.send(learner.advise())
+        return time.monotonic() + max(_RANKING_SECONDS, 4 * (time.monotonic() - started))
+
     known, due = None, 0.0
     while True:
         with transaction(setup.project) as database:
-            state = tuple(database.execute(query).fetchone())
-        if is_news := state != known:
+            state = tuple(database.execute(STATE).fetchone())
+        if state != known:
             known = state
             learner.refit()
+            due = advise()
         # Even between quick answers, or there would never be anything to choose from.
-        if was_reading := learner.is_reading:
+        if learner.is_reading:
             learner.read_on()
-        if is_news or (was_reading and (time.monotonic() > due or not learner.is_reading)):
-            pipe.send(learner.advise())
-            due = time.monotonic() + _RANKING_SECONDS
+            if time.monotonic() > due or not learner.is_reading:
+                due = advise()
         _serve_request(learner, pipe, 0 if learner.is_reading else _POLL_SECONDS)
 
 
-def _serve_request(learner: "ActiveLearner", pipe: Connection, timeout: float) -> None:
-    """Save the model, if the server asks for that within `timeout` seconds."""
-    if pipe.poll(timeout) and pipe.recv():
+def _serve_request(learner: Learner, pipe: Connection, timeout: float) -> None:
+    """Reply to the server, if it asks for something within `timeout` seconds."""
+    if pipe.poll(timeout):
+        request = pipe.recv()
         try:
-            saved = Saved(documents=learner.save())
+            reply = getattr(learner, request)()
         except Exception as error:
-            saved = Saved(fault=_describe(error))
-        pipe.send(saved)
+            reply = InputError(_describe(error))
+        pipe.send(reply)
 
 
 def _describe(error: Exception) -> str:

@@ -1,13 +1,14 @@
-"""What one run of the server was asked for. What outlasts it is in the project file."""
+"""The options of one run of the server. Those that outlast it are in the project file."""
 
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import StringConstraints
 
-from marklearn.annotate import Order
+from marklearn.annotate import DEFAULT_ORDER, Order
 from marklearn.corpus.merge import Strategy
 from marklearn.learners.settings import TrainConfig
+from marklearn.project import Goal
 
 LONGEST_NAME = 80
 Name = Annotated[
@@ -19,5 +20,9 @@ class Setup(TrainConfig):
     project: Path
     model: Path
     annotator: Name
-    order: Order
+    order: Order = DEFAULT_ORDER
+    goal: Goal = "annotate"
+    # Whether `annotator` was given, and whether the address is meant to be passed round.
+    is_named: bool = False
+    is_shared: bool = False
     merge: Strategy = "intersection"

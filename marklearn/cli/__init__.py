@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 for _command in (
     annotate.annotate,
+    annotate.screen,
     data.check,
     train.train,
     models.predict,

@@ -1,8 +1,9 @@
-"""annotate."""
+"""The commands that open the page: annotate and screen."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,15 +12,37 @@ from marklearn.cli.options import Merge, reads_data, trains
 from marklearn.encoders import TFIDF
 from marklearn.errors import InputError
 from marklearn.learners.settings import LearnerSettings, TrainConfig
-from marklearn.project import DEFAULT_OVERLAP
+from marklearn.project import DEFAULT_OVERLAP, IRRELEVANT, RELEVANT
+from marklearn.screening import DEFAULT_RECALL
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
 
+Annotator = Annotated[
+    str | None, Option(metavar="NAME", help="Whose answers these are.", show_default="me")
+]
+Overlap = Annotated[
+    float | None,
+    Option(min=0, max=1, help=f"The share that every annotator gets. At first {DEFAULT_OVERLAP}."),
+]
+Relabel = Annotated[bool, Option("--relabel", help="Do not take the labels in FILE as answers.")]
+Project = Annotated[
+    Path | None, Option(metavar="FILE", help="The project file. By default beside FILE.")
+]
+Host = Annotated[str, Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")]
+Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")]
+Token = Annotated[
+    str | None,
+    Option(metavar="SECRET", envvar="MARKLEARN_TOKEN", help="Serve only those who have it."),
+]
+Browser = Annotated[bool, Option(help="Open the page in a browser.")]
+_HOST, _PORT, _ANNOTATOR = "127.0.0.1", 8765, "me"
+_NOT_ON_THE_PAGE = ["method", "equal_classes", *LearnerSettings.model_fields]
+
 
 # Here --labels names the classes, and not a file of labels as it does elsewhere.
 @partial(reads_data, without=["labels"])
-@trains(without=["method", "equal_classes", *LearnerSettings.model_fields])
+@trains(without=_NOT_ON_THE_PAGE)
 def annotate(
     file: Annotated[Path, Argument(metavar="FILE", help="Documents, or a project file to resume.")],
     reading: "ReadOptions",
@@ -30,61 +53,120 @@ def annotate(
     multi_label: Annotated[
         bool, Option("--multi-label", help="A document may have any number of labels.")
     ] = False,
-    annotator: Annotated[str, Option(metavar="NAME", help="Whose answers these are.")] = "me",
-    overlap: Annotated[
-        float | None,
-        Option(
-            min=0, max=1, help=f"The share that every annotator gets. At first {DEFAULT_OVERLAP}."
-        ),
-    ] = None,
+    annotator: Annotator = None,
+    overlap: Overlap = None,
     order: Annotated[Order, Option(help="How the next document is chosen.")] = DEFAULT_ORDER,
-    relabel: Annotated[
-        bool, Option("--relabel", help="Do not take the labels in FILE as answers.")
-    ] = False,
-    project: Annotated[
-        Path | None, Option(metavar="FILE", help="The project file. By default beside FILE.")
-    ] = None,
+    relabel: Relabel = False,
+    project: Project = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="MODEL", help="Where the page saves the model."),
     ] = None,
     merge: Merge = "intersection",
-    host: Annotated[
-        str, Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")
-    ] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8765,
-    token: Annotated[
-        str | None,
-        Option(metavar="SECRET", envvar="MARKLEARN_TOKEN", help="Serve only those who have it."),
-    ] = None,
-    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+    host: Host = _HOST,
+    port: Port = _PORT,
+    token: Token = None,
+    browser: Browser = True,
 ) -> None:
     """Label and highlight documents on a local page, while a model learns from them."""
-    from marklearn.annotate.options import LONGEST_NAME, Setup
-    from marklearn.annotate.server import listen, serve
     from marklearn.project.importing import open_project
     from marklearn.project.settings import ProjectOverrides
 
-    if not 0 < len(annotator.strip()) <= LONGEST_NAME:
-        raise InputError(f"--annotator: give a name of 1 to {LONGEST_NAME} characters.")
     labels = [name.strip() for name in classes.split(",") if name.strip()] if classes else None
-    # What would stop the learner is refused now, and not on the page. No weights are loaded.
-    if config.encoder != TFIDF:
-        config.open_encoder()
     if output:
         from marklearn.model.storage import check_destination
 
         check_destination(output)
+    overrides = ProjectOverrides(labels, multi_label, overlap, relabel, config.descriptions or None)
+    prepare = partial(open_project, file, overrides, reading, project)
+    _serve(prepare, config, annotator, host, port, token, browser, output, order=order, merge=merge)
+
+
+@partial(reads_data, without=["labels"])
+@trains(without=[*_NOT_ON_THE_PAGE, "descriptions", "seed"])
+def screen(
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="Search exports or documents, or a project to resume."),
+    ],
+    reading: "ReadOptions",
+    config: TrainConfig,
+    criteria: Annotated[
+        str | None, Option(metavar="TEXT", help="What makes a document relevant.")
+    ] = None,
+    known: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="The id or DOI of a document known to be relevant. Repeat it."),
+    ] = None,
+    recall: Annotated[
+        float | None,
+        Option(help=f"The share of the relevant documents to find. At first {DEFAULT_RECALL}."),
+    ] = None,
+    annotator: Annotator = None,
+    overlap: Overlap = None,
+    relabel: Relabel = False,
+    project: Project = None,
+    host: Host = _HOST,
+    port: Port = _PORT,
+    token: Token = None,
+    browser: Browser = True,
+) -> None:
+    """Find the few relevant documents of a pile on a local page, and learn when to stop."""
+    from dataclasses import replace
+
+    from marklearn.project.importing import open_project
+    from marklearn.project.screening import add_known
+    from marklearn.project.settings import ProjectOverrides
+    from marklearn.screening.stopping import check_recall
+
+    overrides = ProjectOverrides(
+        labels=[RELEVANT, IRRELEVANT],
+        overlap=overlap,
+        relabel=relabel,
+        goal="screen",
+        criteria=criteria and criteria.strip(),
+        recall=None if recall is None else check_recall(recall),
+    )
+    if reading.deduplicate is None:
+        reading = replace(reading, deduplicate=True)
+
+    def prepare() -> Path:
+        path = open_project(files[0], overrides, reading, project, files[1:])
+        add_known(path, known or (), (annotator or _ANNOTATOR).strip())
+        return path
+
+    _serve(prepare, config, annotator, host, port, token, browser, goal="screen")
+
+
+def _serve(
+    prepare: Callable[[], Path],
+    config: TrainConfig,
+    annotator: str | None,
+    host: str,
+    port: int,
+    token: str | None,
+    browser: bool,
+    output: Path | None = None,
+    **options: Any,
+) -> None:
+    """Check the flags and take the port, then let `prepare` open the project, and serve it."""
+    from marklearn.annotate.options import LONGEST_NAME, Setup
+    from marklearn.annotate.server import listen, serve
+
+    if annotator is not None and not 0 < len(annotator.strip()) <= LONGEST_NAME:
+        raise InputError(f"--annotator: give a name of 1 to {LONGEST_NAME} characters.")
+    # What would stop the learner is refused now, and not on the page. No weights are loaded.
+    if config.encoder != TFIDF:
+        config.open_encoder()
     with listen(host, port, token) as listener:
-        path = open_project(
-            file, ProjectOverrides(labels, multi_label, overlap, relabel), reading, project
-        )
+        path = prepare()
         setup = Setup(
             project=path,
             model=output or path.with_name(f"{path.stem}-model"),
-            annotator=annotator,
-            order=order,
-            merge=merge,
+            annotator=annotator or _ANNOTATOR,
+            is_named=annotator is not None,
+            is_shared=token is not None,
+            **options,
             **config.model_dump(),
         )
         serve(setup, listener, token, browser)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -13,7 +13,7 @@ from marklearn.errors import InputError
 SuggestionUse = Literal["none", "shown", "accepted", "edited"]
 
 
-class Highlight(BaseModel):
+class Highlight(BaseModel, frozen=True):
     start: int = Field(ge=0)
     end: int
     label: str | None = None
@@ -26,9 +26,29 @@ class Answer(BaseModel):
     suggestion: SuggestionUse = "none"
     seconds: float | None = Field(None, ge=0, allow_inf_nan=False)
 
+    @classmethod
+    def of(cls, turn: sqlite3.Row) -> Self:
+        """Return the answer in a row of `standing`, which is empty if there is none."""
+        return cls(
+            outcome=turn["outcome"],
+            labels=json.loads(turn["labels"] or "[]"),
+            highlights=json.loads(turn["highlights"] or "[]"),
+            suggestion=turn["suggestion"] or "none",
+            seconds=turn["seconds"],
+        )
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Return a copy in which each class that is a key of `names` has its new name."""
+        labels = dict.fromkeys(names.get(label, label) for label in self.labels)
+        highlights = dict.fromkeys(
+            each.model_copy(update={"label": names.get(each.label or "", each.label)})
+            for each in self.highlights
+        )
+        return self.model_copy(update={"labels": [*labels], "highlights": [*highlights]})
+
 
 class Submission(Answer):
-    """An answer as the page sends it."""
+    """This is an answer as the page sends it."""
 
     key: str = Field(min_length=1, max_length=64)
     # The project and the answer that the page had before it. Either may have changed since.
@@ -59,8 +79,12 @@ def submit(
     number: int,
     answer: Submission,
     predicted: Mapping[int, list[str]],
+    name: str | None = None,
 ) -> int:
-    """Return the turn's new revision. `predicted` holds the model's labels, by document."""
+    """Return the turn's new revision.
+
+    `predicted` holds the model's labels by document, and `name` is who sent the answer.
+    """
     settings = settings_of(database)
     if answer.identity != settings["identity"]:
         raise InputError(
@@ -70,6 +94,8 @@ def submit(
     if sent:
         return sent[0]
     turn = find_turn(database, number)
+    # The page may not have heard yet that a class has another name.
+    answer = answer.renamed(settings["renamed"])
     _check(answer, len(turn["text"]), settings["labels"], settings["multi_label"])
     if answer.revision != turn["revision"]:
         raise Outdated("This document has been answered in another tab.")
@@ -80,20 +106,25 @@ def submit(
     if turn["scored"] and is_unseen and turn["document"] in predicted:
         update = "UPDATE turns SET predicted = ? WHERE number = ?"
         database.execute(update, (json.dumps(sorted(predicted[turn["document"]])), number))
-    return record_answer(database, number, answer, answer.key)
+    settler = name if turn["drawn"] == "settled" else None
+    return record_answer(database, number, answer, answer.key, settler)
 
 
 def record_answer(
-    database: sqlite3.Connection, turn: int, answer: Answer, key: str | None = None
+    database: sqlite3.Connection,
+    turn: int,
+    answer: Answer,
+    key: str | None = None,
+    settler: str | None = None,
 ) -> int:
     insert = """
-        INSERT INTO answers (turn, key, outcome, labels, highlights, suggestion, seconds)
-        VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING number
+        INSERT INTO answers (turn, key, outcome, labels, highlights, suggestion, seconds, settler)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING number
     """
     labels = json.dumps(sorted(set(answer.labels)))
     highlights = json.dumps([each.model_dump(exclude_none=True) for each in answer.highlights])
     row = (turn, key, answer.outcome, labels, highlights, answer.suggestion, answer.seconds)
-    (revision,) = database.execute(insert, row).fetchone()
+    (revision,) = database.execute(insert, (*row, settler)).fetchone()
     database.execute("UPDATE turns SET revision = ? WHERE number = ?", (revision, turn))
     return revision
 

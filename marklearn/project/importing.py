@@ -1,74 +1,119 @@
 """Making a project file from a pile of documents, and bringing it up to date."""
 
-import hashlib
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 from typing import Any, get_args
 
+from marklearn.corpus.account import COPY
 from marklearn.corpus.labels import label_key
 from marklearn.corpus.readers import ReadOptions, detect_format, read_documents
 from marklearn.corpus.readers.parsing.shapes import with_extras
-from marklearn.corpus.readers.project import SUFFIX, check_usable, transaction
+from marklearn.corpus.readers.project import SUFFIX, check_usable, settings_of, transaction
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import FIELDS, json_line, to_record
 from marklearn.errors import InputError
+from marklearn.project import Goal
 from marklearn.project.answers import Answer, Highlight, SuggestionUse, record_answer
-from marklearn.project.settings import ProjectOverrides, first_settings, update_settings
+from marklearn.project.scan import Scan, lot_of, scan_pile
+from marklearn.project.settings import (
+    ProjectOverrides,
+    class_names,
+    first_settings,
+    store_settings,
+    update_settings,
+)
 from marklearn.terminal import counted, muted, note
 
 _DOCUMENTS_PER_COMMIT = 2000
 
 
-@dataclass
-class Scan:
-    """A first reading of the pile finds this, before anything is written."""
+def open_project(
+    pile: Path,
+    overrides: ProjectOverrides,
+    reading: ReadOptions,
+    project: Path | None = None,
+    more: Sequence[Path] = (),
+) -> Path:
+    """Make or resume the project of `pile`, which may be a project file itself.
 
-    reading: ReadOptions
-    lots: set[int] = field(default_factory=set)
-    # Each label's first spelling, by its key.
-    labels: dict[str, str] = field(default_factory=dict)
-    multi_label: bool = False
+    The files in `more` are read with it, as further parts of the same pile.
+    """
+    with muted():
+        is_project = detect_format(pile, reading) == "project"
+    if is_project:
+        if more or (project and project.resolve() != pile.resolve()):
+            remedy = "Name it with --project, after the files" if more else "Leave out --project"
+            raise InputError(f"{pile}: it is a project file already. {remedy}.")
+        _check_existing(pile, overrides.goal)
+        with transaction(pile, write=True) as database:
+            update_settings(database, overrides)
+        return pile
 
-
-def lot_of(text: str) -> int:
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1
-
-
-def readable(pile: Path, reading: ReadOptions) -> Iterator[Document]:
-    return (document for document in read_documents([pile], reading) if document.text.strip())
-
-
-def scan_pile(pile: Path, reading: ReadOptions) -> Scan:
-    try:
-        return _read_through(pile, reading)
-    except InputError as error:
-        # In a pile, a column called "split" or "rationales" may mean anything.
+    named, piles = pile.resolve() if pile.is_dir() else pile, [pile, *more]
+    path = project or named.parent / f"{named.name if pile.is_dir() else named.stem}{SUFFIX}"
+    source = _source_name(named, path)
+    stored = _check_existing(path, overrides.goal) if path.exists() else {}
+    if stored and not stored.get("join_title"):
+        # Read any other way, every text would change, and lose its place in the project.
+        last = next(reversed(reading.text_columns), None)
+        reading = replace(reading, text_column=last, join_title=False, deduplicate=False)
+    note(f"Reading {', '.join(map(str, piles))}.")
+    scan = scan_pile(piles, reading)
+    found = (sorted(scan.labels.values()), scan.multi_label)
+    if not path.exists():
+        # Before the file is made, so that a refusal leaves nothing behind.
+        first_settings(overrides, *found)
+        _check_folder(path)
+    with transaction(path, write=True, create=True) as database:
+        known = dict(database.execute("SELECT lot, source FROM documents").fetchall())
+        if known and source not in known.values() and not project:
+            raise InputError(
+                f"{path}: it is the project of {min(known.values())}. Name it with --project to "
+                f"add {named.name} to it, or name a new file there."
+            )
+        settings = update_settings(database, overrides, *found)
+        tally = Counter(dropped=_drop_departed(database, source, scan.lots))
+        store_settings(database, sources=settings["sources"] | _account(scan, source, known))
+    settings["relabel"] |= scan.reading.only_text
+    if (scan.labels and not settings["relabel"]) or scan.lots.keys() - known.keys():
         with muted():
-            scan = _read_through(pile, replace(reading, only_text=True))
-        note(f"warning: {error} Until then, only the file's texts are used, and not its labels.")
-        return scan
+            documents = (each for each in read_documents(piles, scan.reading) if each.text.strip())
+            while batch := list(islice(documents, _DOCUMENTS_PER_COMMIT)):
+                with transaction(path, write=True) as database:
+                    for document in batch:
+                        tally.update(_import_record(database, document, source, settings))
+    _report(tally, pile, path)
+    return path
 
 
-def _read_through(pile: Path, reading: ReadOptions) -> Scan:
-    scan, copies, versions = Scan(reading), 0, set()
-    for document in readable(pile, reading):
-        scan.lots.add(lot := lot_of(document.text))
-        copies += (lot, document.annotator) in versions
-        versions.add((lot, document.annotator))
-        if not reading.only_text:
-            scan.multi_label |= len(document.labels) > 1
-            for label in document.labels:
-                scan.labels.setdefault(label_key(label), str(label))
-    if not scan.lots:
-        raise InputError(f"{pile}: no document has a text. Name their column with --text-column.")
-    if copies:
-        note(f"{pile}: left out {counted(copies, 'record')} whose text repeats an earlier one.")
-    return scan
+def _check_existing(project: Path, goal: Goal) -> dict[str, Any]:
+    """Refuse a project that is damaged or has the other goal. Return its settings."""
+    check_usable(project)
+    with transaction(project, write=True, create=True) as database:
+        stored = settings_of(database)
+    if stored and (own := stored.get("goal", "annotate")) != goal:
+        raise InputError(
+            f"{project}: it is a project of `marklearn {own}`. Resume it with that command, or "
+            "name a new file with --project."
+        )
+    return stored
+
+
+def _account(scan: Scan, source: str, known: dict[int, str]) -> dict[str, Any]:
+    """Return the source's counts to store. `known` holds the source of each text so far."""
+    for lot, origin in scan.lots.items():
+        if known.get(lot, source) != source:
+            scan.account.leave_out(origin, COPY)
+    scan.account.report()
+    files = {Path(name).name: records for name, records in scan.account.files.items()}
+    # Files go by their names, unless two have the same.
+    files = files if len(files) == len(scan.account.files) else scan.account.files
+    return {source: {"files": files, "left_out": scan.account.counts()}}
 
 
 def _import_record(
@@ -115,7 +160,7 @@ def _own_answer(document: Document, settings: dict[str, Any]) -> Answer | None:
     """Return the record's labels as an answer, if they are among the project's classes."""
     if document.label is None or settings["relabel"]:
         return None
-    names = {label_key(label): label for label in settings["labels"]}
+    names = class_names(settings["labels"], settings["renamed"])
     labels = [names[key] for key in map(label_key, document.labels) if key in names]
     if len(labels) < len(document.labels) or not (settings["multi_label"] or len(labels) == 1):
         return None
@@ -144,53 +189,6 @@ def _fields(document: Document, answer: Answer | None) -> dict[str, Any]:
     return {key: value for key, value in record.items() if value is not None or key not in own}
 
 
-def open_project(
-    pile: Path, overrides: ProjectOverrides, reading: ReadOptions, project: Path | None = None
-) -> Path:
-    """Make or resume the project of `pile`, which may be a project file itself."""
-    with muted():
-        is_project = detect_format(pile, reading) == "project"
-    if is_project:
-        if project and project.resolve() != pile.resolve():
-            raise InputError(f"{pile}: it is a project file already. Leave out --project.")
-        check_usable(pile)
-        with transaction(pile, write=True) as database:
-            update_settings(database, overrides)
-        return pile
-
-    note(f"Reading {pile}.")
-    scan, named = scan_pile(pile, reading), pile.resolve() if pile.is_dir() else pile
-    path = project or named.parent / f"{named.name if pile.is_dir() else named.stem}{SUFFIX}"
-    source = _source_name(named, path)
-    found = (sorted(scan.labels.values()), scan.multi_label)
-    if path.exists():
-        check_usable(path)
-    else:
-        # Before the file is made, so that a refusal leaves nothing behind.
-        first_settings(overrides, *found)
-        _check_folder(path)
-    with transaction(path, write=True, create=True) as database:
-        sources = [name for (name,) in database.execute("SELECT DISTINCT source FROM documents")]
-        if sources and source not in sources and not project:
-            raise InputError(
-                f"{path}: it is the project of {sources[0]}. Name it with --project to add "
-                f"{named.name} to it, or name a new file there."
-            )
-        settings = update_settings(database, overrides, *found)
-        tally = Counter(dropped=_drop_departed(database, source, scan.lots))
-        known = {lot for (lot,) in database.execute("SELECT lot FROM documents")}
-    settings["relabel"] |= scan.reading.only_text
-    if scan.labels or scan.lots - known:
-        with muted():
-            documents = readable(pile, scan.reading)
-            while batch := list(islice(documents, _DOCUMENTS_PER_COMMIT)):
-                with transaction(path, write=True) as database:
-                    for document in batch:
-                        tally.update(_import_record(database, document, source, settings))
-    _report(tally, pile, path)
-    return path
-
-
 def _check_folder(project: Path) -> None:
     if not os.access(project.parent, os.W_OK):
         cause = "you may not write to its folder" if project.parent.exists() else "no such folder"
@@ -206,7 +204,7 @@ def _source_name(pile: Path, project: Path) -> str:
     return pile.name if is_beside else str(pile.resolve())
 
 
-def _drop_departed(database: sqlite3.Connection, source: str, lots: set[int]) -> int:
+def _drop_departed(database: sqlite3.Connection, source: str, lots: Container[int]) -> int:
     """Forget the documents that have left their file, unless someone has answered them."""
     query = """
         SELECT number, lot FROM documents WHERE source = ?

@@ -4,67 +4,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from annotating import LABELS, Reader
 from playwright.sync_api import expect
 from support import CUES, json_lines, marked, records, write_records
-
-expect.set_options(timeout=60_000)
-LABELS = ["billing", "technical"]
-
-
-class Reader:
-    """Does on a page what a person would."""
-
-    def __init__(self, page, url):
-        self.page, self.faults = page, []
-        page.on("pageerror", lambda error: self.faults.append(error))
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.goto(url)
-        self.settle()
-
-    def settle(self):
-        expect(self.page.locator("main")).to_have_attribute("aria-busy", "false")
-        assert self.faults == []
-
-    def press(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-            if key in ("b", "s"):  # Keys are dropped until the other document is there.
-                self.settle()
-        self.settle()
-
-    @property
-    def text(self):
-        return self.page.locator("#text").text_content()
-
-    @property
-    def label(self):
-        return next(label for label in LABELS if CUES[label] in self.text)
-
-    @property
-    def key(self):
-        return str(LABELS.index(self.label) + 1)
-
-    @property
-    def highlighted(self):
-        return "".join(self.page.locator("#text .marked").all_text_contents())
-
-    def centre(self, word):
-        box = self.page.locator("#text").get_by_text(word, exact=True).first.bounding_box()
-        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-    def drag(self, first, last):
-        self.page.mouse.move(*self.centre(first))
-        self.page.mouse.down()
-        self.page.mouse.move(*self.centre(last), steps=2)
-        self.page.mouse.up()
-
-    def click(self, word):
-        self.page.mouse.click(*self.centre(word))
-
-    def select_by_keys(self, first):
-        """Highlight a word and the next."""
-        steps = self.text.split().index(first)
-        self.press("Home", *["ArrowRight"] * steps, "Shift+ArrowRight", "Space")
 
 
 def test_twenty_documents_and_a_killed_server_make_a_working_model(page, serve, pile, cli):
@@ -77,6 +19,7 @@ def test_twenty_documents_and_a_killed_server_make_a_working_model(page, serve, 
         if count == 10:
             server.kill()
             assert len(server.stored()) == 10
+            reader.glance()
             page.keyboard.press(reader.key)
             expect(page.get_by_role("alert")).to_contain_text("Not saved")
             page.keyboard.press("s")  # The page does not move on.
@@ -115,38 +58,9 @@ def test_twenty_documents_and_a_killed_server_make_a_working_model(page, serve, 
     assert server.stored()[-1].extra["suggestion"] == "edited"
 
 
-def test_awkward_text_shows_as_text_and_keeps_its_offsets(page, serve, pile):
-    attack = '<script>window.ran = 1</script> <img src=x onerror="window.ran = 1"> <b>bold</b>'
-    phrases = {
-        "😀 👨‍👩‍👧 🇫🇷 𝒳 then charged twice 👍🏽 today": ("charged", "👍🏽", "charged twice 👍🏽"),
-        "Ze\u0301ro cafe\u0301 nai\u0308ve ok": (
-            "cafe\u0301",
-            "nai\u0308ve",
-            "cafe\u0301 nai\u0308ve",
-        ),
-        "\r\none\r\n\r\ntwo\rthree\r\nfour five": ("four", "two", "two\rthree\r\nfour"),
-        "שלום, חויבתי פעמיים abc החודש": ("חויבתי", "abc", "חויבתי פעמיים abc"),
-        "مرحبا تَمَّ خصم المبلغ مرتين": ("تَمَّ", "المبلغ", "تَمَّ خصم المبلغ"),
-        attack: ("onerror", "bold", 'onerror="window.ran = 1"> <b>bold'),
-    }
-    server = serve(pile(list(phrases)), "--labels", "<i>a</i>,b")
-    asked = []
-    page.on("request", lambda request: asked.append(request.url))
-    reader = Reader(page, server.url)
-    shown = {text.replace("\r\n", "\n").replace("\r", "\n"): text for text in phrases}
-    for _ in phrases:
-        reader.drag(*phrases[shown[reader.text]][:2])
-        assert page.locator("#text :not(span), #labels i, #classes bdi *").count() == 0
-        reader.press("1")
-    expect(page.locator("#finished")).to_be_visible()
-    stored = {each.text: marked(each) for each in server.stored()}
-    assert stored == {text: [phrase] for text, (_, _, phrase) in phrases.items()}
-    assert page.evaluate("window.ran") is None
-    assert all(url.startswith(server.url) for url in asked)
-
-
-def test_remove_skip_undo_back_and_reload(page, serve, pile):
-    server = serve(pile())
+@pytest.mark.slow
+def test_remove_skip_undo_back_and_reload(page, light):
+    server = light()
     reader = Reader(page, server.url)
     first, cue = reader.text, CUES[reader.label]
     reader.drag("It", cue)
@@ -170,7 +84,7 @@ def test_remove_skip_undo_back_and_reload(page, serve, pile):
     reader.press("b")
     assert reader.text == second
     reader.press("b")
-    reader.press("2")
+    reader.press("2", "Enter")
     assert reader.text == third
     assert [(each.label, marked(each)) for each in server.stored()] == [
         ("technical", [f"It {cue}"])
@@ -183,8 +97,9 @@ def test_remove_skip_undo_back_and_reload(page, serve, pile):
     assert marked(server.stored()[0]) == []
 
 
-def test_failed_saves_and_a_second_tab_lose_nothing(page, serve, pile):
-    server = serve(pile())
+@pytest.mark.slow
+def test_failed_saves_and_a_second_tab_lose_nothing(page, light):
+    server = light()
     reader = Reader(page, server.url)
 
     def lose_the_reply(route):
@@ -215,6 +130,7 @@ def test_failed_saves_and_a_second_tab_lose_nothing(page, serve, pile):
         assert database.execute("SELECT count(*) FROM answers").fetchone() == (3,)
 
 
+@pytest.mark.slow
 def test_several_labels_each_with_its_highlights_and_a_conflict(page, serve, pile):
     text = "I was charged twice and the app crashed badly."
     server = serve(pile([text]), "--multi-label", "--overlap", "1", "--annotator", "ann")
@@ -235,15 +151,15 @@ def test_several_labels_each_with_its_highlights_and_a_conflict(page, serve, pil
     assert server.stored()[1].label == ()
     reader.press("c")
     expect(page.locator(".conflict li")).to_have_text(
-        ["ann: billing, technical charged twice app crashed", "bo: no label"]
+        ["ann: billing, technical charged twice (billing) app crashed (technical)", "bo: no label"]
     )
-    page.get_by_role("button", name="Review mine").click()
+    page.get_by_role("button", name="Open and settle").click()
     expect(page.locator("#text")).to_have_text(text)
 
 
-def test_slips_of_the_hand_answer_nothing_unseen(page, serve, pile):
-    labels = ",".join([*LABELS, *"cdefghij"])
-    server = serve(pile(), "--labels", labels)
+@pytest.mark.slow
+def test_slips_of_the_hand_answer_nothing_unseen(page, light):
+    server = light(labels=[*LABELS, *"cdefghij"])
     reader = Reader(page, server.url)
     cue = CUES[reader.label]
     reader.press("e")
@@ -294,6 +210,7 @@ def test_slips_of_the_hand_answer_nothing_unseen(page, serve, pile):
     assert server.stored()[-1].annotator == "bo"
 
 
+@pytest.mark.slow
 def test_several_labels_and_their_highlights_stay_together(page, serve, pile):
     text = "I was charged twice and the app crashed badly."
     server = serve(pile([text]), "--multi-label", "--labels", "billing,technical,other")
@@ -323,7 +240,8 @@ def test_several_labels_and_their_highlights_stay_together(page, serve, pile):
     assert stored.extra["suggestion"] == "edited"
 
     # Leaving an old answer saves it, but not with highlights that are for no label.
-    reader.press("b", "2", "1")
+    reader.press("b", "2", "Delete")
+    reader.press("1", "Delete")
     reader.select_by_keys("app")
     reader.press("f")
     expect(page.get_by_role("alert")).to_contain_text("Choose the label")
@@ -331,8 +249,8 @@ def test_several_labels_and_their_highlights_stay_together(page, serve, pile):
 
 
 @pytest.mark.slow
-def test_a_finger_highlights_on_a_phone_without_sideways_scrolling(page, serve, pile):
-    server = serve(pile([f"I was charged twice. {'x' * 300}"]))
+def test_a_finger_highlights_on_a_phone_without_sideways_scrolling(page, light):
+    server = light([f"I was charged twice. {'x' * 300}"])
     phone = page.context.browser.new_page(
         viewport={"width": 360, "height": 700}, is_mobile=True, has_touch=True
     )

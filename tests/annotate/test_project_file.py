@@ -9,9 +9,14 @@ from contextlib import closing
 import pytest
 from support import REPOSITORY, marked, run, set_params, write_records
 
-from marklearn.annotate.assignments import next_turn, turn_view
+from marklearn.annotate.assignments import next_turn, turn_for, turn_view
 from marklearn.corpus.readers import ReadOptions, read_documents
-from marklearn.corpus.readers.project import settings_of, transaction
+from marklearn.corpus.readers.project import (
+    random_sample,
+    settings_of,
+    skipped_in_sample,
+    transaction,
+)
 from marklearn.errors import InputError
 from marklearn.project.answers import Answer, record_answer
 from marklearn.project.importing import open_project
@@ -71,7 +76,7 @@ def project(tmp_path):
 
 def test_later_version_and_damage_get_a_message(project):
     with closing(sqlite3.connect(project)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="Upgrade marklearn"):
         answers(project)
     project.write_bytes(FIXTURE.read_bytes()[:5000])
@@ -169,7 +174,8 @@ def test_a_changed_pile_keeps_answers_with_their_texts(pile, capsys):
     assert [(each.id, each.text) for each in answers(project)] == [("row-1", "One.")]
     notes = capsys.readouterr().err
     assert "Dropped 1 unanswered document" in notes
-    assert "left out 1 record whose text repeats" in notes
+    assert "Left out 1 record whose text repeats" in notes
+    assert "Left out 1 record with no text" in notes
 
 
 def test_another_file_joins_a_project_only_when_that_is_named(pile):
@@ -243,3 +249,59 @@ def test_a_folder_gets_its_project_beside_it(examples, tmp_path):
     project = opened(shutil.copytree(examples / "text", tmp_path / "texts.v2"), None)
     assert project == tmp_path.resolve() / "texts.v2.marklearn"
     assert sorted(each.label for each in answers(project)) == ["billing"] * 2 + ["technical"] * 2
+
+
+def layout(project):
+    with closing(sqlite3.connect(project)) as database:
+        names = sorted(name for (name,) in database.execute("SELECT name FROM sqlite_master"))
+        return {name: database.execute(f"PRAGMA table_info({name})").fetchall() for name in names}
+
+
+def test_migration_keeps_every_answer_and_gives_a_new_projects_layout(project, pile):
+    before, fresh = answers(project), opened(pile())
+    opened(project, None)
+    assert answers(project) == before
+    assert layout(project) == layout(fresh)
+    with transaction(project) as old, transaction(fresh) as new:
+        assert settings_of(old).keys() == settings_of(new).keys()
+
+
+@pytest.mark.parametrize("columns", [None, ["title", "abstract"]])
+def test_a_project_of_version_1_keeps_its_one_text_column(columns, project, tmp_path):
+    (path := tmp_path / "more.csv").write_text("title,abstract\nA title,An abstract.\n")
+    reading = ReadOptions(text_column=columns)
+    open_project(path, ProjectOverrides(), reading, project)
+    assert "An abstract." in whole_pile(project).values()
+    fresh = open_project(path, ProjectOverrides(["a", "b"]), reading)
+    assert [*whole_pile(fresh).values()] == ["A title\n\nAn abstract."]
+
+
+def test_a_title_without_an_abstract_is_a_document_and_the_rest_is_counted(tmp_path, capsys):
+    rows = ["A,Text.", "B,", "C,[No abstract available]", "D,[No abstract available]", "A,Text."]
+    lines = [f"{number},{row}" for number, row in enumerate([*rows, ","])]
+    (path := tmp_path / "pile.csv").write_text("\n".join(["id,title,abstract", *lines]))
+    project = opened(path)
+    assert [text[0] for text in whole_pile(project).values()] == list("ABCD")
+    with transaction(project) as database:
+        assert settings_of(database)["sources"]["pile.csv"] == {
+            "files": {"pile.csv": 6},
+            "left_out": {"repeated text": 1, "no text": 1},
+        }
+    assert capsys.readouterr().err.count("Left out 1 record") == 2
+
+
+def test_the_random_sample_is_the_lowest_lots_however_they_were_drawn(pile):
+    project = opened(pile(60))
+    with transaction(project, write=True) as database:
+        by_lot = database.execute("SELECT number, id FROM documents ORDER BY lot").fetchall()
+        # Picked by hand: one inside the sample's reach, one just past it, and one far off.
+        turns = [turn_for(database, by_lot[place][0], "me") for place in (2, 6, 40)]
+        for turn in turns:
+            record_answer(database, turn, Answer(outcome="labelled", labels=["a"]))
+        skipped = next_turn(database, "me", "random", [], False)
+        record_answer(database, skipped, Answer(outcome="skipped"))
+    for _ in range(4):
+        label_next(project)
+    sampled = {record["id"] for _, record in random_sample(project)}
+    assert sampled == {id for _, id in by_lot[1:6]}
+    assert skipped_in_sample(project) == 1

@@ -9,6 +9,7 @@ from support import CUES, json_lines
 
 from marklearn.annotate.background import Background
 from marklearn.annotate.options import Setup
+from marklearn.errors import InputError
 
 TOKEN = "a-secret-of-some-length"
 
@@ -148,7 +149,8 @@ def test_a_learner_that_cannot_start_says_why(tmp_path, capfd, monkeypatch):
     paths = {"project": tmp_path / "pile.marklearn", "model": tmp_path / "model"}
     background = Background(Setup(**paths, annotator="me", order="random", encoder="gone.vec"))
     try:
-        assert "no such file of word vectors" in background.save_model().fault
+        with pytest.raises(InputError, match="no such file of word vectors"):
+            background.ask("save")
     finally:
         background.stop()
     assert "no such file of word vectors" in background.advice.fault

@@ -1,17 +1,22 @@
 // How far the annotators agree, and the documents on which they do not.
 
 import { request } from "./api.js";
-import { $, counted, element, listed } from "./dom.js";
+import { $, counted, element, version } from "./dom.js";
 
-// `review` opens one of the annotator's own turns.
-export async function showAgreement(project, annotator, review) {
+const UNTIL_SETTLED = {
+  annotate: "Until then the model learns a majority’s label, and leaves ties out.",
+  screen: "Until then a document is relevant if anyone says so.",
+};
+
+// `open` takes a document's number.
+export async function showAgreement(project, open) {
   $("comparison").replaceChildren();
   $("agreement").showModal();
   try {
-    const compared = await request(`agreement?${new URLSearchParams({ annotator })}`);
-    $("comparison").append(...(compared.shared ? describe(compared, review) : [nothing(project)]));
+    const compared = await request("agreement", { patient: true });
+    $("comparison").append(...(compared.shared ? describe(project, compared, open) : [nothing(project)]));
   } catch (error) {
-    $("comparison").append(element("p", { className: "fault" }, error.message));
+    $("comparison").append(element("p", { className: "error" }, error.message));
   }
 }
 
@@ -23,40 +28,26 @@ const nothing = ({ overlap }) =>
     `${Math.round(100 * overlap)}% of your documents too.`,
   );
 
-function describe({ shared, conflicting, columns, rows, conflicts }, review) {
+function describe({ goal }, { shared, conflicting, settled, columns, rows, conflicts }, open) {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
   const table = element("table", {}, row("th", columns), ...rows.map((cells) => row("td", cells)));
-  const shown = conflicts.length < conflicting ? ` The latest ${conflicts.length} follow.` : "";
-  const summary = `Of ${counted(shared, "shared document")}, the labels differ on ${conflicting}.`;
-  const rule = conflicting ? " The model learns a majority's label, and leaves ties out." : "";
+  const shown = conflicts.length < conflicting - settled ? ` The latest ${conflicts.length} follow.` : "";
+  const summary = `Of ${counted(shared, "shared document")}, the answers conflict on ${conflicting}.`;
+  const rule = conflicting ? ` Settled: ${settled}. ${UNTIL_SETTLED[goal]}` : "";
   return [
     element("div", { className: "scrolling" }, table),
     element("p", {}, summary, rule, shown),
-    ...conflicts.map((conflict) => describeConflict(conflict, review)),
+    ...conflicts.map((conflict) => describeConflict(conflict, open)),
   ];
 }
 
-function describeConflict({ id, excerpt, versions, turn }, review) {
-  const onclick = () => {
-    $("agreement").close();
-    review(turn);
-  };
-  const answers = versions.map(({ annotator, labels, phrases }) =>
-    element(
-      "li",
-      {},
-      element("bdi", {}, annotator),
-      ": ",
-      element("b", { dir: "auto" }, listed(labels)),
-      ...phrases.flatMap((phrase) => [" ", element("mark", { dir: "auto" }, phrase)]),
-    ),
-  );
-  const button = turn ? [element("button", { onclick }, "Review mine")] : [];
+function describeConflict({ number, id, excerpt, versions }, open) {
+  const button = element("button", { onclick: () => open(number) }, "Open and settle");
   return element(
     "section",
     { className: "conflict" },
-    element("header", {}, element("h3", {}, id), ...button),
+    element("header", {}, element("h3", {}, id), button),
     element("p", { dir: "auto" }, excerpt),
-    element("ul", {}, ...answers),
+    element("ul", {}, ...versions.map((each) => element("li", {}, version(each, each.phrases)))),
   );
 }

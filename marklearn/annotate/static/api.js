@@ -14,7 +14,9 @@ export class Failure extends Error {
   }
 }
 
-export async function request(path, { body, patient = false, read = "json" } = {}) {
+export const query = (path, values) => `${path}?${new URLSearchParams(values)}`;
+
+export async function request(path, { body, patient = false, read = (it) => it.json() } = {}) {
   const options = { signal: patient ? null : AbortSignal.timeout(PATIENCE_MS) };
   if (body) {
     options.method = "POST";
@@ -24,7 +26,7 @@ export async function request(path, { body, patient = false, read = "json" } = {
   let response;
   try {
     response = await fetch(`api/${path}`, options);
-    if (response.ok) return await response[read]();
+    if (response.ok) return await read(response);
   } catch {
     throw new Failure("The server does not answer.");
   }

@@ -13,5 +13,26 @@ export const figure = (number) => number.toLocaleString("en");
 export const counted = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const listed = (labels) => labels.join(", ") || "no label";
 
+export const faint = (...children) => element("span", { className: "faint" }, ...children);
+
+// A label in its colour.
+export const chip = (project, label) =>
+  element("bdi", { className: `chip ${tint(project.labels.indexOf(label))}` }, label);
+
+// Who answered what: a name, labels, and each highlighted phrase with any label of its own.
+export const version = ({ annotator, labels }, phrases) =>
+  element(
+    "span",
+    {},
+    element("bdi", {}, annotator),
+    ": ",
+    element("b", { dir: "auto" }, listed(labels)),
+    ...phrases.flatMap(({ text, label }) => [
+      " ",
+      element("mark", { dir: "auto" }, text),
+      ...(label ? [" ", element("bdi", { className: "faint" }, `(${label})`)] : []),
+    ]),
+  );
+
 // The class that gives an element the colour of a label.
 export const tint = (position) => `tint-${position % 8}`;

@@ -1,14 +1,21 @@
 // The answer that is being made for one turn. It is kept in the tab until the server has it.
 
 const overlap = (one, other) => one.start < other.end && other.start < one.end;
+const spanKey = ({ start, end, label }) => `${start} ${end} ${label ?? ""}`;
 const essence = ({ labels, highlights }) =>
-  JSON.stringify([
-    labels.toSorted(),
-    highlights.map(({ start, end, label }) => `${start} ${end} ${label ?? ""}`).sort(),
-  ]);
+  JSON.stringify([labels.toSorted(), highlights.map(spanKey).sort()]);
 
 export const sameAnswer = (one, other) =>
   one.outcome === other.outcome && essence(one) === essence(other);
+
+// Add a highlight, which swallows those of its own label that it overlaps.
+export function withHighlight(highlights, span) {
+  const joins = (other) => overlap(other, span) && (other.label ?? null) === (span.label ?? null);
+  const joined = [span, ...highlights.filter(joins)];
+  const start = Math.min(...joined.map((each) => each.start));
+  const end = Math.max(...joined.map((each) => each.end));
+  return [...highlights.filter((other) => !joins(other)), { start, end, label: span.label }];
+}
 
 export class Draft {
   #history = [];
@@ -17,17 +24,22 @@ export class Draft {
     this.project = project;
     this.slot = `${project.identity} ${turn.number}`;
     this.saved = turn.answer;
-    // `revision` is the answer that this one was begun from, and `sending` a save's key.
-    const fresh = { ...turn.answer, pen: turn.answer.labels.at(-1), revision: turn.revision };
-    const begun = JSON.parse(sessionStorage.getItem(this.slot)) ?? fresh;
-    // A class may have been dropped since. It has no button, and would block every save.
+    // `revision` is the answer that this one was begun from, and `sending` a save's key. `pen` is
+    // the label that new highlights get, and `declined` the suggested highlights that were removed.
+    const fresh = { ...turn.answer, revision: turn.revision };
+    const begun = { declined: [], ...(JSON.parse(sessionStorage.getItem(this.slot)) ?? fresh) };
+    // A class may have been renamed since, or dropped: then it has no button, and would block saves.
+    const current = (label) => new Map(Object.entries(project.renamed)).get(label) ?? label;
     const isKnown = (label) => !label || project.labels.includes(label);
     this.now = {
       ...begun,
-      labels: begun.labels.filter(isKnown),
-      highlights: begun.highlights.filter(({ label }) => isKnown(label)),
-      pen: isKnown(begun.pen) ? begun.pen : undefined,
+      labels: [...new Set(begun.labels.map(current))].filter(isKnown),
+      highlights: begun.highlights
+        .map((each) => ({ ...each, label: current(each.label) }))
+        .filter(({ label }) => isKnown(label)),
+      pen: [current(begun.pen)].find(isKnown),
     };
+    if (localStorage.getItem(`${this.slot} shown`)) this.noteSuggestionShown();
   }
 
   get isChanged() {
@@ -38,18 +50,36 @@ export class Draft {
     return this.#history.length > 0;
   }
 
+  // The highlights of the saved answer that have not been touched.
+  get inherited() {
+    const keys = this.saved.highlights.map(spanKey);
+    return this.now.highlights.filter((each) => keys.includes(spanKey(each)));
+  }
+
+  // With several labels, the highlights that were made before any label was pressed for them.
+  get waiting() {
+    return this.project.multi_label ? this.now.highlights.filter(({ label }) => !label) : [];
+  }
+
   // Not a step to undo.
   note(fields) {
     this.now = { ...this.now, ...fields };
-    if (this.isChanged || this.now.sending) {
+    if (this.isChanged || this.now.sending || this.now.declined.length) {
       sessionStorage.setItem(this.slot, JSON.stringify(this.now));
     } else {
-      this.forget();
+      sessionStorage.removeItem(this.slot);
     }
+  }
+
+  // It outlasts the tab, since what has been seen sways the answer wherever that is given.
+  noteSuggestionShown() {
+    localStorage.setItem(`${this.slot} shown`, "true");
+    if (this.now.suggestion === "none") this.note({ suggestion: "shown" });
   }
 
   forget() {
     sessionStorage.removeItem(this.slot);
+    localStorage.removeItem(`${this.slot} shown`);
   }
 
   change(fields) {
@@ -60,38 +90,57 @@ export class Draft {
   }
 
   undo() {
-    const { labels, highlights, pen, suggestion } = this.#history.pop();
+    const { labels, highlights, pen, declined, suggestion } = this.#history.pop();
     // A suggestion that has been seen stays seen.
-    this.note({ labels, highlights, pen, ...(suggestion !== "none" && { suggestion }) });
+    this.note({ labels, highlights, pen, declined, ...(suggestion !== "none" && { suggestion }) });
   }
 
   highlight(span) {
-    const label = this.project.multi_label ? this.now.pen : undefined;
-    const joins = (other) => overlap(other, span) && (other.label ?? undefined) === label;
-    const joined = [span, ...this.now.highlights.filter(joins)];
-    const start = Math.min(...joined.map((each) => each.start));
-    const end = Math.max(...joined.map((each) => each.end));
-    const others = this.now.highlights.filter((other) => !joins(other));
-    this.change({ highlights: [...others, { start, end, label }] });
+    this.change({ highlights: withHighlight(this.now.highlights, { ...span, label: this.now.pen }) });
   }
 
   // Whether there was a highlight to remove. Of several, the one on top goes.
   removeAt(span) {
     const found = this.now.highlights.findLast((other) => overlap(other, span));
-    if (found) this.change({ highlights: this.now.highlights.filter((other) => other !== found) });
+    if (found) this.remove([found]);
     return Boolean(found);
   }
 
-  // With several labels: put one on and highlight for it, or take off the one highlighted for.
-  toggle(label) {
+  remove(spans) {
+    this.change({ highlights: this.now.highlights.filter((each) => !spans.includes(each)) });
+  }
+
+  decline(span) {
+    this.change({ declined: [...this.now.declined, spanKey(span)] });
+  }
+
+  notDeclined(spans) {
+    return spans.filter((span) => !this.now.declined.includes(spanKey(span)));
+  }
+
+  // With several labels, the words and their label may come in either order. A label takes the
+  // highlights that are waiting, or else those that follow. One that has any is never taken off.
+  pressLabel(label) {
     const { labels, highlights, pen } = this.now;
-    const others = labels.filter((other) => other !== label);
-    if (pen === label) {
-      const kept = highlights.filter((each) => each.label !== label);
-      this.change({ labels: others, highlights: kept, pen: others.at(-1) });
+    const on = [...new Set([...labels, label])];
+    if (this.waiting.length) {
+      const claimed = this.waiting.map((each) => ({ ...each, label }));
+      const others = highlights.filter((each) => each.label);
+      this.change({ labels: on, highlights: claimed.reduce(withHighlight, others), pen: undefined });
+    } else if (pen !== label) {
+      this.change({ labels: on, pen: label });
+    } else if (highlights.some((each) => each.label === label)) {
+      this.note({ pen: undefined });
     } else {
-      const claimed = highlights.map((each) => ({ ...each, label: each.label ?? label }));
-      this.change({ labels: [...others, label], highlights: claimed, pen: label });
+      this.removeLabel(label);
     }
+  }
+
+  removeLabel(label) {
+    this.change({
+      labels: this.now.labels.filter((other) => other !== label),
+      highlights: this.now.highlights.filter((each) => each.label !== label),
+      pen: undefined,
+    });
   }
 }

@@ -2,34 +2,52 @@
 
 import { alert, clearAlert, insist, request } from "./api.js";
 import { $, listed } from "./dom.js";
-import { Draft, sameAnswer } from "./draft.js";
+import { Draft, sameAnswer, withHighlight } from "./draft.js";
 
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-export class Desk {
+export class Editor {
   // Both are null once the pile is finished, and `last` is then the way back.
   turn = null;
   draft = null;
   last = null;
+  // Without a turn, in screening: "start" or "ranking", whichever there is none of yet.
+  awaiting = null;
+  // The annotator's skipped turns, once the pile is finished, and those still to be gone through.
+  skipped = [];
+  #revisiting = [];
   isBusy = false;
-  suggesting = localStorage.getItem("suggesting") === "true";
   // What each answer of this tab replaced.
   #replaced = [];
   #since = performance.now();
+  #work = null;
+  // A turn that was opened from a list, and what brings that list back once it is answered.
+  #picked = null;
 
   // `onTurn` is called when another document is to be shown, and `onChange` after everything.
   constructor(project, annotator, { onTurn, onChange }) {
     Object.assign(this, { project, annotator, onTurn, onChange });
+    // Whoever describes the classes wants suggestions from the start.
+    const isDescribed = Object.keys(project.descriptions).length > 0;
+    const isWanted = JSON.parse(localStorage.getItem("suggesting")) ?? isDescribed;
+    this.suggesting = project.goal === "annotate" && isWanted;
     this.bookmark = `${project.identity} turn of ${annotator}`;
     document.addEventListener("visibilitychange", () => this.#clock(document.hidden));
     addEventListener("pagehide", () => this.#clock(!document.hidden));
     addEventListener("beforeunload", (event) => {
-      if (this.draft?.now.sending || this.isRevised) event.preventDefault();
+      if (this.draft?.now.sending || this.draft?.isChanged) event.preventDefault();
     });
   }
 
+  // Without the highlights that the annotator has removed from it.
   get suggestion() {
-    return (this.suggesting && this.turn?.suggestion) || null;
+    const whole = this.suggesting && this.draft && this.turn.suggestion;
+    return whole ? { ...whole, highlights: this.draft.notDeclined(whole.highlights) } : null;
+  }
+
+  // In screening, the passage that most likely decides.
+  get passages() {
+    return (this.project.goal === "screen" && this.turn?.suggestion?.highlights) || [];
   }
 
   get canUndo() {
@@ -47,6 +65,12 @@ export class Desk {
   // Whether an old answer has changes that the server does not have yet.
   get isRevised() {
     return Boolean(this.draft?.isChanged && this.turn.answer.outcome === "labelled");
+  }
+
+  // Where a document has one label: the highlights that were made for another than it has now.
+  get outdated() {
+    if (this.project.multi_label || !this.isRevised) return [];
+    return this.draft.now.labels[0] === this.turn.answer.labels[0] ? [] : this.draft.inherited;
   }
 
   get #asking() {
@@ -72,7 +96,12 @@ export class Desk {
   }
 
   label(label) {
-    if (this.project.multi_label) return this.edit((draft) => draft.toggle(label));
+    if (this.project.multi_label) return this.edit((draft) => draft.pressLabel(label));
+    // Highlights that spoke for the old label are looked at before they speak for the new one.
+    const isOther = this.draft?.now.labels[0] !== label && this.turn.answer.labels[0] !== label;
+    if (isOther && this.turn.answer.outcome === "labelled" && this.draft.inherited.length) {
+      return this.edit((draft) => draft.change({ labels: [label] }));
+    }
     return this.#answer("labelled", { labels: [label] });
   }
 
@@ -80,25 +109,24 @@ export class Desk {
     this.#answer("labelled");
   }
 
+  // All that is drawn is saved: the annotator's own highlights, and the suggested ones.
   accept() {
-    if (!this.suggestion || !this.draft) return;
-    // The annotator's own highlights are never thrown away, nor the labels that they are for.
-    const { labels: chosen, highlights: own } = this.draft.now;
+    const { suggestion } = this;
+    if (!suggestion) return;
+    const { labels: chosen, highlights: own, declined } = this.draft.now;
     const added = this.project.multi_label
-      ? chosen.filter((label) => !this.suggestion.labels.includes(label))
+      ? chosen.filter((label) => !suggestion.labels.includes(label))
       : [];
-    const repeats = (it, { start, end, label }) =>
-      start < it.end && it.start < end && (!label || label === it.label);
-    const offered = this.suggestion.highlights.filter((it) => !own.some((of) => repeats(it, of)));
     this.#answer("labelled", {
-      labels: [...this.suggestion.labels, ...added],
-      highlights: [...own, ...offered],
-      suggestion: own.length || added.length ? "edited" : "accepted",
+      labels: [...suggestion.labels, ...added],
+      highlights: suggestion.highlights.reduce(withHighlight, own),
+      suggestion: own.length || added.length || declined.length ? "edited" : "accepted",
     });
   }
 
   // With several labels they stay on, since the highlights that are kept belong to them.
   skip() {
+    if (this.turn?.drawn === "settled") return;
     this.#answer("skipped", this.project.multi_label ? {} : { labels: [] });
   }
 
@@ -126,6 +154,45 @@ export class Desk {
     });
   }
 
+  // Open any document of the pile. `comeBack` is called once it has been answered.
+  pick(document, comeBack) {
+    return this.#alone(async () => {
+      const body = this.#asking;
+      const { number } = await insist("Not connected.", `documents/${document}/turn`, { body });
+      await this.#open(number);
+      this.#picked = { number, comeBack };
+    });
+  }
+
+  // Take a colleague's answer as the start of the one that settles the document.
+  adopt({ labels, highlights }) {
+    this.edit((draft) => draft.change({ labels, highlights, pen: undefined }));
+  }
+
+  drawAtRandom() {
+    return this.#alone(() => this.#open(null, { at_random: true }));
+  }
+
+  // After the classes have changed. So have the answers that Undo would have gone back to.
+  async reopen() {
+    await this.#work;
+    this.#replaced = [];
+    return this.#alone(() => this.#open(this.turn?.number));
+  }
+
+  revisitSkipped() {
+    this.#revisiting = this.skipped.slice(1);
+    return this.go(this.skipped[0]);
+  }
+
+  // Call it before anything reads the answers. Resolves to whether the server has all that is shown.
+  async saveChanges() {
+    await this.#work;
+    if (!this.isRevised) return true;
+    await this.go(this.turn.number);
+    return !this.isRevised;
+  }
+
   setSuggesting(on) {
     this.suggesting = on;
     localStorage.setItem("suggesting", on);
@@ -133,9 +200,15 @@ export class Desk {
   }
 
   // The learner may get to a document only after the page has. One that is shown never changes.
-  async fetchSuggestion() {
+  async catchUp() {
     const { turn } = this;
-    if (!this.suggesting || !turn || turn.withheld || turn.suggestion) return;
+    if (this.awaiting) {
+      const next = await request("next", { body: this.#asking });
+      if (this.awaiting && !this.isBusy && next.awaiting !== this.awaiting) await this.go();
+      return;
+    }
+    const isWanted = this.project.goal === "screen" || (this.suggesting && !turn?.withheld);
+    if (!isWanted || !turn || turn.suggestion) return;
     turn.suggestion = await request(`turns/${turn.number}/suggestion`);
     this.onChange();
   }
@@ -145,24 +218,41 @@ export class Desk {
     return this.#alone(async () => this.#goOn(await this.#save(outcome, fields)));
   }
 
-  #goOn(reply) {
-    return reply ? this.#show(reply.next) : this.#open();
+  async #goOn(reply) {
+    if (this.#revisiting.length) return this.#open(this.#revisiting.shift());
+    const comeBack = this.#picked?.number === this.turn.number && this.#picked.comeBack;
+    this.#picked = null;
+    await (reply ? this.#show(reply.next) : this.#open());
+    if (comeBack) comeBack();
   }
 
   async #save(outcome, fields = {}) {
     const { turn, draft } = this;
-    const { labels, highlights } = { ...draft.now, ...fields };
-    if (outcome === "labelled" && highlights.length && !labels.length) {
-      throw new Error("Choose the label that the highlights are for, or remove them.");
-    }
+    if (outcome === "labelled") fields = { ...fields, highlights: this.#attributed(fields) };
     this.#clock(true);
     // Undoing a first answer leaves the highlights that were made for it.
-    const before = turn.answer.outcome === "open" ? { ...draft.now, outcome: "open" } : turn.answer;
+    const isFirst = turn.answer.outcome === "open" || turn.is_unsettled;
+    const before = isFirst ? { ...draft.now, outcome: "open" } : turn.answer;
     draft.change(fields);
     draft.note({ outcome, sending: newKey() });
     const reply = await this.#send();
     if (reply) this.#replaced.push({ number: turn.number, revision: reply.revision, answer: before });
     return reply;
+  }
+
+  // The highlights to save. With several labels, each must be for one of them.
+  #attributed(fields) {
+    const { labels, highlights } = { ...this.draft.now, ...fields };
+    const waiting = this.project.multi_label ? highlights.filter(({ label }) => !label) : [];
+    if ((highlights.length && !labels.length) || (waiting.length && labels.length > 1)) {
+      throw new Error("Choose the label that the highlights are for, or remove them.");
+    }
+    const stray = highlights.find(({ label }) => label && !labels.includes(label));
+    if (stray && this.project.multi_label) {
+      throw new Error(`Some highlights are for “${stray.label}”. Choose it, or remove them.`);
+    }
+    const others = highlights.filter((each) => !waiting.includes(each));
+    return waiting.map((each) => ({ ...each, label: labels[0] })).reduce(withHighlight, others);
   }
 
   // Resolves once the server has the draft on disk, or to null if another tab's answer stands.
@@ -201,8 +291,8 @@ export class Desk {
     return null;
   }
 
-  async #open(number) {
-    const asked = number ? [`turns/${number}`] : ["next", { body: this.#asking }];
+  async #open(number, options = {}) {
+    const asked = number ? [`turns/${number}`] : ["next", { body: { ...this.#asking, ...options } }];
     try {
       this.#show(await insist("Your answers are saved.", ...asked));
     } catch (error) {
@@ -214,6 +304,8 @@ export class Desk {
   #show(turn) {
     this.#clock(true);
     this.last = turn.previous;
+    this.awaiting = turn.awaiting;
+    this.skipped = turn.skipped ?? [];
     this.turn = turn.number ? turn : null;
     this.draft = this.turn && new Draft(this.project, turn);
     sessionStorage.setItem(this.bookmark, turn.number);
@@ -229,17 +321,16 @@ export class Desk {
   }
 
   // Keys pressed meanwhile are dropped: they were meant for a document that is gone.
-  async #alone(work) {
+  #alone(work) {
     if (this.isBusy) return;
     this.isBusy = true;
     this.onChange();
-    try {
-      await work();
-    } catch (error) {
-      alert(this.draft ? "Not saved." : "No document.", error.message);
-    } finally {
-      this.isBusy = false;
-      this.onChange();
-    }
+    this.#work = work()
+      .catch((error) => void alert(this.draft ? "Not saved." : "No document.", error.message))
+      .finally(() => {
+        this.isBusy = false;
+        this.onChange();
+      });
+    return this.#work;
   }
 }

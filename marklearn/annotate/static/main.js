@@ -1,101 +1,178 @@
-// Puts the page together: what is shown of the desk, and what the buttons and keys do to it.
+// Puts the page together: what is shown of the editor, and what the buttons do to it.
 
 import { showAgreement } from "./agreement.js";
 import { insist } from "./api.js";
-import { Desk } from "./editor.js";
-import { $, element, listed, percent, tint } from "./dom.js";
-import { exportAnswers, refreshPanel, saveModel } from "./panel.js";
+import { showClasses } from "./classes.js";
+import { $, counted, element, listed, percent, tint, version } from "./dom.js";
+import { Editor } from "./editor.js";
+import { guardAnswers, keyOf, listenToKeys } from "./keys.js";
+import { showList } from "./list.js";
+import { chooseName } from "./name.js";
+import { clearError, download, refreshPanel, saveModel } from "./panel.js";
+import { editCriteria } from "./screening.js";
 import { TextView } from "./text.js";
 
 const POLL_MS = 1000;
-const SECOND_DIGIT_MS = 1500;
-const MOVES = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Home", "End"];
-const BUTTONS = {
-  a: "accept", b: "back", c: "compare", e: "export", f: "forward", g: "suggesting",
-  m: "save", s: "skip", u: "undo", "?": "help", enter: "confirm",
-};
+const WAITING_POLL_MS = 250;
+const QUOTED_CHARACTERS = 24;
 const WITHHELD = {
   scored: "No suggestion here: this document measures the accuracy.",
   overlap: "No suggestion here: this document measures the annotators’ agreement.",
   answered: "No suggestion here: you have answered this document.",
+  settled: "No suggestion here: this document has been answered.",
+};
+const DRAWN = {
+  random: " · drawn at random",
+  sample: " · random sample",
+  known: " · known",
+  overlap: " · second review",
 };
 
-// The token is in a cookie by now, and need not stand in the address bar.
-const address = new URL(location);
-address.searchParams.delete("token");
-history.replaceState(null, "", address);
-
 const project = await insist("Not connected.", "project");
-const annotator = address.searchParams.get("annotator")?.trim() || project.annotator;
-const desk = new Desk(project, annotator, { onTurn, onChange });
+document.body.dataset.goal = project.goal;
+const annotator = await chooseName(project);
+const editor = new Editor(project, annotator, { onTurn, onChange });
 const view = new TextView({
-  onSelect: (span) => desk.edit((draft) => draft.highlight(span)),
-  onPoint: (span) => desk.edit((draft) => draft.removeAt(span)),
+  onSelect: (span) => editor.edit((draft) => draft.highlight(span)),
+  onPoint: (span) => editor.edit((draft) => draft.removeAt(span)),
 });
-// Past nine labels every key has two digits, so that none is the beginning of another.
-const keyOf = (position) => `${position + 1}`.padStart(project.labels.length > 9 ? 2 : 1, "0");
-const labelButtons = project.labels.map((label, position) =>
-  element(
-    "button",
-    { className: tint(position), onclick: () => desk.label(label) },
-    element("kbd", {}, keyOf(position)),
-    element("bdi", {}, label),
-  ),
-);
-let digits = "";
-let lastDigitAt = 0;
+// The passage that has been scrolled to. The reader is not pulled back to it.
+let revealed = null;
+
+function showLabels() {
+  const buttons = project.labels.map((name, position) =>
+    element(
+      "button",
+      { className: tint(position), onclick: () => label(name) },
+      element("kbd", {}, keyOf(position, project.labels.length)),
+      element("bdi", {}, name),
+    ),
+  );
+  $("labels").replaceChildren(...buttons);
+}
+
+// Classes may change in this tab or in any other.
+async function refresh() {
+  const latest = await refreshPanel(project, annotator);
+  if (latest?.identity !== project.identity) return;
+  if (JSON.stringify(latest.labels) === JSON.stringify(project.labels)) return;
+  Object.assign(project, latest);
+  showLabels();
+  await editor.reopen();
+}
 
 function onTurn() {
-  view.show(desk.turn?.text ?? "", desk.turn?.words ?? []);
-  digits = "";
-  $("text").hidden = !desk.turn;
-  $("finished").hidden = Boolean(desk.turn);
+  const { turn, awaiting, skipped } = editor;
+  view.show(turn?.text ?? "", turn?.words ?? [], turn?.title_end);
+  $("text").hidden = !turn;
+  for (const id of ["finished", "start", "ranking"]) {
+    $(id).hidden = Boolean(turn) || id !== (awaiting ?? "finished");
+  }
+  $("revisit").hidden = !skipped.length;
+  $("revisit").textContent = `Go to the ${counted(skipped.length, "skipped document")}`;
+  $("others").hidden = !turn?.others.length;
+  $("others").replaceChildren(...(turn?.others ?? []).map(otherAnswer));
   $("text").focus({ preventScroll: true });
   $("text").parentNode.scrollTo(0, 0);
   scrollTo(0, 0);
   // "There is no model yet" may have stopped being true.
-  if ($("outcome").className === "fault") $("outcome").textContent = "";
-  refreshPanel(project, annotator);
+  clearError();
+  refresh();
+}
+
+// A colleague's answer to the document that is being settled, or the one that has settled it.
+function otherAnswer(answer) {
+  const phrases = answer.highlights.map((span) => ({ ...span, text: view.quote(span) }));
+  if (editor.turn.drawn !== "settled") {
+    const line = element("span", {}, "Your answer is overruled. Settled by ", version(answer, phrases));
+    return element("li", {}, line);
+  }
+  const properties = { onclick: () => editor.adopt(answer), ariaLabel: `Use ${answer.annotator}’s` };
+  return element("li", {}, version(answer, phrases), element("button", properties, "Use this"));
 }
 
 function onChange() {
-  const { turn, draft, suggestion } = desk;
-  document.querySelector("main").ariaBusy = desk.isBusy;
+  const { turn, draft, suggestion, passages } = editor;
+  document.querySelector("main").ariaBusy = editor.isBusy;
   // Between a save and the next document, the page stays as it is.
   if (turn && !draft) return;
-  if (suggestion && draft.now.suggestion === "none") draft.note({ suggestion: "shown" });
+  if (suggestion) draft.noteSuggestionShown();
   const { labels = [], highlights = [], pen } = draft?.now ?? {};
   view.paint([
+    ...passages.map((span) => ({ ...span, kind: "passage" })),
     ...(suggestion?.highlights ?? []).map((span) => ({ ...span, kind: "offered" })),
     ...highlights.map((span) => {
-      const position = project.multi_label ? project.labels.indexOf(span.label) : -1;
-      const own = position >= 0 && { style: tint(position), tag: keyOf(position) };
+      const position = project.labels.indexOf(span.label);
+      const own = position >= 0 && { style: tint(position), tag: keyOf(position, project.labels.length) };
       return { ...span, kind: "marked", ...own };
     }),
   ]);
-  labelButtons.forEach((button, position) => {
+  if (passages[0] && revealed !== passages[0]) {
+    revealed = passages[0];
+    // It may come late, when the reader has begun.
+    if (!draft.canUndo && !$("text").parentNode.scrollTop) view.reveal(revealed);
+  }
+  [...$("labels").children].forEach((button, position) => {
     button.disabled = !turn;
     button.ariaPressed = labels.includes(project.labels[position]);
     button.classList.toggle("pen", project.multi_label && pen === project.labels[position]);
   });
   const state = { labelled: " · answered", skipped: " · skipped" }[turn?.answer.outcome] ?? "";
-  $("place").replaceChildren(element("bdi", {}, turn?.id ?? ""), state);
+  const drawn = (project.goal === "screen" && DRAWN[turn?.drawn]) || "";
+  $("place").replaceChildren(element("bdi", {}, turn?.id ?? ""), drawn, state);
   $("hint").textContent = turn ? hint(pen) : "";
+  $("remove").hidden = !pen && !editor.outdated.length;
+  $("removed").textContent = pen ?? "the highlights";
   $("confirm").hidden = !turn || !(project.multi_label || turn.answer.outcome === "labelled");
-  $("forward").hidden = !desk.isPast;
-  $("back").disabled = !desk.previous;
-  $("undo").disabled = !desk.canUndo;
-  $("skip").disabled = !turn;
-  $("suggestion").hidden = !desk.suggesting || !turn;
+  $("forward").hidden = !editor.isPast;
+  $("back").disabled = !editor.previous;
+  $("undo").disabled = !editor.canUndo;
+  $("skip").disabled = !turn || turn.drawn === "settled";
+  $("suggestion").hidden = !editor.suggesting || !turn;
   $("accept").hidden = !suggestion;
   $("suggested").replaceChildren(...offer(suggestion, turn));
+  $("passages").replaceChildren(...(suggestion?.highlights ?? []).map(declineButton));
 }
 
 function hint(pen) {
-  if (desk.isRevised && !project.multi_label) return "Changed. Enter saves it.";
+  if (editor.outdated.length) {
+    return `The highlights were for ${editor.turn.answer.labels[0]}. Change or keep them, then save.`;
+  }
+  if (editor.draft.waiting.length) return "Choose the label that these words are for.";
+  const forPen = pen ? `Highlighting for ${pen}.` : "";
+  if (editor.isRevised) return `Changed. Enter saves it. ${forPen}`;
+  if (editor.turn.drawn === "settled") return `What you save overrules the above. ${forPen}`;
+  if (project.goal === "screen") return "One key decides. Highlighting the reason is optional.";
   if (!project.multi_label) return "Highlight the words that decide it, then choose.";
-  return pen ? `Highlighting for ${pen}.` : "Choose a label, then highlight the words for it.";
+  return forPen || "Highlight words and choose their label, in either order.";
 }
+
+function declineButton(span, position) {
+  const characters = Array.from(view.quote(span));
+  const rest = characters.length > QUOTED_CHARACTERS ? "…" : "";
+  const quote = `“${characters.slice(0, QUOTED_CHARACTERS).join("").trim()}${rest}”`;
+  const onclick = () => editor.edit((draft) => draft.decline(span));
+  const properties = { onclick, ariaLabel: `Remove the suggested ${quote}` };
+  const key = position ? [] : [element("kbd", {}, "X")];
+  if (!position) properties.id = "decline";
+  return element("button", properties, ...key, element("bdi", {}, quote), "✕");
+}
+
+function label(name) {
+  editor.label(name);
+  if (editor.outdated.length) view.reveal(editor.outdated[0]);
+}
+
+function remove() {
+  const { pen } = editor.draft.now;
+  editor.edit((draft) => (pen ? draft.removeLabel(pen) : draft.remove(editor.outdated)));
+}
+
+// What reads the answers must find those that the page shows.
+const onceSaved = (action) => async () => {
+  view.highlightSelection();
+  if (await editor.saveChanges()) action();
+};
 
 function offer(suggestion, turn) {
   if (!suggestion) return [WITHHELD[turn?.withheld] ?? "No suggestion yet."];
@@ -103,89 +180,59 @@ function offer(suggestion, turn) {
   return ["Suggested: ", labels, ` (${percent(suggestion.confidence)})`];
 }
 
-function onKey(event) {
-  const { key, target } = event;
-  if (target === $("annotator") || document.querySelector("dialog[open]")) return;
-  // By its place as well, since on some layouts the digits need Shift.
-  const digit = /^\d$/.test(key) ? key : /^Digit(\d)$/.exec(event.code)?.[1];
-  // Letters too, on a layout that has no Latin ones.
-  const place = /[^ -~]/.test(key) && /^Key(\w)$/.exec(event.code)?.[1];
-  const name = (place || key).toLowerCase();
-  const button = BUTTONS[name];
-  if (event.ctrlKey || event.metaKey || event.altKey) {
-    if (name !== "z" || event.altKey || event.shiftKey) return;
-    // Held down, it would take back one answer after another.
-    if (!event.repeat) desk.undo();
-  } else if (MOVES.includes(key)) {
-    view.move(key, event.shiftKey);
-  } else if (event.repeat) {
-    // A key that is held down must not answer one document after another.
-    if (!digit && !button && key !== " ") return;
-  } else if ((key === " " || key === "Enter") && target.matches("button, input")) {
-    return;
-  } else if (key === " ") {
-    view.press();
-  } else if (button) {
-    if (!$(button).hidden) $(button).click();
-  } else if (digit) {
-    // A stray digit must not become the first half of a later key.
-    digits = (event.timeStamp - lastDigitAt < SECOND_DIGIT_MS ? digits : "") + digit;
-    lastDigitAt = event.timeStamp;
-    if (digits.length === keyOf(0).length) {
-      labelButtons[Number(digits) - 1]?.click();
-      digits = "";
-    }
-  } else {
-    return;
-  }
-  event.preventDefault();
-}
-
-// The next document is there before a double click ends, and would be answered unseen.
-function dropSecondClick(event) {
-  if (event.detail > 1 && event.target.closest("#labels, #accept, #confirm, #skip")) {
-    event.stopPropagation();
-    $("text").focus({ preventScroll: true });
-  }
+// A view from which any document can be opened, and which comes back once that is answered.
+function opening(show) {
+  const comeBack = () => show(project, open);
+  const open = (number) => {
+    document.querySelector("dialog[open]").close();
+    editor.pick(number, comeBack);
+  };
+  return onceSaved(comeBack);
 }
 
 async function poll() {
-  if (!document.hidden && !desk.isBusy) {
-    await Promise.allSettled([refreshPanel(project, annotator), desk.fetchSuggestion()]);
-  }
-  setTimeout(poll, POLL_MS);
+  if (!document.hidden && !editor.isBusy) await Promise.allSettled([refresh(), editor.catchUp()]);
+  setTimeout(poll, editor.awaiting === "ranking" ? WAITING_POLL_MS : POLL_MS);
 }
 
 document.title = `${project.name} · marklearn`;
 $("project").textContent = project.name;
 $("annotator").value = annotator;
-$("suggesting").checked = desk.suggesting;
-$("labels").append(...labelButtons);
+$("suggesting").checked = editor.suggesting;
+showLabels();
 for (const [id, action] of Object.entries({
-  accept: () => desk.accept(),
-  back: () => desk.go(desk.previous),
-  compare: () => showAgreement(project, annotator, (turn) => desk.go(turn)),
-  confirm: () => desk.confirm(),
-  export: () => exportAnswers(project),
-  forward: () => desk.go(desk.turn.following),
+  accept: () => editor.accept(),
+  back: () => editor.go(editor.previous),
+  browse: opening(showList),
+  compare: opening(showAgreement),
+  confirm: () => editor.confirm(),
+  decisions: onceSaved(() => download(project, $("decisions"), "export")),
+  edit: () => editCriteria(refresh),
+  export: onceSaved(() => download(project, $("export"), "export")),
+  forward: () => editor.go(editor.turn.following),
   help: () => $("keys").showModal(),
-  save: saveModel,
-  skip: () => desk.skip(),
-  suggesting: () => desk.setSuggesting($("suggesting").checked),
-  undo: () => desk.undo(),
+  remove,
+  report: onceSaved(() => download(project, $("report"), "report")),
+  review: onceSaved(() => showClasses(project, refresh)),
+  revisit: () => editor.revisitSkipped(),
+  save: onceSaved(saveModel),
+  skip: () => editor.skip(),
+  suggesting: () => editor.setSuggesting($("suggesting").checked),
+  table: onceSaved(() => download(project, $("table"), "export?table=true")),
+  undo: () => editor.undo(),
 })) {
   $(id).onclick = action;
+}
+for (const button of document.querySelectorAll("#start button, #ranking button")) {
+  const { presses } = button.dataset;
+  button.onclick = () => (presses ? $(presses).click() : editor.drawAtRandom());
 }
 // Without Enter too, or the field would show one name while the answers went under another.
 $("annotator").onchange = ({ target }) => {
   target.value = target.value.trim() || annotator;
   if (target.value !== annotator) target.form.requestSubmit();
 };
-addEventListener("keydown", onKey);
-document.querySelector("footer").addEventListener("click", dropSecondClick, { capture: true });
-addEventListener("click", ({ detail, target }) => {
-  // After a click with the mouse, Space and Enter belong to the document again.
-  if (detail && target.closest("button, #suggesting")) $("text").focus({ preventScroll: true });
-});
-desk.start();
-setTimeout(poll, POLL_MS);
+listenToKeys(editor, view);
+guardAnswers(editor, view);
+editor.start();
+setTimeout(poll, WAITING_POLL_MS);

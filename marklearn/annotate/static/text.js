@@ -3,15 +3,30 @@
 
 import { $, element } from "./dom.js";
 
+// Each frame, a drag past the edge scrolls by this share of how far past it is.
+const SCROLL_RATE = 0.3;
+
+// The first position below `length` that passes a test which every later one passes too.
+function bisect(length, passes) {
+  let [low, high] = [0, length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (passes(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
 export class TextView {
   #box = $("text");
+  #frame = this.#box.parentNode;
   #characters = [];
   #words = [];
   // The text before the first word, the first word, the gap after it, and so on.
   #pieces = [];
-  #positions = new WeakMap();
   #layers = [];
-  // The selection runs from one word to the other.
+  #titleEnd = 0;
+  // The keyboard's selection runs from one word to the other, and a drag between two pieces.
   #anchor = null;
   #caret = null;
   #drag = null;
@@ -21,30 +36,33 @@ export class TextView {
     this.onSelect = onSelect;
     this.onPoint = onPoint;
     this.#box.onpointerdown = (event) => {
-      if (event.button !== 0) return;
+      if (event.button !== 0 || !this.#words.length) return;
       this.#box.setPointerCapture(event.pointerId);
-      this.#drag = { x: event.clientX, y: event.clientY, moved: false };
-      this.#anchor = this.#caret = this.#wordAt(event);
+      const from = this.#pieceAt(event);
+      this.#anchor = this.#caret = null;
+      this.#drag = { first: event, latest: event, from, to: from, moved: false };
+      this.#scrollAlong(this.#drag);
     };
     // People double-click to select a word. The second click must not take the highlight off.
     this.#box.onmousedown = ({ detail }) => this.#drag && (this.#drag.isSecondClick = detail > 1);
     this.#box.onpointermove = (event) => this.#drag && this.#dragTo(event);
-    this.#box.onpointerup = (event) => this.#drag && this.#drop(event);
+    this.#box.onpointerup = () => this.#drag && this.#drop();
     // A finger that goes up or down scrolls.
-    this.#box.onpointercancel = () => this.#deselect();
+    this.#box.onpointercancel = () => this.#endDrag();
   }
 
-  show(text, words) {
+  // The first `titleEnd` characters are the document's title.
+  show(text, words, titleEnd = 0) {
     this.#characters = Array.from(text);
     this.#words = words.map(([start, end]) => ({ start, end }));
     const cuts = [0, ...words.flat(), this.#characters.length];
     const content = new DocumentFragment();
     this.#pieces = cuts.slice(1).map((end, at) => {
       const piece = element("span", {}, this.#between(cuts[at], end).replace(/\r\n?/g, "\n"));
-      this.#positions.set(piece, at);
       return content.appendChild(piece);
     });
     this.#box.replaceChildren(content);
+    this.#titleEnd = titleEnd;
     this.#anchor = this.#caret = this.#drag = null;
   }
 
@@ -58,10 +76,11 @@ export class TextView {
       }
       if (tag && first <= last) (styles[2 * last + 1].tags ??= []).push(tag);
     };
+    cover(this.#under({ start: 0, end: this.#titleEnd }), { kind: "title" });
     for (const layer of layers) cover(this.#under(layer), layer);
-    if (this.#caret !== null && (!this.#drag || this.#drag.moved)) {
-      const isCaret = !this.#drag && this.#anchor === this.#caret;
-      cover(this.#selected(), { kind: isCaret ? "caret" : "selected" });
+    if (this.#drag?.moved) cover(this.#crossed(), { kind: "selected" });
+    if (this.#caret !== null) {
+      cover(this.#selected(), { kind: this.#anchor === this.#caret ? "caret" : "selected" });
     }
     styles.forEach(({ tags, ...kinds }, at) => {
       const [piece, names] = [this.#pieces[at], Object.values(kinds).join(" ")];
@@ -73,74 +92,136 @@ export class TextView {
 
   move(key, extend) {
     if (!this.#words.length) return;
-    const forwards = this.#box.matches(":dir(rtl)") ? "ArrowLeft" : "ArrowRight";
     const last = this.#words.length - 1;
-    if (key === "Home" || key === "End") this.#caret = key === "Home" ? 0 : last;
-    else if (this.#caret === null) this.#caret = 0;
-    else if (key === "ArrowUp" || key === "ArrowDown") this.#changeLine(key === "ArrowUp" ? -1 : 1);
-    else this.#caret = Math.max(0, Math.min(last, this.#caret + (key === forwards ? 1 : -1)));
+    const isLost = this.#caret === null || (!extend && !this.#isInView(this.#caret));
+    if (key === "Home" || key === "End") {
+      this.#caret = key === "Home" ? 0 : last;
+    } else if (isLost) {
+      const { top } = this.#frame.getBoundingClientRect();
+      this.#caret = bisect(last, (word) => this.#place(word).top >= top);
+    } else if (key === "ArrowUp" || key === "ArrowDown") {
+      this.#changeLine(key === "ArrowUp" ? -1 : 1);
+    } else {
+      const forwards = this.#runsLeftwards(this.#caret) ? "ArrowLeft" : "ArrowRight";
+      this.#caret = Math.max(0, Math.min(last, this.#caret + (key === forwards ? 1 : -1)));
+    }
     if (!extend || this.#anchor === null) this.#anchor = this.#caret;
     this.#box.focus({ preventScroll: true });
     this.#piece(this.#caret).scrollIntoView({ block: "nearest" });
-    const { start, end } = this.#span();
-    $("spoken").textContent = this.#between(start, end);
+    $("spoken").textContent = this.quote(this.#span(this.#selected()));
     this.paint();
   }
 
   // Highlight the selection, or remove the highlight under a caret of one word.
   press() {
-    if (this.#caret === null) return;
-    const [span, isOneWord] = [this.#span(), this.#anchor === this.#caret];
+    if (this.#caret === null || this.highlightSelection()) return;
+    const span = this.#span(this.#selected());
+    if (!this.onPoint(span)) this.onSelect(span);
+  }
+
+  // Returns whether any words were selected. A caret alone selects nothing.
+  highlightSelection() {
+    if (this.#anchor === this.#caret) return false;
+    const span = this.#span(this.#selected());
     this.#anchor = this.#caret;
-    if (!(isOneWord && this.onPoint(span))) this.onSelect(span);
+    this.onSelect(span);
+    return true;
+  }
+
+  // Scroll to a span, unless it can be seen already.
+  reveal(span) {
+    const [first, last] = this.#under(span);
+    if (first > last || (this.#isInView(first) && this.#isInView(last))) return;
+    this.#frame.scrollBy(0, this.#place(first).top - this.#frame.getBoundingClientRect().top - 80);
+  }
+
+  quote({ start, end }) {
+    return this.#between(start, end);
   }
 
   #dragTo(event) {
-    this.#drag.moved ||= Math.hypot(event.clientX - this.#drag.x, event.clientY - this.#drag.y) > 4;
-    const word = this.#wordAt(event, this.#anchor);
-    this.#caret = word ?? this.#caret;
-    this.#anchor ??= this.#caret;
+    const [drag, { clientX, clientY }] = [this.#drag, this.#drag.first];
+    drag.moved ||= Math.hypot(event.clientX - clientX, event.clientY - clientY) > 4;
+    drag.latest = event;
+    if (drag.moved) drag.to = this.#pieceAt(event);
     this.paint();
   }
 
-  #drop(event) {
-    const span = this.#caret === null ? null : this.#span();
-    const { moved, isSecondClick } = this.#drag;
-    const piece = document.elementFromPoint(event.clientX, event.clientY);
-    this.#deselect();
-    if (!span || (isSecondClick && !moved)) return;
-    if (moved) this.onSelect(span);
-    else if (piece?.classList.contains("marked")) this.onPoint(span);
-    else if (this.#positions.get(piece) % 2 === 1) this.onSelect(span);
+  #scrollAlong(drag) {
+    if (this.#drag !== drag) return;
+    const past = drag.latest.clientY - this.#inFrame(drag.latest.clientY);
+    if (past && drag.moved) {
+      this.#frame.scrollBy(0, Math.sign(past) + SCROLL_RATE * past);
+      this.#dragTo(drag.latest);
+    }
+    requestAnimationFrame(() => this.#scrollAlong(drag));
   }
 
-  #deselect() {
-    this.#anchor = this.#caret = this.#drag = null;
+  #drop() {
+    const { from, moved, isSecondClick } = this.#drag;
+    const [first, last] = this.#crossed();
+    // A click beside a line also lands in a gap, but not on it.
+    const isOnPiece = from % 2 === 1 || this.#drag.first.target === this.#pieces[from];
+    const isOnMark = isOnPiece && this.#pieces[from].classList.contains("marked");
+    this.#endDrag();
+    if (isSecondClick && !moved) return;
+    // A gap inside a highlight stands for the words on both sides of it.
+    if (!moved && isOnMark) this.onPoint(this.#span([last, first]));
+    else if (first <= last) this.onSelect(this.#span([first, last]));
+  }
+
+  #endDrag() {
+    this.#drag = null;
     this.paint();
   }
 
-  #wordAt({ clientX: x, clientY: y }, anchor = null) {
-    // Beside a line there is no element, but a text cursor would still go somewhere.
-    const beside = () =>
-      document.caretPositionFromPoint?.(x, y)?.offsetNode ??
-      document.caretRangeFromPoint?.(x, y)?.startContainer;
-    const at =
-      this.#positions.get(document.elementFromPoint(x, y)) ??
-      this.#positions.get(beside()?.parentNode);
-    if (at === undefined || !this.#words.length) return null;
-    if (at % 2 === 1) return (at - 1) / 2;
-    // A gap goes with the word after it, unless a drag has come from the other side.
-    const word = anchor !== null && anchor < at / 2 ? at / 2 - 1 : at / 2;
-    return Math.min(word, this.#words.length - 1);
+  // The words that the drag has touched. If it has stayed in one gap, first is past last.
+  #crossed() {
+    const { from, to } = this.#drag;
+    return [Math.min(from, to) >> 1, (Math.max(from, to) - 1) >> 1];
+  }
+
+  // Any point has a piece: beside, above or below the lines, it is the gap at that end.
+  #pieceAt(event) {
+    const [x, y] = [event.clientX, this.#inFrame(event.clientY)];
+    const reach = parseFloat(getComputedStyle(this.#box).lineHeight) / 2;
+    const offset = ({ top, bottom }) => (top + bottom) / 2 - y;
+    const boxes = (piece) => [...piece.getClientRects()];
+    const count = this.#words.length;
+    const first = bisect(count, (word) => offset(boxes(this.#piece(word)).at(-1)) > -reach);
+    const end = bisect(count, (word) => offset(this.#place(word)) > reach);
+    const isHit = (box) => Math.abs(offset(box)) <= reach && box.left <= x && x <= box.right;
+    for (let at = 2 * first; at <= 2 * end; at++) {
+      if (boxes(this.#pieces[at]).some(isHit)) return at;
+    }
+    if (first >= end) return 2 * first;
+    const isLeft = x < this.#place(end - 1).left;
+    return isLeft === this.#runsLeftwards(first) ? 2 * end : 2 * first;
+  }
+
+  #inFrame(y) {
+    const { top, bottom } = this.#frame.getBoundingClientRect();
+    return Math.max(top, Math.min(bottom, y));
+  }
+
+  #isInView(word) {
+    const { top, bottom } = this.#place(word);
+    return this.#inFrame((top + bottom) / 2) === (top + bottom) / 2;
+  }
+
+  // Each paragraph takes its direction from its first letter.
+  #runsLeftwards(word) {
+    while (word > 0 && !/[\n\u2029]/.test(this.#pieces[2 * word].textContent)) word--;
+    const opening = this.#pieces.slice(2 * word + 1, 2 * word + 41).map((it) => it.textContent);
+    return element("p", { dir: "auto" }, opening.join("").split("\n")[0]).matches(":dir(rtl)");
   }
 
   #changeLine(step) {
-    const place = (word) => this.#piece(word).getClientRects()[0];
     const onOtherLines = (one, other) => Math.abs(one.top - other.top) > one.height / 2;
-    const from = place(this.#caret);
+    const from = this.#place(this.#caret);
     let best = null;
     for (let word = this.#caret + step; word in this.#words; word += step) {
-      const here = place(word);
+      const here = this.#place(word);
       if (!onOtherLines(here, from)) continue;
       if (best && onOtherLines(here, best.place)) break;
       const distance = Math.abs(here.left + here.right - from.left - from.right);
@@ -150,21 +231,24 @@ export class TextView {
   }
 
   #under({ start, end }) {
-    const first = this.#words.findIndex((word) => word.end > start);
-    return first < 0 ? [0, -1] : [first, this.#words.findLastIndex((word) => word.start < end)];
+    const position = (passes) => bisect(this.#words.length, (word) => passes(this.#words[word]));
+    return [position((word) => word.end > start), position((word) => word.start >= end) - 1];
   }
 
   #selected() {
     return [Math.min(this.#anchor, this.#caret), Math.max(this.#anchor, this.#caret)];
   }
 
-  #span() {
-    const [first, last] = this.#selected();
+  #span([first, last]) {
     return { start: this.#words[first].start, end: this.#words[last].end };
   }
 
   #piece(word) {
     return this.#pieces[2 * word + 1];
+  }
+
+  #place(word) {
+    return this.#piece(word).getClientRects()[0];
   }
 
   #between(start, end) {

@@ -1,4 +1,7 @@
-"""The project file of `annotate`: one SQLite file with a pile of documents and every answer."""
+"""The project file of `annotate` and `screen`: a pile and every answer, in one SQLite file.
+
+Reading never changes the file, so every query here works on each released version of it.
+"""
 
 import json
 import sqlite3
@@ -11,11 +14,17 @@ from marklearn.corpus.readers.parsing.shapes import Located, with_extras
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.errors import InputError
 
-PROJECT_VERSION = 1
+PROJECT_VERSION = 2
 SUFFIX = ".marklearn"
 _APPLICATION_ID = b"MKLN"
 _DOCUMENTS_AT_ONCE = 200
 _SETTINGS = {"identity", "labels", "multi_label", "overlap", "relabel"}
+STANDING = """
+    CREATE VIEW standing AS
+        SELECT turns.*, coalesce(outcome, 'open') AS outcome,
+            labels, highlights, suggestion, seconds, settler
+        FROM turns LEFT JOIN answers ON answers.number = revision
+"""
 _SCHEMA = f"""
     PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)};
     PRAGMA user_version = {PROJECT_VERSION};
@@ -28,12 +37,14 @@ _SCHEMA = f"""
         fields TEXT NOT NULL,         -- JSON: its record, less the text and any answer.
         text TEXT NOT NULL
     );
-    -- A turn is a document that was given to an annotator.
+    -- A turn is a document that was given to an annotator. One that settles a document belongs
+    -- to no annotator, and its answer overrules theirs.
     CREATE TABLE turns (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         document INTEGER NOT NULL REFERENCES documents,
-        annotator TEXT NOT NULL,
-        drawn TEXT NOT NULL,                -- random, active, overlap or imported.
+        annotator TEXT NOT NULL,            -- Empty where the turn settles.
+        -- random, active, sample, search, known, imported, overlap or settled.
+        drawn TEXT NOT NULL,
         scored INTEGER NOT NULL DEFAULT 0,  -- Whether it counts towards the accuracy estimate.
         shared INTEGER NOT NULL DEFAULT 0,  -- Whether the other annotators get it too.
         predicted TEXT,                     -- JSON: the model's labels, from before any answer.
@@ -52,12 +63,23 @@ _SCHEMA = f"""
         highlights TEXT NOT NULL,  -- JSON
         suggestion TEXT NOT NULL,  -- none, shown, accepted or edited.
         seconds REAL,
-        saved TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+        saved TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+        settler TEXT               -- Who gave it, where the turn settles.
     );
-    CREATE VIEW standing AS
-        SELECT turns.*, coalesce(outcome, 'open') AS outcome,
-            labels, highlights, suggestion, seconds
-        FROM turns LEFT JOIN answers ON answers.number = revision
+    {STANDING}
+"""
+SETTLED = "SELECT document FROM standing WHERE drawn = 'settled' AND outcome = 'labelled'"
+# Conditions on `standing`: the answers that count, and those that annotators gave on their own.
+COUNTING = f"outcome = 'labelled' AND (drawn = 'settled' OR document NOT IN ({SETTLED}))"
+INDEPENDENT = "outcome = 'labelled' AND drawn != 'settled'"
+UNDEALT = "NOT EXISTS (SELECT 1 FROM turns WHERE document = documents.number)"
+# Lots are a random order, so any unbroken run of the lowest is a random sample of the pile.
+_IN_SAMPLE = f"""
+    lot <= (
+        SELECT max(lot) FROM turns JOIN documents ON documents.number = document
+        WHERE drawn IN ('random', 'sample')
+        AND lot <= (SELECT coalesce(min(lot), {2**63 - 1}) FROM documents WHERE {UNDEALT})
+    )
 """
 
 
@@ -73,7 +95,7 @@ def is_project(start: bytes) -> bool:
 def transaction(
     path: Path, write: bool = False, create: bool = False
 ) -> Iterator[sqlite3.Connection]:
-    """What the block wrote is in the file itself, and on the disk, when it ends.
+    """Open the project. What the block wrote is in the file, and on the disk, when it ends.
 
     A write-ahead log would keep answers in a second file, which a copy or a hash would miss.
     Without one, readers and writers wait for each other, so keep the block short.
@@ -113,27 +135,31 @@ def check_usable(path: Path) -> None:
 def _check_version(database: sqlite3.Connection, path: Path) -> None:
     if database.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION_ID):
         raise ProjectError(f"{path}: this is another program's database. Name a project file.")
-    if (version := database.execute("PRAGMA user_version").fetchone()[0]) != PROJECT_VERSION:
+    if not 1 <= (version := version_of(database)) <= PROJECT_VERSION:
         raise ProjectError(
             f"{path}: the project is of version {version}, and this marklearn reads "
             f"{PROJECT_VERSION}. Upgrade marklearn."
         )
 
 
+def version_of(database: sqlite3.Connection) -> int:
+    return database.execute("PRAGMA user_version").fetchone()[0]
+
+
 def settings_of(database: sqlite3.Connection) -> dict[str, Any]:
-    """Empty only while the project is being made."""
+    """Return the settings, which are empty only while the project is being made."""
     stored = {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
     if stored and (missing := _SETTINGS - stored.keys()):
         raise sqlite3.DatabaseError(f'the setting "{min(missing)}" is missing')
     return stored
 
 
-def answered_records(path: Path) -> list[Located]:
-    """One record for each document and annotator who labelled it."""
-    query = """
+def answered_records(path: Path, condition: str = COUNTING) -> list[Located]:
+    """Return one record for each document and annotator, or the one that settles a document."""
+    query = f"""
         SELECT standing.*, id, fields, text FROM standing
         JOIN documents ON documents.number = document
-        WHERE outcome = 'labelled' ORDER BY standing.number
+        WHERE {condition} ORDER BY standing.number
     """
     with transaction(path) as database:
         multi_label = settings_of(database).get("multi_label", False)
@@ -143,8 +169,27 @@ def answered_records(path: Path) -> list[Located]:
         ]
 
 
+def random_sample(path: Path) -> list[Located]:
+    """Return the answers that are a uniform random sample of the project's pile.
+
+    It holds whatever active selection, searches or imports have taken out of the pile.
+    """
+    return answered_records(path, f"{COUNTING} AND {_IN_SAMPLE}")
+
+
+def skipped_in_sample(path: Path) -> int:
+    """Count the documents that `random_sample` lacks because annotators skipped them."""
+    query = f"""
+        SELECT count(DISTINCT document) FROM standing JOIN documents ON documents.number = document
+        WHERE outcome = 'skipped' AND {_IN_SAMPLE}
+        AND document NOT IN (SELECT document FROM standing WHERE outcome = 'labelled')
+    """
+    with transaction(path) as database:
+        return database.execute(query).fetchone()[0]
+
+
 def pile_records(path: Path) -> Iterator[Located]:
-    """Every document, without answers."""
+    """Yield every document, without answers."""
     query = "SELECT * FROM documents WHERE number > ? ORDER BY number LIMIT ?"
     last = 0
     while True:
@@ -168,6 +213,8 @@ def _answered(row: sqlite3.Row, multi_label: bool) -> dict[str, Any]:
         "rationales": json.loads(row["highlights"]),
         **{name: row[name] for name in ("annotator", "suggestion", "seconds", "drawn")},
     }
+    if row["drawn"] == "settled":
+        ours["annotator"] = row["settler"]
     return with_extras(ours, given)
 
 
@@ -176,7 +223,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Located]:
-    """The answers, or for predicting the whole pile."""
+    """Yield the answers, or for predicting the whole pile."""
     if source.options.only_text:
         return pile_records(source.path)
     if not (records := answered_records(source.path)):
