@@ -1,14 +1,17 @@
 """What `check` says of the records, columns, keys and files that a reading did not use."""
 
+import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from marklearn.cli.views import listing
 from marklearn.corpus.account import Account
 from marklearn.corpus.readers import ReadOptions
 from marklearn.corpus.readers.citations import RIS_KEY
 from marklearn.corpus.readers.parsing import cells, columns
+from marklearn.corpus.readers.parsing.highlights import bracketed
 from marklearn.corpus.readers.parsing.joining import cell_text
 from marklearn.corpus.readers.parsing.shapes import holds_spans
 from marklearn.corpus.record import Document
@@ -18,6 +21,7 @@ from marklearn.terminal import counted, one_line, table
 _RECORDS_SAMPLED, _MOST_CLASSES, _FILES_LISTED = 200, 20, 20
 # The mean number of words from which a column holds prose.
 _PROSE = 8
+_DECISION = re.compile("label|includ|exclu|decision|relevan|screen|evidence", re.IGNORECASE)
 
 
 def describe(records: Sequence[Document], options: ReadOptions, account: Account) -> str:
@@ -32,8 +36,12 @@ def describe(records: Sequence[Document], options: ReadOptions, account: Account
 
 
 def _left_out(account: Account) -> str:
-    counts = ", ".join(f"{count:,} {reason}" for reason, count in account.counts().items())
-    return counts and f"Left out of {counted(account.read, 'record')}: {counts}."
+    if not (counts := account.counts()):
+        return ""
+    title = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+    title = f"Left out of {counted(account.read, 'record')}: {title}."
+    rows = [[each.origin, each.detail[:100] or each.reason] for each in account.left_out]
+    return listing(title, ["Record", "Why"], rows)
 
 
 def _highlight_labels(records: Sequence[Document]) -> str:
@@ -51,13 +59,17 @@ def _keys(records: Sequence[Document], options: ReadOptions) -> str:
     values: dict[str, list[tuple[Document, Any]]] = defaultdict(list)
     for record in records:
         # The fields of citations and the headers of mail are no columns that a flag could name.
-        for key, value in {} if {RIS_KEY, "from"} & set(record.extra) else record.extra.items():
+        if RIS_KEY in record.extra or "message-id" in record.extra:
+            continue
+        for key, value in record.extra.items():
             if len(filled := values[key]) < _RECORDS_SAMPLED and value not in (None, "", []):
                 filled.append((record, value))
     joined = set(map(columns.plain, options.text_columns))
     has = Counter(role for it in records for role in ("labels", "rationales") if getattr(it, role))
+    # A database exports dozens of columns, and none of them is a label or a rationale.
+    is_export = bool(columns.first_named(columns.DOIS, values))
     flags = {
-        key: _flag(key, filled, has)
+        key: "" if is_export and not _DECISION.search(key) else _flag(key, filled, has)
         for key, filled in values.items()
         if columns.plain(key) not in joined and not _is_title(filled)
     }
@@ -73,9 +85,11 @@ def _keys(records: Sequence[Document], options: ReadOptions) -> str:
 
 
 def _is_title(filled: list[tuple[Document, Any]]) -> bool:
-    titles = [(it.text[: it.title_end], cell_text(value)) for it, value in filled]
+    """Tell whether a column was joined to the text. It passes through as well."""
     return bool(filled) and all(
-        title and title in value.replace("[[", "").replace("]]", "") for title, value in titles
+        record.title_end and record.text.startswith(bracketed(cell_text(value))["text"])
+        for record, value in filled
+        if cell_text(value).strip()
     )
 
 

@@ -76,7 +76,7 @@ def doubts(documents: Sequence[Document], encoder: str | None, device: str) -> s
     title = (
         f"\nA model that had not seen them disagrees with {len(found):,} of {len(judged):,} labels."
     )
-    return _listing(title, ["Document", "Label", "Its probability", "Predicted", "Text"], rows)
+    return listing(title, ["Document", "Label", "Its probability", "Predicted", "Text"], rows)
 
 
 def _classes(documents: Sequence[Document], multi_label: bool) -> list[str]:
@@ -126,10 +126,10 @@ def _duplicates(documents: Sequence[Document]) -> str:
         for group in groups
     ]
     title = f"Duplicates: {counted(len(groups), 'text')} with more than one id."
-    return _listing(title if groups else "No duplicates.", ["Documents", "Copies", "Text"], rows)
+    return listing(title if groups else "No duplicates.", ["Documents", "Copies", "Text"], rows)
 
 
-def _listing(title: str, columns: list[str], rows: Sequence[Sequence[object]]) -> str:
+def listing(title: str, columns: list[str], rows: Sequence[Sequence[object]]) -> str:
     more = f"\n… and {len(rows) - _LISTED:,} more." if len(rows) > _LISTED else ""
     return f"{title}\n{table(columns, rows[:_LISTED])}{more}" if rows else title
 

@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from statistics import NormalDist, fmean
 from typing import Any, get_args
 
 from marklearn.corpus.merge import Strategy, group_versions, merge
-from marklearn.corpus.record import SPLITS, Document
+from marklearn.corpus.record import SPLITS, Document, Span
 from marklearn.corpus.words import words, words_under
 
 _UNNAMED = "(unnamed)"
@@ -69,13 +70,16 @@ def agreement(records: Iterable[Document]) -> list[Agreement]:
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for versions in group_versions(records):
         all_words = words(versions[0].text)
+        # With several labels, marking a word for one label is no agreement with another.
+        has_sets = any(len(version.labels) > 1 for version in versions)
         marks = [
-            [set(words_under(span, all_words)) for span in version.rationales]
+            [_marks(span, version, all_words, has_sets) for span in version.rationales]
             for version in versions
         ]
         for version, own in zip(versions, marks, strict=True):
             tally = tallies[version.annotator or _UNNAMED]
-            tally.update(documents=1, rationales=len(own), words=len(set().union(*own)))
+            marked = {word for mark in own for _, word in mark}
+            tally.update(documents=1, rationales=len(own), words=len(marked))
             if len(versions) > 1:
                 theirs = set().union(*(mark for each in marks if each is not own for mark in each))
                 tally.update(
@@ -99,6 +103,13 @@ def agreement(records: Iterable[Document]) -> list[Agreement]:
         )
         for name, tally in sorted(tallies.items())
     ]
+
+
+def _marks(
+    span: Span, version: Document, all_words: Sequence[Span], by_label: bool
+) -> set[tuple[object, int]]:
+    labels = version.labels if span.label is None else (span.label,)
+    return set(product((by_label and labels) or [None], words_under(span, all_words)))
 
 
 def _share(part: int, whole: int) -> float | None:

@@ -20,7 +20,7 @@ _WORD = regex.compile(rf"{_SIGN}|{_LETTER}+(?:['’]{_LETTER}+)*", regex.VERSION
 _LOOKALIKES = str.maketrans("‘’“”–—", "''\"\"--")
 _CLUSTER = regex.compile(r"\s+|\X")
 _INSIDE_A_WORD = regex.compile(r"(?<=\w)\w")
-_LONGEST_RETYPED = 2_000
+_GAPS = regex.compile("[ ‐-]")
 _WORDS_SEARCHED_FOR_A_HINT = 5_000
 
 
@@ -50,25 +50,20 @@ def occurrences(text: str, phrase: str) -> list[Span]:
     if found := _whole_words(text, exact):
         return found
     loose = _loosely(text, phrase)
-    return _whole_words(text, loose) or exact or loose or _by_words(text, phrase)
+    return _whole_words(text, loose) or exact or loose or _retyped(text, phrase)
 
 
-def _by_words(text: str, phrase: str) -> list[Span]:
+def _retyped(text: str, phrase: str) -> list[Span]:
     """Find a phrase that was retyped with other hyphens, or with closing punctuation."""
-    parts = regex.split(r"[\s\p{Pd}]+", phrase.rstrip(".,;:!?… "))
-    if len(phrase) > _LONGEST_RETYPED or not any(parts):
-        return []
+    wanted = _GAPS.sub("", _folded(phrase.rstrip(".,;:!?… "))[0])
     folded, offsets = _folded(text)
-    pattern = r"[\s\p{Pd}]{0,3}".join(regex.escape(_fold(part)) for part in parts if part)
-    if _fold(max(parts, key=len)) not in folded:
+    if not wanted or wanted not in (squeezed := _GAPS.sub("", folded)):
         return []
-    pairs = ((offsets[it.start()], offsets[it.end()]) for it in regex.finditer(pattern, folded))
+    kept = [at for at, character in enumerate(folded) if character not in " -‐"]
+    ends = ((kept[at], kept[at + len(wanted) - 1] + 1) for at in _starts(squeezed, wanted))
+    pairs = ((offsets[start], offsets[end]) for start, end in ends)
     spans = [Span(start, end) for start, end in pairs if start is not None and end is not None]
     return _whole_words(text, spans)
-
-
-def _fold(word: str) -> str:
-    return unicodedata.normalize("NFKD", word).casefold().translate(_LOOKALIKES)
 
 
 def cuts_a_word(text: str, offset: int) -> bool:
@@ -92,7 +87,7 @@ def _loosely(text: str, phrase: str) -> list[Span]:
     return [Span(start, end) for start, end in pairs if start is not None and end is not None]
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _folded(text: str) -> tuple[str, list[int | None]]:
     """Fold case, spacing, quote styles and accents, and map each offset back to the text."""
     parts: list[str] = []

@@ -1,6 +1,6 @@
 import pytest
 
-from marklearn.corpus.words import find_phrase
+from marklearn.corpus.words import find_phrase, words
 from marklearn.errors import InputError
 
 
@@ -43,3 +43,8 @@ def test_missing_phrase_names_the_closest_match():
 
 def test_very_long_phrase_is_found():
     assert len(find_phrase("Word " * 20_000, "word " * 20_000)) == 1
+
+
+def test_sign_with_a_variation_selector_is_one_word():
+    text = "a ⁉️ #️⃣"
+    assert [text[it.start : it.end] for it in words(text)] == text.split()

@@ -83,8 +83,10 @@ def _rows(source: Source, dialect: dict[str, Any]) -> Iterator[table.Row]:
         if number == 1:
             quotes_texts = bool(row) and all(_were_quoted(row, lines))
         elif quotes_texts and not cells.MISSING_IF_BARE.isdisjoint(row):
-            pairs = zip(row, _were_quoted(row, lines), strict=True)
-            row = ["" if it in cells.MISSING_IF_BARE and not quoted else it for it, quoted in pairs]
+            for at, is_quoted in enumerate(list(_were_quoted(row, lines))):
+                if row[at] in cells.MISSING_IF_BARE and not is_quoted:
+                    source.note("bare", f"a bare {row[at]} among quoted cells is read as empty.")
+                    row[at] = ""
         if len(lines) > 1 and _look_like_rows(lines, dialect["delimiter"], len(row)):
             source.note(
                 f"quote {number}",

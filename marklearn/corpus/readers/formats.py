@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from marklearn.corpus.readers import delimited, docx, html, jsonl, mail, project, text, xlsx
 from marklearn.corpus.readers.citations import tagged
-from marklearn.corpus.readers.parsing.joining import joining
+from marklearn.corpus.readers.parsing.joining import with_column_flags
 from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.readers.tools import argilla, brat, doccano, eraser, label_studio, prodigy
@@ -34,10 +34,10 @@ FORMATS: Mapping[str, Format] = {
     "medline": Format(tagged.is_medline, tagged.read),
     "ris": Format(tagged.is_ris, tagged.read),
     "eraser": Format(eraser.recognises, eraser.read),
-    "label-studio": Format(label_studio.recognises, joining(label_studio.read)),
-    "argilla": Format(argilla.recognises, joining(argilla.read)),
-    "prodigy": Format(prodigy.recognises, joining(prodigy.read)),
-    "doccano": Format(doccano.recognises, joining(doccano.read)),
+    "label-studio": Format(label_studio.recognises, with_column_flags(label_studio.read)),
+    "argilla": Format(argilla.recognises, with_column_flags(argilla.read)),
+    "prodigy": Format(prodigy.recognises, with_column_flags(prodigy.read)),
+    "doccano": Format(doccano.recognises, with_column_flags(doccano.read)),
     "jsonl": Format(jsonl.recognises, jsonl.read),
     "brat": Format(brat.recognises, brat.read, one_document=True),
     "html": Format(html.recognises, html.read, one_document=True),

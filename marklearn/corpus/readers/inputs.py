@@ -183,15 +183,15 @@ class File:
         self.source.leave_out(origin, UNREADABLE, cause)
         # Among predictions it gets a row all the same, so that nobody overlooks it.
         if self.source.options.only_text:
-            record = self.fields | {"text": "", mail.UNREADABLE: cause}
+            record = self.fields | {"text": "", UNREADABLE: cause}
             yield Item(origin, record, Original(self.name, None))
 
     def _mail_part(self, origin: str, record: Record) -> Iterator[Item]:
         inner, source = record["id"] and f"/{record['id']}", self.source
         fields = self.fields | without(record, mail.ATTACHMENT) | {"id": self.fields["id"] + inner}
         part = File(source, fields, is_document=True, name=self.name + inner)
-        if mail.UNREADABLE in record:
-            yield from part._unreadable(origin, record[mail.UNREADABLE])
+        if UNREADABLE in record:
+            yield from part._unreadable(origin, record[UNREADABLE])
         elif mail.ATTACHMENT not in record:
             yield Item(origin, fields, Original(part.name, None))
         elif Path(origin).suffix.lower() in (*_TEXT_SUFFIXES, ".docx", ".pdf"):

@@ -31,6 +31,7 @@ def read(source: Source) -> Iterator[Located]:
         keys = {role: columns.named(role, names, source.options) for role in roles}
     if texts:
         keys["text"] = columns.main_column(texts)
+    is_joined = len(texts) > 1 or (texts and not source.options.text_columns)
     # Among records that have a text, one without is an empty document to `predict`.
     may_lack_text = source.options.only_text and any(map(_has_text, source.sample))
 
@@ -49,7 +50,7 @@ def read(source: Source) -> Iterator[Located]:
             record["text"] = cells.as_text(record["text"], source)
         if "rationales" in record and not source.options.only_text:
             record["rationales"] = cells.as_rationales(record["rationales"], source)
-        return [join_keys(record, texts, keys["text"] or "") if len(texts) > 1 else record]
+        return [join_keys(record, texts, keys["text"] or "") if is_joined else record]
 
     return source.each(convert)
 
@@ -59,7 +60,7 @@ def _has_text(record: Record) -> bool:
 
 
 def _with_cats(record: Record) -> Record:
-    labels = cells.as_label(record["cats"])
+    labels = cells.flagged(record["cats"])
     if columns.first_named(["label"], record) or not isinstance(labels, list):
         return record
     # With one category, a 0 names the other class.

@@ -18,6 +18,7 @@ from pathlib import PurePosixPath
 from typing import Any, cast
 
 from marklearn.corpus import limits
+from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers import html
 from marklearn.corpus.readers.parsing.highlights import bracketed
 from marklearn.corpus.readers.parsing.joining import join_parts
@@ -25,13 +26,14 @@ from marklearn.corpus.readers.parsing.shapes import Located, Record
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.errors import InputError
 
-# The keys of a record that stands for an attachment, and of one that could not be read.
-ATTACHMENT, UNREADABLE = "attachment", "unreadable"
+# The key of an attachment's bytes. A part that cannot be read has its cause under UNREADABLE.
+ATTACHMENT = "attachment"
 _HEADERS = ("subject", "from", "to", "cc", "date", "message-id")
 # Bodies have lines that begin with "From " too, so the date must follow.
 _SEPARATOR = re.compile(rb"From \S+ .{0,40}\d:\d\d.{0,20}\d{4}")
 _HEADER_BLOCK = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++")
 _LOCKED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+_SUPERSETS = {"gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
 # The standard library takes quadratic time over a header.
 _HEADER_CHARACTERS = 10_000
 
@@ -138,7 +140,9 @@ def _records(message: EmailMessage, origin: str, id: str) -> Iterator[Located]:
             name = name.with_stem(f"{name.stem} ({names[name.name]})")
         place, inner_id = f"{origin}/{name}", f"{id}/{name}".lstrip("/")
         if not part.is_multipart() and name.suffix.lower() != ".eml":
-            yield place, {"id": inner_id, ATTACHMENT: _payload(part)} | headers
+            is_text = part.get_content_maintype() == "text" and part.get_content_charset()
+            content = _text(part).encode("utf-8-sig") if is_text else _payload(part)
+            yield place, {"id": inner_id, ATTACHMENT: content} | headers
             continue
         try:
             inner = part.get_payload(0) if part.is_multipart() else _reparsed(part)
@@ -177,13 +181,15 @@ def _payload(part: Message) -> bytes:
 
 
 def _text(part: Message) -> str:
-    """Decode a body. Mail programs write Windows-1252 under the names of its subsets."""
-    declared, data = part.get_content_charset("utf-8"), _payload(part)
-    declared = "utf-8" if declared in ("us-ascii", "iso-8859-1") else declared
+    """Decode a text. Under the names of its subsets, programs write Windows-1252 or UTF-8."""
+    declared, data = part.get_content_charset("us-ascii"), _payload(part)
     text = data.decode("cp1252", errors="replace")
     with suppress(LookupError, ValueError):
-        text = data.decode(declared, errors="strict" if declared == "utf-8" else "replace")
-    return re.sub(r"\r\n?", "\n", text)
+        if declared in ("us-ascii", "iso-8859-1"):
+            text = data.decode()
+        else:
+            text = data.decode(_SUPERSETS.get(declared, declared), errors="replace")
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
 def _file_name(part: Message) -> PurePosixPath:

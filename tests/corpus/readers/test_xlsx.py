@@ -56,3 +56,12 @@ def test_wrong_stated_size_loses_no_rows(workbook, write, seen):
 def test_damaged_workbook_is_refused(workbook, write, refusal):
     assert "damaged" in refusal(write("b.xlsx", workbook(S=ROWS).read_bytes()[:-40]))
     assert "cannot be read" in refusal(write("c.xlsx", {"xl/workbook.xml": "<"}))
+
+
+def test_merged_label_cell_labels_all_of_its_rows(tmp_path, read):
+    book = openpyxl.Workbook()
+    for row in [["text", "label"], ["a", "x"], ["b"], [], ["c"], ["d"]]:
+        book.active.append(row)
+    book.active.merge_cells("B2:B5")
+    book.save(tmp_path / "a.xlsx")
+    assert [it.label for it in read(tmp_path / "a.xlsx")] == ["x", "x", "x", None]

@@ -52,8 +52,11 @@ def find_duplicates(documents: Iterable[tuple[Document, int]], answers: bool) ->
     groups: list[list[_Citation]] = []
     by_doi: dict[str, list[_Citation]] = {}
     by_title: dict[str, list[list[_Citation]]] = defaultdict(list)
-    for number, (document, position) in enumerate(documents):
-        citation = _citation(document, number, position, answers)
+    citations = [
+        _citation(each, n, position, answers) for n, (each, position) in enumerate(documents)
+    ]
+    # Those with a DOI first, so that one without can match any spelling of their title.
+    for citation in sorted(citations, key=lambda each: not each.doi):
         alike = by_title[citation.title][-_MOST_COMPARED:] if citation.title else []
         fitting = (it for it in alike if not any(map(citation.contradicts, it[:_MOST_COMPARED])))
         if (group := by_doi.get(citation.doi) or next(fitting, None)) is None:
@@ -65,7 +68,7 @@ def find_duplicates(documents: Iterable[tuple[Document, int]], answers: bool) ->
             by_title[citation.title].append(group)
     duplicates: dict[int, str] = {}
     for group in groups:
-        kept = max(group, key=lambda each: (bool(each.labels), each.has_abstract))
+        kept = max(group, key=lambda each: (bool(each.labels), each.has_abstract, -each.number))
         others = (each for each in group if each is not kept and not each.adds_to(kept))
         duplicates |= {each.number: kept.origin for each in others}
     return duplicates

@@ -65,10 +65,12 @@ def as_list(cell: str) -> list[Any] | None:
 
 def as_label(value: Any) -> Any:
     """Return the list that a value writes, in whichever notation, or else the value itself."""
-    if isinstance(value, dict) and value and all(each in (0, 1) for each in value.values()):
-        return [name for name, flag in value.items() if flag]
     if not isinstance(value, str):
         return value
+    if is_missing(value):
+        return None
+    if re.fullmatch(r"[01](?:[,; ] ?[01]){2,}", value):
+        value = f"[{value}]".replace(";", ",")
     listed = as_list(value.strip())
     if listed is not None and all(isinstance(each, str | int | float) for each in listed):
         return listed
@@ -78,6 +80,13 @@ def as_label(value: Any) -> Any:
     if re.fullmatch(r"(?:[\s,]*+\d{1,9}+(?:\.0*+)?+)++[\s,]*", inside):
         return [int(number) for number in re.findall(r"(\d+)(?:\.0*)?", inside)]
     return ["".join(item).strip() for item in _ITEM.findall(inside)]
+
+
+def flagged(value: Any) -> Any:
+    """Return the classes that an object such as {"a": 1, "b": 0} flags. Other values stay."""
+    if isinstance(value, dict) and value and all(each in (0, 1) for each in value.values()):
+        return [name for name, flag in value.items() if flag]
+    return value
 
 
 def cell_rationales(cell: str, text: str) -> list[Any]:
@@ -212,7 +221,7 @@ def _classes(label: Any, width: int, source: Source) -> Any:
             f'"{label}" is read as a class. If it means "not labelled", '
             f"pass --missing-label={label}.",
         )
-    return label
+    return flagged(label)
 
 
 def _from_highlights(record: Record) -> Record:

@@ -50,16 +50,15 @@ def main_column(names: Sequence[str]) -> str:
     return first_named(["text"], names) or (usual or names)[-1]
 
 
-def is_off(role: str, names: Collection[str], options: ReadOptions) -> bool:
-    """Tell whether the role's flag says "none", and no column has that name."""
-    given = flag(role, options)
-    return role != "text" and given is not None and given.lower() in {"none", ""} - set(names)
+def is_off(role: str, options: ReadOptions) -> bool:
+    """Tell whether the role's flag says that no column has it."""
+    return role != "text" and flag(role, options) in ("none", "None", "")
 
 
 def named(role: str, names: Collection[str], options: ReadOptions) -> str | None:
     """Return the name that the role's flag asks for, if the flag is given."""
     given = flag(role, options)
-    return None if given is None or is_off(role, names, options) else find(role, given, names)
+    return None if given is None or is_off(role, options) else find(role, given, names)
 
 
 def find(role: str, given: str, names: Collection[str]) -> str:
@@ -71,7 +70,7 @@ def find(role: str, given: str, names: Collection[str]) -> str:
 
 
 def candidates(role: str, names: Collection[str], options: ReadOptions) -> list[str]:
-    if is_off(role, names, options):
+    if is_off(role, options):
         return []
     if (given := named(role, names, options)) is not None:
         return [given]
@@ -126,7 +125,7 @@ def ambiguity(role: str, found: Collection[str]) -> str:
 
 def choose(role: str, names: Collection[str], options: ReadOptions) -> str | None:
     """Pick among names that are all fit for the role, such as a task's questions."""
-    if is_off(role, names, options):
+    if is_off(role, options):
         return None
     return only(role, candidates(role, names, options) or names)
 

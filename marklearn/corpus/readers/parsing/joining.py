@@ -8,6 +8,7 @@ from marklearn.corpus.readers.parsing import columns
 from marklearn.corpus.readers.parsing.shapes import Located, Record
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.schema import whole
+from marklearn.errors import error_context
 
 Reader = Callable[[Source], Iterator[Located]]
 _GAP = "\n\n"
@@ -58,23 +59,24 @@ def join_keys(record: Record, names: Sequence[str], main: str) -> Record:
     return record | join_columns(parts, main)
 
 
-def joining(read: Reader) -> Reader:
-    """Give a tool's reader, which reads one text field, the others that --text-column names."""
+def with_column_flags(read: Reader) -> Reader:
+    """Let a tool's reader, which reads one text field, join others and switch highlights off."""
 
-    def read_joined(source: Source) -> Iterator[Located]:
+    def read_flagged(source: Source) -> Iterator[Located]:
         names = source.options.text_columns
-        if len(names) < 2:
-            yield from read(source)
-            return
-        main, unseen = columns.main_column(names), None
+        off: Record = {"rationales": []} if columns.is_off("rationales", source.options) else {}
+        keys: Record = {}
         for origin, record in read(source):
-            keys = [*record, main]
-            unseen = [it for it in (names if unseen is None else unseen) if not _among(it, keys)]
-            yield origin, join_keys(record, names, main)
-        for name in unseen or ():
-            columns.find("text", name, keys)
+            record |= off
+            if len(names) > 1:
+                keys |= dict.fromkeys([*record, main := columns.main_column(names)])
+                record = join_keys(record, names, main)
+            yield origin, record
+        with error_context(source.path):
+            for name in names if keys else ():
+                columns.find("text", name, keys)
 
-    return read_joined
+    return read_flagged
 
 
 def cell_text(value: Any) -> str:
@@ -82,10 +84,6 @@ def cell_text(value: Any) -> str:
     if isinstance(value, list):
         return "; ".join(map(str, value))
     return "" if value is None or value != value else str(value)
-
-
-def _among(name: str, keys: Sequence[str]) -> bool:
-    return columns.plain(name) in map(columns.plain, keys)
 
 
 def _listed(part: Record) -> list[Any]:

@@ -57,6 +57,11 @@ class ReadOptions:
     # and projects that were made when only one column was read.
     join_title: bool = True
 
+    def __post_init__(self) -> None:
+        # Jobs keep a digest of their options, in which one column has always been a string.
+        if len(self.text_columns) == 1:
+            object.__setattr__(self, "text_column", self.text_columns[0])
+
     @property
     def text_columns(self) -> tuple[str, ...]:
         return _several(self.text_column)

@@ -120,9 +120,7 @@ def records(open_table: Callable[[], Table], ragged: bool = False) -> Iterator[L
     is_guess = columns.plain(roles.get("id", "id")) != "id" and not source.options.id_column
     if is_guess and not source.options.only_text and _ids_repeat(open_table(), roles, ragged):
         source.note("id", f'"{roles.pop("id")}" repeats with other texts, so it is not the id.')
-    switched_off = [
-        role for role in columns.SYNONYMS if columns.is_off(role, names, source.options)
-    ]
+    switched_off = [role for role in columns.SYNONYMS if columns.is_off(role, source.options)]
     is_our_output = {"confidence", "reason"} < set(table.names) and not ragged
     is_our_output &= any(name.startswith("probability_") for name in table.names)
     # To predict, all columns pass through but the text and those named "id" or "label".
@@ -183,5 +181,5 @@ def _highlighted(texts: dict[str, str], main: str, cell: str, source: Source) ->
     parts = {name: {"text": text} if listed else bracketed(text) for name, text in texts.items()}
     if listed:
         parts[main] |= {"rationales": cells.as_rationales(listed, source)}
-    is_plain = len(parts) == 1 and not columns.is_title(main)
+    is_plain = len(parts) == 1 and (source.options.text_columns or not columns.is_title(main))
     return parts[main] if is_plain else join_columns(parts, main)

@@ -53,7 +53,7 @@ def _read_flat(source: Source) -> Iterator[Located]:
         id_key = columns.named("id", plain, source.options) or "id"
         if only_this := columns.named("rationales", names, source.options):
             highlighters = {only_this}
-        elif columns.is_off("rationales", names, source.options):
+        elif columns.is_off("rationales", source.options):
             highlighters = set()
         text_key = columns.only("text", columns.candidates("text", plain, source.options))
         if text_key is None:
@@ -85,7 +85,8 @@ def _read_flat(source: Source) -> Iterator[Located]:
 
 def _text(data: Record, key: str, source: Source) -> str:
     text = member(data, key, str)
-    if cells.is_address(text) and "/" in text and source.options.texts is None:
+    is_absolute = text.startswith("/") or "://" in text[:15]
+    if is_absolute and cells.is_address(text) and source.options.texts is None:
         raise InputError(
             "the export holds the address of a file, and not its text. "
             "Name the folder of the text files with --texts."

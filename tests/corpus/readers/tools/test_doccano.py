@@ -37,3 +37,12 @@ def test_part_of_a_word_is_counted_as_doccano_counts(write, seen):
 def test_span_past_the_end_is_named_with_its_line(write, refusal):
     message = refusal(write("a.jsonl", [{"text": TEXT, "label": [[11, 99, "Why"]]}]))
     assert message.startswith("a.jsonl, line 1: the highlight from 11 to 99 does not fit")
+
+
+def test_old_export_has_a_record_for_each_user(write, read):
+    items = [{"label": 5, "start_offset": 2, "end_offset": 6, "user": 1}, {"label": 6, "user": 2}]
+    record = {"id": 1, "text": "I paid", "annotations": items, "annotation_approver": None}
+    found = [
+        (it.annotator, it.label, len(it.rationales)) for it in read(write("a.jsonl", [record]))
+    ]
+    assert found == [("1", None, 1), ("2", 6, 0)]

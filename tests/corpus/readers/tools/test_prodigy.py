@@ -34,3 +34,14 @@ def test_named_sessions_are_annotators(write, read):
         (97, "set-b"),
         (97, None),
     ]
+
+
+def test_one_persons_sessions_in_two_datasets_are_joined(write, read):
+    tasks = [task("paid", accept=[it], _annotator_id=f"my-classes-{it}") for it in ("jo", "al")]
+    tasks.append(
+        task("paid", spans=[{"start": 0, "end": 4}], _annotator_id="my-spans-al", _task_hash=1)
+    )
+    assert [(it.label, len(it.rationales)) for it in read(write("a.jsonl", tasks))] == [
+        ("jo", 0),
+        ("al", 1),
+    ]

@@ -1,0 +1,125 @@
+import base64
+from email.message import EmailMessage
+from pathlib import Path
+
+import pytest
+
+from marklearn.corpus import limits
+from marklearn.corpus.account import Account
+from marklearn.corpus.readers import read_documents
+
+SEPARATOR = b"From a@example.com Mon Mar  3 09:30:00 2025\n"
+
+
+def message(subject="Hi", body="Hello.", **attachments):
+    mail = EmailMessage()
+    mail["Subject"], mail["From"] = subject, "a@example.com"
+    mail.set_content(body, cte="base64")
+    for name, content in attachments.items():
+        kind = () if isinstance(content, EmailMessage) else ("application", "octet-stream")
+        mail.add_attachment(content, *kind, filename=name.replace("_", "."))
+    return mail
+
+
+def test_messages_and_attachments_take_ids_labels_and_highlights(examples, read, seen):
+    assert [it.id for it in read(examples / "mail")] == [
+        "t1",
+        "t1/letter.docx",
+        "march/1",
+        "march/2",
+    ]
+    assert [each[1:] for each in seen(examples / "mail")] == [
+        ("billing", ["charged twice"]),
+        ("billing", ["invoice shows the wrong amount"]),
+        ("technical", ["crashes when I open a photo"]),
+        ("technical", ["Sync stops at 99%", "error 502"]),
+    ]
+
+
+def test_subject_and_body_are_decoded(write, read):
+    [it] = read(write("a.eml", message("Reçu 🙂", "Payé deux fois.").as_bytes()))
+    assert (it.text, it.title_end) == ("Reçu 🙂\n\nPayé deux fois.", 6)
+    assert it.extra["from"] == "a@example.com"
+
+
+@pytest.mark.parametrize(
+    ("charset", "encoding"),
+    [("iso-8859-1", "cp1252"), ("us-ascii", "utf-8"), ("x-odd", "cp1252"), ("utf-16", "utf-16")],
+)
+def test_body_is_read_whatever_its_charset_is_called(charset, encoding, write, read):
+    head = (
+        f"Content-Type: text/plain; charset={charset}\r\nContent-Transfer-Encoding: base64\r\n\r\n"
+    )
+    body = base64.b64encode("“Café”\r\nnow".encode(encoding))
+    assert read(write("a.eml", head.encode() + body))[0].text == "“Café”\nnow"
+
+
+def test_plain_part_is_preferred_and_bold_is_no_highlight(write, seen):
+    both, only_html = message(body="Plain words."), EmailMessage()
+    both.add_alternative("<p><b>Rich</b> words.</p>", subtype="html")
+    only_html.set_content("<style>p {}</style><p><b>Rich &amp; open.", subtype="html")
+    paths = write("a.eml", both.as_bytes()), write("b.eml", only_html.as_bytes())
+    assert seen(*paths) == [("Hi\n\nPlain words.", None, []), ("Rich & open.", None, [])]
+
+
+def test_forwarded_messages_and_namesakes_are_documents_too(write, read):
+    mail = message(a_eml=message("Inner", b_txt=b"Deep."), c_eml=message("Third").as_bytes())
+    for text in (b"One.", b"Two."):
+        mail.add_attachment(text, "text", "plain", filename="../../x.txt")
+    found = read(write("m.eml", mail.as_bytes()), only_text=True)
+    assert {it.original.name: it.text for it in found} == {
+        "m.eml": "Hi\n\nHello.",
+        "m.eml/a.eml": "Inner\n\nHello.",
+        "m.eml/a.eml/b.txt": "Deep.",
+        "m.eml/c.eml": "Third\n\nHello.",
+        "m.eml/x.txt": "One.",
+        "m.eml/x (2).txt": "Two.",
+    }
+    assert found[-1].original.content == b"Two."
+
+
+def test_attachments_that_are_not_read_are_named_and_hold_up_nothing(write, capsys):
+    mail = message(a_docx=b"PK\x03\x04 broken", b_png=b"\x89PNG", c_txt=b"Fine.")
+    found = read_documents([write("m.eml", mail.as_bytes())], account=(account := Account()))
+    assert [it.id for it in found] == ["m", "m/c.txt"]
+    assert (account.read, list(account.other_files)) == (3, ["m.eml/b.png"])
+    assert "m.eml/a.docx: the file is damaged" in capsys.readouterr().err
+
+
+def test_mbox_is_cut_only_at_separators_and_a_locked_message_is_counted(write, read, capsys):
+    bodies = [
+        b"Subject: A\n\nFrom now on, yes.\n>From me.\n\n",
+        b"Subject: B\nContent-Type: application/pkcs7-mime\n\nAAAA\n\n",
+        b"Subject: C\n\nLast.\n",
+    ]
+    path = write("Apple.mbox/mbox", b"".join(SEPARATOR + body for body in bodies))
+    assert [it.text for it in read(path.parent)] == [
+        "A\n\nFrom now on, yes.\nFrom me.",
+        "C\n\nLast.",
+    ]
+    assert "message 2: the message is encrypted" in capsys.readouterr().err
+
+
+def test_text_files_in_a_folder_keep_their_mail_headers(write, read):
+    write("d/1.txt", "MIME-Version: 1.0\nSubject: A\n\nHello.")
+    assert read(Path("d"))[0].text.startswith("MIME-Version")
+
+
+def nested(depth):
+    return b"".join(
+        b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n" % (n, n) for n in range(depth)
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [nested(5000), b"Content-Type: message/rfc822\n\n" * 5000, nested(1) + b"\nx\n--b0\n" * 50_000],
+    ids=["deep", "forwarded", "many parts"],
+)
+def test_message_past_a_limit_on_its_parts_is_refused(content, write, refusal):
+    assert "past the limit" in refusal(write("a.eml", content))
+
+
+def test_message_past_the_size_limit_is_refused(write, refusal, monkeypatch):
+    monkeypatch.setattr(limits, "MAIL_BYTES", 1000)
+    assert "limit of 1,000 bytes" in refusal(write("a.eml", message(body="a" * 2000).as_bytes()))
