@@ -25,12 +25,13 @@ class EncoderSpec:
 
     name: str
     revision: str | None = None
-    # Of the token vectors: their mean, the first, or the mean of static word vectors.
-    pooling: Literal["mean", "cls", "static"] = "mean"
+    # Of the token vectors: their mean, the first, the mean of static word vectors, or the modules
+    # that the model was published with. None means the model's own, whichever of these that is.
+    pooling: Literal["mean", "cls", "static", "published"] | None = "mean"
     max_tokens: int = 128
     # Put before each sentence. None means the one that the model was trained with.
     prefix: str | None = None
-    # int8 is a wish: an encoder that cannot run so says float32 in its own spec.
+    # An encoder that cannot run in int8 says float32 in its own spec.
     precision: Literal["float32", "int8"] = "float32"
 
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes.util import find_library
+from importlib.util import find_spec
 from pathlib import Path
 
 from marklearn.errors import InputError, MarklearnError
@@ -16,6 +17,14 @@ _GPU_NODES = ("/dev/nvidiactl", "/dev/nvmap", "/dev/kfd", "/dev/dxg")
 
 
 def pick_device(wanted: str) -> str:
+    """Return the device of a model that needs no torch. On a Mac it takes the GPU only if told."""
+    if wanted == "auto" and (sys.platform == "darwin" or find_spec("torch") is None):
+        return "cpu"
+    return torch_device(wanted)
+
+
+def torch_device(wanted: str) -> str:
+    """Return the device of a model that runs on torch."""
     if wanted == "cpu" or (wanted == "auto" and not _may_have_gpu()):
         return "cpu"
     import torch
@@ -33,6 +42,16 @@ def _may_have_gpu() -> bool:
     if sys.platform == "linux":
         return any(Path(node).exists() for node in _GPU_NODES)
     return sys.platform != "win32" or find_library("nvcuda") is not None
+
+
+def has_bfloat16(device: str) -> bool:
+    """Return whether the hardware multiplies in bfloat16. Emulating it is slower than float32."""
+    import torch
+
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # Processors with AMX have these instructions too.
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def cpu_threads() -> int:

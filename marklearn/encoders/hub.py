@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -22,13 +23,10 @@ from marklearn.terminal import note
 WAY_OUT = 'The "tfidf" encoder works offline: pass --encoder tfidf, or set encode.encoder to it.'
 _MODEL_SUFFIXES = (".json", ".safetensors", ".txt", ".model")
 WEIGHTS, TOKENIZER, WORD_VECTORS = "model.safetensors", "tokenizer.json", "word-vectors"
-_INDEX = "model.safetensors.index.json"
+E5_PREFIX = "query: "
+_CONFIG, _INDEX = "config.json", "model.safetensors.index.json"
 # The int8 path and auto both hold the input embeddings, which can be most of a model.
 _IN_USE: WeakValueDictionary[tuple["ModelFiles", str], np.ndarray] = WeakValueDictionary()
-
-
-class NoInputEmbeddingsError(InputError):
-    """The model is whole, and its design has no table of them that fits its tokenizer."""
 
 
 def pinned(spec: EncoderSpec) -> EncoderSpec:
@@ -42,20 +40,20 @@ def resolve_revision(name: str, revision: str | None) -> str:
     path = Path(name)
     if path.exists():
         file = vector_file(name)
-        found = (file_digest(file) if file else _folder_digest(path))[:40]
-        if revision not in (None, found):
+        found = [file_digest(file)[:40]] if file else _folder_digests(path)
+        if revision not in (None, *found):
             what = f"{file}: the word vectors" if file else f"{name}: the encoder's files"
             raise InputError(
                 f"{what} are not those of revision {revision}. "
                 "Restore them, or train again with the new ones."
             )
-        return found
+        return revision or found[0]
     if path.is_absolute() or name.startswith((".", "~")):
         raise InputError(f"{name}: there is no such encoder folder. {WAY_OUT}")
     try:
-        return _download(name, revision, ["config.json"], announce=True).parent.name
+        return _download(name, revision, [_CONFIG], announce=True).parent.name
     except Exception as error:
-        raise _download_failure(name, error) from error
+        raise _download_failure(name, revision, _CONFIG, error) from error
 
 
 def _download(name: str, revision: str | None, files: Sequence[str], announce: bool) -> Path:
@@ -75,29 +73,55 @@ def _download(name: str, revision: str | None, files: Sequence[str], announce: b
     raise absence
 
 
-def _download_failure(name: str, error: Exception) -> InputError:
+def _download_failure(name: str, revision: str | None, file: str, error: Exception) -> InputError:
+    from huggingface_hub import constants, try_to_load_from_cache
+    from huggingface_hub.errors import GatedRepoError
+
+    failed = f'the encoder "{name}" cannot be downloaded'
+    if isinstance(error, GatedRepoError):
+        return InputError(
+            f"{failed}: it is gated. Accept its terms on its Hugging Face page, and log in with "
+            f"`hf auth login` or HF_TOKEN. {WAY_OUT}"
+        )
     answer = getattr(error, "response", getattr(error.__cause__, "response", None))
-    failed = f'the encoder "{name}" cannot be downloaded: the Hugging Face Hub'
-    if isinstance(error, ValueError) or getattr(answer, "status_code", None) in (401, 403, 404):
-        return InputError(f"{failed} offers no such model or revision. Check the name. {WAY_OUT}")
-    return NetworkError(f"{failed} did not answer. Check the connection. {WAY_OUT}")
+    is_refused = getattr(answer, "status_code", None) in (401, 403, 404)
+    # The cache remembers each file that a model was found to lack.
+    if not isinstance(error, ValueError) and (
+        try_to_load_from_cache(name, file, revision=revision) or (is_refused and file != _CONFIG)
+    ):
+        return InputError(f"{failed}: the Hugging Face Hub has no {file} for it. {WAY_OUT}")
+    if isinstance(error, ValueError) or is_refused:
+        return InputError(
+            f"{failed}: the Hugging Face Hub offers no such model or revision. Check the name. "
+            f"{WAY_OUT}"
+        )
+    if constants.HF_HUB_OFFLINE:
+        return NetworkError(
+            f"{failed}: offline mode is on, and its {file} is not on this machine. Unset "
+            f"HF_HUB_OFFLINE and TRANSFORMERS_OFFLINE for one run. {WAY_OUT}"
+        )
+    return NetworkError(
+        f"{failed}: the Hugging Face Hub did not answer. Check the connection. {WAY_OUT}"
+    )
 
 
 @contextmanager
 def load_errors_explained(subject: str, kind: str = "encoder") -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200].rstrip(".")
-        raise (type(error) if isinstance(error, NoInputEmbeddingsError) else InputError)(
+        raise InputError(
             f"{subject} cannot be loaded ({cause}). It must be a text {kind} with safetensors "
             f"weights, downloaded whole. {WAY_OUT}"
         ) from error
 
 
 def trained_prefix(name: str) -> str:
-    """E5 models expect "query: " before a text that is to be classified."""
-    return "query: " if re.search(r"(^|[-_])e5[-_]", Path(name).name.lower()) else ""
+    """Return E5's prefix if the name is that of an E5 model. Only its model card states it."""
+    return E5_PREFIX if re.search(r"(^|[-_])e5[-_]", Path(name).name.lower()) else ""
 
 
 def vector_file(name: str) -> Path | None:
@@ -105,18 +129,27 @@ def vector_file(name: str) -> Path | None:
     return next((path for path in (Path(name), Path(name, WORD_VECTORS)) if path.is_file()), None)
 
 
-def _folder_digest(folder: Path) -> str:
-    files = sorted(path for path in folder.iterdir() if path.suffix in _MODEL_SUFFIXES)
-    return json_digest({path.name: file_digest(path) for path in files})
+def _folder_digests(folder: Path) -> list[str]:
+    """Return a digest with the modules' subfolders, and one without, as older models recorded."""
+    files = sorted([*folder.iterdir(), *folder.glob("[0-9]*_*/*")])
+    digests = {
+        path.relative_to(folder).as_posix(): file_digest(path)
+        for path in files
+        if path.suffix in _MODEL_SUFFIXES
+    }
+    top = {name: digest for name, digest in digests.items() if "/" not in name}
+    return [json_digest(each)[:40] for each in (digests, top)]
 
 
 @dataclass(frozen=True)
 class ModelFiles:
+    """The files of a folder, or of one revision on the Hub, which are downloaded when asked for."""
+
     name: str
     revision: str | None
 
-    def settings(self, file: str) -> dict[str, Any]:
-        path = self._find(file)
+    def settings(self, file: str, required: bool = False) -> Any:
+        path = self.require(file) if required else self.find(file)
         return read_json(path) if path else {}
 
     def tensor_names(self) -> list[str]:
@@ -128,13 +161,13 @@ class ModelFiles:
         shards, wanted = self._shards(), [name for name in names if name not in tensors]
         for file in {shards[name] for name in wanted}:
             own = [name for name in wanted if shards[name] == file]
-            tensors |= _read_tensors(self._weights(file), own)
+            tensors |= read_tensors(self.require(file), own)
         _IN_USE.update({(self, name): tensor for name, tensor in tensors.items()})
         return tensors
 
     def tokenizer(self, converted: bool = False) -> Tokenizer:
         """Return one that neither pads nor cuts: the stored one, or that of transformers."""
-        if not converted and (path := self._find(TOKENIZER)):
+        if not converted and (path := self.find(TOKENIZER)):
             tokenizer = Tokenizer.from_file(str(path))
         else:
             # Slow to import, and able to convert the older layouts.
@@ -150,38 +183,43 @@ class ModelFiles:
 
     def _shards(self) -> dict[str, str]:
         """Return the file that holds each tensor."""
-        path = self._weights(WEIGHTS, _INDEX)
+        path = self.require(WEIGHTS, _INDEX)
         if path.name == _INDEX:
             return read_json(path)["weight_map"]
         with safe_open(path, "numpy") as weights:
             return dict.fromkeys(weights.keys(), WEIGHTS)
 
-    def _weights(self, *files: str) -> Path:
-        if path := self._find(*files):
-            return path
-        raise ValueError("its weights are missing")
-
-    def _find(self, *files: str) -> Path | None:
-        """Return the first of these files that the model has."""
+    def require(self, *files: str) -> Path:
+        """Return the first of these files that the model has, or raise an error that says why."""
         folder = Path(self.name)
-        if folder.is_dir():
-            return next((folder / file for file in files if (folder / file).is_file()), None)
+        if not folder.is_dir():
+            try:
+                return _download(self.name, self.revision, files, announce=False)
+            except Exception as error:
+                raise _download_failure(self.name, self.revision, files[0], error) from error
+        for file in files:
+            if (folder / file).is_file():
+                return folder / file
+        raise FileNotFoundError(f"its {files[0]} is missing")
 
-        from huggingface_hub.errors import EntryNotFoundError
-
-        with suppress(EntryNotFoundError):
-            return _download(self.name, self.revision, files, announce=False)
+    def find(self, file: str) -> Path | None:
+        with suppress(InputError, FileNotFoundError):
+            return self.require(file)
         return None
+
+    def copy(self, file: str, folder: Path) -> None:
+        (folder / file).parent.mkdir(exist_ok=True)
+        shutil.copyfile(self.require(file), folder / file)
 
 
 def special_ids(tokenizer: Tokenizer) -> set[int]:
     return {row for row, token in tokenizer.get_added_tokens_decoder().items() if token.special}
 
 
-def _read_tensors(path: Path, names: list[str]) -> dict[str, np.ndarray]:
+def read_tensors(path: Path, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+    # Importing it teaches numpy bfloat16.
+    import ml_dtypes  # noqa: F401
+
     with safe_open(path, "numpy") as weights:
-        if all(weights.get_slice(name).get_dtype() != "BF16" for name in names):
-            return {name: weights.get_tensor(name).astype(np.float32, copy=False) for name in names}
-    # numpy has no such type.
-    with safe_open(path, "pt") as weights:
-        return {name: weights.get_tensor(name).float().numpy() for name in names}
+        names = weights.keys() if names is None else names
+        return {name: weights.get_tensor(name).astype(np.float32, copy=False) for name in names}

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from marklearn.encoders import DEFAULT_ENCODER, TFIDF
+from marklearn.encoders import DEFAULT_ENCODER, LARGE_ENCODER, MULTILINGUAL_ENCODER, TFIDF
 from marklearn.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -11,8 +11,6 @@ if TYPE_CHECKING:
 
 Quality = Literal["fast", "balanced", "best"]
 DEFAULT_QUALITY: Quality = "balanced"
-LARGE_ENCODER = "intfloat/e5-base-v2"
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _WORD_VECTOR_SUFFIXES = (".txt", ".vec", ".bin", ".gz")
 _WAYS: dict[str, dict[str, Any]] = {
     "fast": {"pooling": "static"},
@@ -28,7 +26,7 @@ def encoder_spec(
     *,
     is_tuned: bool = False,
 ) -> "EncoderSpec":
-    """An encoder that is named without a quality runs as it was published, in float32."""
+    """Return the spec for these options. A named encoder runs as it was published."""
     from marklearn.encoders.base import EncoderSpec
 
     if quality is None:
@@ -41,6 +39,7 @@ def encoder_spec(
             "Choose another quality, or do not fine-tune."
         )
     way = _WAYS[quality]
+    own: dict[str, Any] = {} if encoder is None else {"pooling": None}
     if encoder is None:
         if str(language).partition("-")[0] not in ("en", "eng"):
             encoder = MULTILINGUAL_ENCODER
@@ -50,7 +49,7 @@ def encoder_spec(
         else:
             encoder = DEFAULT_ENCODER
     # Fine-tuning has no int8 path.
-    return EncoderSpec(str(encoder), **(_WAYS["best"] if is_tuned else way))
+    return EncoderSpec(str(encoder), **own | (_WAYS["best"] if is_tuned else way))
 
 
 def quality_of(spec: "EncoderSpec") -> Quality | None:
@@ -84,3 +83,23 @@ def open_encoder(spec: "EncoderSpec", device: str = "auto", cached: bool = True)
         if runs_in_int8(encoder.spec, device):
             encoder = Int8Encoder(encoder.spec)
     return CachedEncoder(encoder) if cached else encoder
+
+
+def required_packages(spec: "EncoderSpec", is_tuned: bool = False) -> set[str]:
+    """Return the distributions that this encoder imports, beyond those that every model does."""
+    from marklearn.encoders import hub
+    from marklearn.encoders.int8 import is_overruled, runs_in_int8
+
+    if spec.name == TFIDF or hub.vector_file(spec.name):
+        return set()
+    packages = {"huggingface-hub", "ml-dtypes"}
+    if spec.pooling != "static":
+        if is_tuned or spec.precision != "int8" or not runs_in_int8(spec, "cpu"):
+            return packages | {"torch", "transformers"}
+        packages |= {"onnx", "onnxruntime"}
+    files = hub.ModelFiles(spec.name, spec.revision)
+    settings = files.settings("tokenizer_config.json")
+    # transformers converts a tokenizer, which it can do without torch.
+    if not files.find(hub.TOKENIZER) or is_overruled(files.tokenizer(), settings):
+        packages.add("transformers")
+    return packages

@@ -20,7 +20,6 @@ from safetensors.numpy import save_file
 from marklearn.corpus.words import words
 from marklearn.encoders import hub
 from marklearn.encoders.base import Advance, Encoder, EncoderSpec
-from marklearn.encoders.hub import NoInputEmbeddingsError
 from marklearn.encoders.terms import Token, folded
 from marklearn.errors import InputError
 
@@ -37,18 +36,28 @@ _LONGEST_WORD = 10_000
 _AGAIN = "Download or export it again."
 
 
+class NoInputEmbeddingsError(InputError):
+    """The model is whole, and its design has no table of them that fits its tokenizer."""
+
+
 class InputEmbeddings:
     """The word vectors of a transformer's first layer, with its tokenizer."""
 
     def __init__(self, files: hub.ModelFiles) -> None:
-        with hub.load_errors_explained(f'the input embeddings of "{files.name}"', "model"):
+        subject = f'the input embeddings of "{files.name}"'
+
+        def absence(cause: str) -> InputError:
+            remedy = "Choose another encoder, or a method and quality that run its layers."
+            return NoInputEmbeddingsError(f"{subject} cannot be loaded ({cause}). {remedy}")
+
+        with hub.load_errors_explained(subject, "model"):
             if not (names := sorted(filter(_TENSOR.search, files.tensor_names()))):
-                raise NoInputEmbeddingsError("none of its tensors is named as input embeddings are")
+                raise absence("none of its tensors is named as input embeddings are")
             (self.vectors,) = files.tensors(names[:1]).values()
             self._tokenizer = files.tokenizer()
             self._special = hub.special_ids(self._tokenizer)
             if max(set(self._tokenizer.get_vocab().values()) - self._special) >= len(self.vectors):
-                raise NoInputEmbeddingsError("its tokenizer has more words than it has embeddings")
+                raise absence("its tokenizer has more words than it has embeddings")
 
     def tokenise(self, text: str) -> Iterator[Token]:
         """Yield the known word pieces, each named by its row of `vectors`."""

@@ -68,7 +68,7 @@ class SplitSettings(Group):
 class EncodeSettings(Group):
     encoder: str = Field(DEFAULT_ENCODER, min_length=1)
     revision: str | None = None
-    pooling: Literal["mean", "cls", "static"] = "mean"
+    pooling: Literal["mean", "cls", "static"] | None = None
     max_tokens: int = Field(128, ge=8)
     prefix: str | None = None
     precision: Literal["float32", "int8"] = "float32"

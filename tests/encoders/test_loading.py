@@ -6,9 +6,9 @@ from sklearn.base import clone
 from support import records, write_records
 
 from marklearn import RationaleClassifier
-from marklearn.encoders import DEFAULT_ENCODER
+from marklearn.encoders import DEFAULT_ENCODER, LARGE_ENCODER, MULTILINGUAL_ENCODER
 from marklearn.encoders.base import EncoderSpec
-from marklearn.encoders.loading import LARGE_ENCODER, MULTILINGUAL_ENCODER, encoder_spec
+from marklearn.encoders.loading import encoder_spec
 from marklearn.errors import InputError
 
 
@@ -21,7 +21,10 @@ from marklearn.errors import InputError
         ({"is_tuned": True}, EncoderSpec(DEFAULT_ENCODER, precision="float32")),
         ({"quality": "best", "is_tuned": True}, EncoderSpec(LARGE_ENCODER, precision="float32")),
         ({"language": "de"}, EncoderSpec(MULTILINGUAL_ENCODER, precision="int8")),
-        ({"language": "de", "encoder": "mine"}, EncoderSpec("mine", precision="float32")),
+        (
+            {"language": "de", "encoder": "mine"},
+            EncoderSpec("mine", pooling=None, precision="float32"),
+        ),
     ],
 )
 def test_quality_and_language_choose_the_encoder_unless_one_is_named(given, expected):

@@ -143,7 +143,7 @@ def test_sharded_bfloat16_weights_and_a_plain_vocabulary_are_read(tiny_transform
 @pytest.mark.parametrize("lost", ["model.safetensors", "tokenizer.json"])
 def test_an_incomplete_model_is_refused(tiny_transformer, tmp_path, lost):
     shutil.copytree(tiny_transformer, tmp_path / "model", ignore=shutil.ignore_patterns(lost))
-    with pytest.raises(InputError, match=r"cannot be loaded .* are missing"):
+    with pytest.raises(InputError, match=r"cannot be loaded .* missing"):
         encode(static(tmp_path / "model"), "It charged.")
 
 

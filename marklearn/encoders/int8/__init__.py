@@ -31,7 +31,7 @@ _LOADING = threading.Lock()
 
 
 def runs_in_int8(spec: EncoderSpec, device: str) -> bool:
-    """Not where there is a GPU to use: that runs the model in float32."""
+    """Return whether the model qualifies and runs on the CPU. A GPU runs it in float32."""
     try:
         is_known = is_bert_shaped(ModelFiles(spec.name, spec.revision))
     except (OSError, ValueError, AttributeError):
@@ -62,11 +62,11 @@ class Int8Encoder(TransformerEncoder):
         return [ids for own in windows for ids in own], np.array(doc_index, dtype=int)
 
     def _read(self, ids: list[list[int]], lengths: np.ndarray) -> Iterator[Pooled]:
-        network = self._network
+        network, pool_tokens = self._network, self._pipeline.pool
 
         def read(batch: np.ndarray) -> Pooled:
             tokens = network.tokens(np.array([ids[index] for index in batch]))
-            return batch, tokens[:, 0] if self.spec.pooling == "cls" else tokens.mean(axis=1)
+            return batch, np.stack([pool_tokens(window) for window in tokens])
 
         # A run to each thread: sharing one product among threads leaves them waiting.
         with ThreadPoolExecutor(cpu_threads()) as pool:
@@ -83,7 +83,7 @@ class _Network:
         self.embeddings, self._input = bert.embeddings, INPUT
         settings = files.settings("tokenizer_config.json")
         self.tokenizer = files.tokenizer()
-        if _is_overruled(self.tokenizer, settings):
+        if is_overruled(self.tokenizer, settings):
             self.tokenizer = files.tokenizer(converted=True)
         self._session = cpu_session(int8_graph(bert, self.tokenizer.encode(PROBE).ids))
         stated = settings.get("model_max_length") or spec.max_tokens
@@ -115,7 +115,7 @@ def _load(spec: EncoderSpec) -> _Network:
         return _Network(spec)
 
 
-def _is_overruled(stored: Tokenizer, settings: dict[str, Any]) -> bool:
+def is_overruled(stored: Tokenizer, settings: dict[str, Any]) -> bool:
     """Whether transformers, which goes by the settings, might give other tokens."""
     steps = (stored.normalizer, stored.pre_tokenizer)
     return not stored.num_special_tokens_to_add(False) or any(

@@ -10,7 +10,9 @@ import numpy as np
 
 from marklearn.encoders import hub
 from marklearn.encoders.base import Advance, EncoderSpec
-from marklearn.encoders.device import pick_device
+from marklearn.encoders.device import torch_device
+from marklearn.encoders.published import Pipeline, pipeline_of, resolved
+from marklearn.terminal import counted
 
 # A GPU idles between small batches.
 _TOKENS_ON_CPU, _TOKENS_ON_GPU = 1024, 16_384
@@ -22,29 +24,34 @@ class TransformerEncoder:
     """Loads its weights on first use, so a run that finds everything cached never does."""
 
     def __init__(self, spec: EncoderSpec, device: str = "auto") -> None:
-        spec = hub.pinned(spec)
-        prefix = hub.trained_prefix(spec.name) if spec.prefix is None else spec.prefix
-        self.spec = replace(spec, prefix=prefix, precision="float32")
+        self.spec = replace(resolved(spec), precision="float32")
         self._device = device
 
     def encode(self, sentences: Sequence[str], advance: Advance) -> np.ndarray:
         """A sentence longer than the window is read in several, and their vectors are averaged."""
         rows = {sentence: row for row, sentence in enumerate(dict.fromkeys(sentences))}
         advance(len(sentences) - len(rows))
-        ids, doc_index = self._windows([f"{self.spec.prefix}{sentence}" for sentence in rows])
+        pipeline, texts = self._pipeline, [f"{self.spec.prefix}{sentence}" for sentence in rows]
+        ids, doc_index = self._windows([*map(str.lower, texts)] if pipeline.lowercases else texts)
         lengths = np.array([len(window) for window in ids], dtype=np.float32)
         shares = lengths / np.bincount(doc_index, lengths)[doc_index].clip(min=1)
         is_first = np.diff(doc_index, prepend=-1) > 0
 
-        vectors = np.zeros((len(rows), self._width), dtype=np.float32)
+        vectors = np.zeros((len(rows), self._width * len(pipeline.poolings)), dtype=np.float32)
         for batch, pooled in self._read(ids, lengths):
             np.add.at(vectors, doc_index[batch], pooled * shares[batch, None])
             advance(int(is_first[batch].sum()))
-        return vectors[[rows[sentence] for sentence in sentences]]
+        return pipeline.finish(vectors)[[rows[sentence] for sentence in sentences]]
 
     def save(self, folder: Path) -> None:
         for part in self._parts:
             part.save_pretrained(folder)
+        for file in self._pipeline.sources:
+            hub.ModelFiles(self.spec.name, self.spec.revision).copy(file, folder)
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        return pipeline_of(self.spec)
 
     @property
     def _width(self) -> int:
@@ -77,9 +84,11 @@ class TransformerEncoder:
         ids, mask = ids.to(model.device), mask.to(model.device)
         with torch.inference_mode():
             tokens = model(input_ids=ids, attention_mask=mask).last_hidden_state  # [B, T, H]
-        if self.spec.pooling == "cls":
-            return tokens[:, 0].cpu().numpy()
-        return ((tokens * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)).cpu().numpy()
+        if self._pipeline.poolings == ["mean"]:
+            # On the device, which spares a GPU from sending back every token.
+            return ((tokens * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)).cpu().numpy()
+        padded = zip(tokens.cpu().numpy(), windows, strict=True)
+        return np.stack([self._pipeline.pool(row[: len(window)]) for row, window in padded])
 
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
@@ -92,11 +101,13 @@ def load_transformer(spec: EncoderSpec, device: str) -> tuple[Any, Any]:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    device = pick_device(device)
+    device = torch_device(device)
     with hub.load_errors_explained(f'the encoder "{spec.name}"'):
         try:
             tokenizer, model = _load(spec, local_files_only=True)
         except (OSError, ValueError):
+            # It says why, if the weights cannot be had.
+            hub.ModelFiles(spec.name, spec.revision).tensor_names()
             tokenizer, model = _load(spec, local_files_only=False)
     return tokenizer, model.to(device).eval()
 
@@ -113,13 +124,18 @@ def _load(spec: EncoderSpec, local_files_only: bool) -> tuple[Any, Any]:
     if not Path(spec.name).is_dir():
         source["revision"] = spec.revision
     # Safetensors only: the other weight format is a pickle.
-    model = AutoModel.from_pretrained(spec.name, use_safetensors=True, dtype="float32", **source)
+    model, report = AutoModel.from_pretrained(
+        spec.name, use_safetensors=True, dtype="float32", output_loading_info=True, **source
+    )
     tokenizer = AutoTokenizer.from_pretrained(spec.name, **source)
     # Without its files a tokenizer still loads, and reads every word as unknown.
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ValueError("its tokenizer files are missing")
     if model.config.is_encoder_decoder:
         raise ValueError("it is an encoder-decoder model")
+    # transformers fills these at random. Only the pooler is never read.
+    if lost := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
+        raise ValueError(f"its weights lack {lost[0]}, and {counted(len(lost), 'tensor')} in all")
     return tokenizer, model
 
 

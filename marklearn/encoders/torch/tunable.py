@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from marklearn.encoders.base import Advance, EncoderSpec
-from marklearn.encoders.device import repeatable
+from marklearn.encoders.device import has_bfloat16, repeatable
+from marklearn.encoders.published import pipeline_of
 from marklearn.encoders.torch import load_transformer, window_of
 from marklearn.encoders.torch.batching import (
     Batch,
@@ -29,7 +30,7 @@ _SENTENCES_AT_ONCE = 512
 @dataclass(frozen=True)
 class Reading:
     vectors: Tensor  # [sentences, H]
-    # If there is a token head: each token's logit of lying in a rationale, and their mean chance.
+    # If there is a token head: each token's logit of being highlighted, and their mean probability.
     token_logits: Tensor | None = None  # [tokens]
     weights: Tensor | None = None  # [sentences]
 
@@ -40,6 +41,14 @@ class TunableEncoder(nn.Module):
     def __init__(self, spec: EncoderSpec, device: str, has_token_head: bool = False) -> None:
         super().__init__()
         self.spec = replace(spec, precision="float32")
+        # A model's own layers after the pooling give way to the method's head.
+        self._pooling = pipeline_of(spec).simple_pooling
+        if not self._pooling:
+            raise InputError(
+                f'the encoder "{spec.name}" cannot be fine-tuned as published: it lowercases its '
+                "input, or pools by neither the mean nor the first token. Give --pooling mean or "
+                "cls (encode.pooling in a study)."
+            )
         self.tokenizer, self.model = load_transformer(spec, device)
         self.device: torch.device = self.model.device
         self.width: int = self.model.config.hidden_size
@@ -63,7 +72,7 @@ class TunableEncoder(nn.Module):
             enable = getattr(self.model, "activation_checkpointing_enable", None)
             (enable or self.model.gradient_checkpointing_enable)({"use_reentrant": False})
             self.model.disable_input_require_grads()
-        self.uses_bfloat16 = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+        self.uses_bfloat16 = has_bfloat16(self.device.type)
 
     def forward(self, sentences: Sequence[str]) -> Reading:
         wanted = self._ids(sentences)
@@ -79,7 +88,7 @@ class TunableEncoder(nn.Module):
             sums = values.new_zeros(len(wanted), values.shape[1]).index_add(0, doc_index, values)
             return sums / lengths[:, None]
 
-        is_cls = self.spec.pooling == "cls"
+        is_cls = self._pooling == "cls"
         vectors = tokens[lengths.cumsum(0) - lengths] if is_cls else means(tokens)
         if self.token_head is None:
             return Reading(vectors)

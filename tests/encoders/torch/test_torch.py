@@ -3,11 +3,11 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file, save_file
 from support import activated, records, run, write_records
 from transformers import AutoModel, AutoTokenizer
 
 from marklearn.encoders.base import EncoderSpec
-from marklearn.encoders.hub import trained_prefix
 from marklearn.encoders.torch import TransformerEncoder
 from marklearn.errors import InputError
 
@@ -36,9 +36,17 @@ def test_words_past_the_window_still_count(tiny_transformer):
     np.testing.assert_allclose(charged, (32 * first_window + 3 * second_window) / 35, atol=1e-5)
 
 
-def test_only_e5_models_get_a_prefix():
-    names = ["intfloat/e5-small-v2", "intfloat/multilingual-e5-base", "acme/base5-model"]
-    assert list(map(trained_prefix, names)) == ["query: ", "query: ", ""]
+def test_missing_tensor_is_refused_and_not_drawn_at_random(tiny_transformer, tmp_path):
+    folder = shutil.copytree(tiny_transformer, tmp_path / "encoder")
+    weights = load_file(folder / "model.safetensors")
+    weights = {name: each for name, each in weights.items() if not name.startswith("pooler.")}
+    save_file(weights, folder / "model.safetensors")
+    np.testing.assert_array_equal(encode(folder, SENTENCES), encode(tiny_transformer, SENTENCES))
+
+    del weights["encoder.layer.0.output.dense.weight"]
+    save_file(weights, folder / "model.safetensors")
+    with pytest.raises(InputError, match=r"lack encoder\.layer\.0\.output\.dense\.weight"):
+        encode(folder, SENTENCES)
 
 
 @pytest.mark.parametrize("lost", ["model.safetensors", "tokenizer.json"])
@@ -52,7 +60,9 @@ def test_incomplete_folder_is_refused_and_a_pickle_is_never_loaded(
         encode(folder, SENTENCES)
 
 
-@pytest.mark.parametrize(("offline", "cause"), [("1", "did not answer"), ("0", "no such model")])
+@pytest.mark.parametrize(
+    ("offline", "cause"), [("1", "offline mode is on"), ("0", "no such model")]
+)
 def test_encoder_that_cannot_be_downloaded_names_tfidf(tmp_path, file_server, offline, cause):
     data = write_records(tmp_path / "data.jsonl", records(4))
     hub = {"HF_HOME": str(tmp_path), "HF_ENDPOINT": file_server.url, "HF_HUB_OFFLINE": offline}
