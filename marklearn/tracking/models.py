@@ -5,13 +5,16 @@ import shutil
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from marklearn import tracking
+from marklearn.encoders.loading import required_packages
 from marklearn.errors import MarklearnError
+from marklearn.learners.finetune import Tuned
 from marklearn.model.storage import save_model
 from marklearn.model.trained import Model
 
@@ -23,8 +26,8 @@ if TYPE_CHECKING:
 MODEL_FOLDER = "artifacts/model"
 # marklearn is not on PyPI, so it travels as code and only what predicting imports is required.
 _REQUIREMENTS = (
-    "defusedxml mlflow numpy pydantic regex rich safetensors scikit-learn scipy sentencex "
-    "tokenizers torch transformers"
+    "mlflow-skinny numpy pandas pydantic regex rich safetensors scikit-learn scipy sentencex "
+    "tokenizers"
 )
 
 
@@ -70,8 +73,16 @@ def models_run(folder: Path, tags: Mapping[str, str] | None = None) -> Iterator[
             os.environ["MLFLOW_TRACKING_URI"] = chosen
 
 
+def requirements(model: Model) -> list[str]:
+    """Return the pinned packages that serving this model needs."""
+    spec = replace(model.encoder_spec, name=str(model.bundle or model.encoder_spec.name))
+    packages = required_packages(spec, is_tuned=isinstance(model.predictor, Tuned))
+    packages.update(_REQUIREMENTS.split())
+    return [f"{name}=={version(name).partition('+')[0]}" for name in sorted(packages)]
+
+
 def log_in_run(model: Model, registered_name: str | None = None) -> "ModelInfo":
-    """For use inside `models_run`."""
+    """Log the model in the run that `models_run` made active."""
     import mlflow
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
@@ -84,14 +95,12 @@ def log_in_run(model: Model, registered_name: str | None = None) -> "ModelInfo":
         leave_out = shutil.ignore_patterns("__pycache__", "datasets", "jobs", "study")
         shutil.copytree(Path(__file__).parents[1], library, ignore=leave_out)
         mlflow.log_params({"method": model.method, "encoder": model.encoder_spec.name})
-        packages = _REQUIREMENTS.split()
-        packages += ["onnx", "onnxruntime"] if model.encoder_spec.precision == "int8" else []
         return mlflow.pyfunc.log_model(
             name="classifier",
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": str(folder)},
             code_paths=[str(library)],
             signature=ModelSignature(Schema([ColSpec("string", "text")])),
-            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in packages],
+            pip_requirements=requirements(model),
             registered_model_name=registered_name,
         )
