@@ -23,9 +23,9 @@ encode:
   # A Hugging Face model or folder, or tfidf, which needs no download.
   encoder: intfloat/e5-small-v2
   revision: null  # A Hub commit. null takes the downloaded copy, or else the newest.
-  pooling: mean  # mean, cls, or static for the mean of the model's word vectors.
+  pooling: null  # null runs the model as published. Or mean, cls, or static for its word vectors.
   max_tokens: 128  # A longer sentence is read in several windows.
-  prefix: null  # Put before each sentence. null gives E5 models their "query: ".
+  prefix: null  # Put before each sentence. null is the model's own, such as E5's "query: ".
   precision: float32  # Or int8, which `marklearn train` uses: quicker on a CPU.
   device: auto  # auto, cpu, cuda or mps. Fine-tuning runs there too.
 
@@ -48,6 +48,9 @@ train:
   epochs: 10  # The best one is chosen on validation.
   encoder_learning_rate: 2.0e-5
   batch_documents: 1  # Documents a step.
+  warmup: 0  # The share of the steps over which the learning rate rises.
+  clip_norm: null  # The largest norm of a step's gradient.
+  validation_ratio: 2  # Score each epoch on this many validation documents a training one. 0 is all.
   max_sentences: null  # Read only a document's first sentences. null is all.
   gradient_checkpointing: false  # Slower, in less memory.
 

@@ -22,6 +22,9 @@ FINE_TUNING = (
     "epochs",
     "encoder_learning_rate",
     "batch_documents",
+    "warmup",
+    "clip_norm",
+    "validation_ratio",
     "max_sentences",
     "gradient_checkpointing",
 )

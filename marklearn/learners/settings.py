@@ -47,6 +47,16 @@ class LearnerSettings(BaseModel):
     epochs: int = Field(10, ge=1, description="With --finetune: passes over the documents.")
     encoder_learning_rate: float = Field(2e-5, gt=0, le=1, description="With --finetune.")
     batch_documents: int = Field(1, ge=1, description="With --finetune: documents a step.")
+    warmup: float = Field(
+        0.0, ge=0, le=1, description="With --finetune: the share of steps with a rising rate."
+    )
+    clip_norm: float | None = Field(
+        None, gt=0, description="With --finetune: the largest norm of a step's gradient."
+    )
+    # Scoring a document costs a quarter of learning from it, or less.
+    validation_ratio: float = Field(
+        2.0, ge=0, description="With --finetune: validation documents a training one. 0 is all."
+    )
     max_sentences: int | None = Field(
         None, ge=1, description="With --finetune: read only a document's first sentences."
     )

@@ -43,7 +43,7 @@ class Tuned(Predictor):
 def restore_with_encoder(
     restore_top: Restore, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
 ) -> Predictor:
-    """The plain predictor, if the tensors hold no weights of an encoder."""
+    """Restore a predictor, with its tuned encoder if the tensors hold one's weights."""
     weights = strip_prefix(_ENCODER, tensors)
     top = restore_top(tensors, fitted_params)
     return Tuned(top, weights, fitted_params) if weights else top

@@ -17,7 +17,7 @@ def checkpoints_folder() -> Path:
 
 @dataclass(frozen=True)
 class FileCheckpoint:
-    """Its path must name the data, the settings and the code, as nothing inside it does."""
+    """A checkpoint in a file, whose name must identify the data, the settings and the code."""
 
     path: Path
 

@@ -1,14 +1,16 @@
 """Training an encoder end to end under a method's losses, an epoch at a time."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 import torch
+from sklearn.utils import resample
 from torch import Tensor, nn
 
 from marklearn.encoders import TFIDF
@@ -23,6 +25,8 @@ from marklearn.terminal import note, progress
 
 # A head starts from nothing, so it must move faster than the pretrained layers.
 _HEAD_RATE_FACTOR = 20
+# Checkpoints are spaced to average this rate at most: about six minutes apart for all of BERT.
+_CHECKPOINT_BYTES_A_SECOND = 5_000_000
 _MEMORY_REMEDY = (
     "Lower batch_documents, max_sentences or max_tokens, turn gradient_checkpointing on, or set "
     "finetune to a few top layers."
@@ -79,6 +83,13 @@ class Trainer:
             for is_old in (True, False)
         ]
         self.optimiser = torch.optim.Adam(groups, fused=True)
+        self._rates = [group["lr"] for group in self.optimiser.param_groups]
+
+    @property
+    def checkpoint_interval(self) -> int:
+        """The least seconds between checkpoints, which hold four copies of the trained weights."""
+        size = 4 * sum(weight.nbytes for weight in self.weights.values())
+        return size // _CHECKPOINT_BYTES_A_SECOND
 
     def step(self, batch: EncodedCorpus) -> dict[str, Tensor]:
         self.encoder.train()
@@ -86,6 +97,8 @@ class Trainer:
         with repeatable(self.encoder.device.type):
             losses = self.objective.losses(self.encoder, batch)
             losses["loss"].backward()
+        if self.task.settings.clip_norm:
+            nn.utils.clip_grad_norm_(self.weights.values(), self.task.settings.clip_norm)
         self.optimiser.step()
         self.optimiser.zero_grad()
         return {name: loss.detach() for name, loss in losses.items()}
@@ -95,10 +108,12 @@ class Trainer:
         train, size = self._read_part(self.task.train), self.task.settings.batch_documents
         generator = np.random.default_rng([self.task.seed, number])
         order = generator.permutation(len(train)).tolist()
+        steps = math.ceil(len(train) / size)
         totals: Counter = Counter()
         seed = int(generator.integers(2**32))
         with _seeded(seed), progress(f"Epoch {number}", len(train)) as advance:
-            for start in range(0, len(order), size):
+            for step, start in enumerate(range(0, len(order), size), (number - 1) * steps + 1):
+                self._warm_up(step, steps * self.task.settings.epochs)
                 batch = train.take(order[start : start + size])
                 totals.update({name: loss * len(batch) for name, loss in self.step(batch).items()})
                 advance(len(batch))
@@ -130,6 +145,12 @@ class Trainer:
             if kind and name in self.weights:
                 self.optimiser.state[self.weights[name]][kind] = value.to(self.encoder.device)
 
+    def _warm_up(self, step: int, steps: int) -> None:
+        """Set the rates from the step's number, so that a checkpoint needs no schedule."""
+        rising = self.task.settings.warmup * steps
+        for group, rate in zip(self.optimiser.param_groups, self._rates, strict=True):
+            group["lr"] = rate * min(step / rising, 1) if rising else rate
+
     def _read_part(self, corpus: EncodedCorpus) -> EncodedCorpus:
         return corpus.keep_sentences(
             corpus.positions < (self.task.settings.max_sentences or np.inf)
@@ -160,6 +181,7 @@ def tune(
             f'finetune is {settings.finetune}, and the encoder "{spec.name}" has no layers to '
             "train here. Name a transformer, or set finetune to none."
         )
+    task = _with_validation_sample(task)
     with memory_explained(_MEMORY_REMEDY), torch.enable_grad(), _seeded(task.seed):
         encoder = TunableEncoder(spec, task.device, has_token_head)
         encoder.prepare(settings.finetune, settings.gradient_checkpointing)
@@ -181,6 +203,20 @@ def tune(
     return Tuned(trainer.objective.predictor(), weights, fitted_params, trace)
 
 
+def _with_validation_sample(task: Task) -> Task:
+    """Cut the validation documents, by class, to what costs less than an epoch of training."""
+    validation, ratio = task.validation, task.settings.validation_ratio
+    if not validation or not ratio or len(validation) <= ratio * len(task.train):
+        return task
+    size = math.ceil(ratio * len(task.train))
+    note(f"Scoring each epoch on {size} of the {len(validation)} validation documents.")
+    strata = [str(document.label) for document in validation.documents]
+    drawn = resample(
+        range(len(validation)), replace=False, n_samples=size, stratify=strata, random_state=0
+    )
+    return replace(task, validation=validation.take(sorted(drawn)))
+
+
 def _search(
     task: Task, points: int, start: Callable[[int], Trainer]
 ) -> tuple[_Progress, dict[str, Tensor]]:
@@ -188,6 +224,7 @@ def _search(
     state, stored = (task.checkpoint and task.checkpoint.load()) or ({}, {})
     done = _Progress(**stored)
     best = {k.removeprefix("best:"): state.pop(k) for k in list(state) if k.startswith("best:")}
+    saved_at = time.monotonic()
     for point in range(max(len(done.histories) - 1, 0), points):
         trainer = start(point)
         if point < len(done.histories):
@@ -206,9 +243,10 @@ def _search(
             done.peak_memory_mb = max(
                 done.peak_memory_mb, peak_memory_mb(trainer.encoder.device.type)
             )
-            if task.checkpoint:
+            if task.checkpoint and time.monotonic() - saved_at >= trainer.checkpoint_interval:
                 kept = {f"best:{name}": weight for name, weight in best.items()}
                 task.checkpoint.save(trainer.state() | kept, asdict(done))
+                saved_at = time.monotonic()
             figures = ", ".join(f"{k.replace('_', ' ')} {v:.3f}" for k, v in history[-1].items())
             run = f" (run {point + 1} of {points})" if points > 1 else ""
             seconds = time.monotonic() - began

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from marklearn.encoders.torch.tunable import TunableEncoder
 from marklearn.errors import InputError, MarklearnError
 from marklearn.learners import fit, restore
 from marklearn.learners.base import Task
+from marklearn.learners.finetune import trainer as training
 from marklearn.learners.finetune.checkpoint import FileCheckpoint
 from marklearn.learners.finetune.trainer import Trainer
 from marklearn.learners.lwr_rc.training import Heads, RankingObjective
@@ -148,7 +150,7 @@ def test_validation_chooses_among_all_lambdas_and_epochs(task):
 
 @pytest.mark.parametrize("stop_after", [1, 2, 3])
 def test_stopped_run_resumes_to_the_very_same_model(task, tmp_path, capsys, stop_after):
-    given = task(records(8), records(8, seed=1), lambdas=[0, 0.5], epochs=2)
+    given = task(records(8), records(8, seed=1), lambdas=[0, 0.5], epochs=2, warmup=0.9)
     saves = []
 
     class Stopping(FileCheckpoint):
@@ -166,6 +168,54 @@ def test_stopped_run_resumes_to_the_very_same_model(task, tmp_path, capsys, stop
     assert "Resuming after epoch" in capsys.readouterr().err
     assert_same_weights(resumed, undisturbed)
     assert resumed.trace().epochs == undisturbed.trace().epochs
+
+
+def test_large_checkpoints_are_spaced_by_elapsed_time(task, tmp_path, monkeypatch):
+    given, saved, clock = task(records(4), epochs=7), [], [0]
+    epoch = Trainer.epoch
+
+    def lasting_100_seconds(*arguments):
+        clock[0] += 100
+        return epoch(*arguments)
+
+    monkeypatch.setattr(Trainer, "epoch", lasting_100_seconds)
+    monkeypatch.setattr(Trainer, "checkpoint_interval", 250)
+    monkeypatch.setattr(training, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(FileCheckpoint, "save", lambda *_: saved.append(clock[0]))
+    fit("lwr-rc", replace(given, checkpoint=FileCheckpoint(tmp_path / "checkpoint")))
+    assert saved == [300, 600]
+
+
+def test_rate_warms_up_and_gradients_are_clipped(task):
+    given = task(records(4), epochs=2, batch_documents=1, warmup=0.75, clip_norm=1e-3)
+    encoder = TunableEncoder(given.train.encoder.spec, "cpu")
+    trainer = Trainer(given, encoder, RankingObjective(given, (0.25, 0.25), encoder.width))
+    rates, norms = [], []
+
+    def record(optimiser, *_):
+        rates.append([group["lr"] for group in optimiser.param_groups])
+        gradients = [each.grad for each in trainer.weights.values() if each.grad is not None]
+        norms.append(float(torch.nn.utils.get_total_norm(gradients)))
+
+    trainer.optimiser.register_step_pre_hook(record)
+    trainer.epoch(1)
+    trainer.epoch(2)
+    np.testing.assert_allclose(rates, np.outer([1, 2, 3, 4, 5, 6, 6, 6], [1e-3, 2e-2]) / 6)
+    np.testing.assert_allclose(norms, 1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("ratio", "scored"), [(2, 8), (0, 40)])
+def test_epochs_are_scored_on_one_sample_of_both_classes(task, monkeypatch, ratio, scored):
+    seen = []
+
+    def encode(encoder, documents):
+        seen.append([(each.text, each.label) for each in documents])
+        return encode_documents(encoder, documents)
+
+    monkeypatch.setattr(training, "encode_documents", encode)
+    fit("labels-only", task(records(4), records(40, seed=1), epochs=2, validation_ratio=ratio))
+    assert len(seen) == 2 and seen[0] == seen[1] and len(seen[0]) == scored
+    assert [label for _, label in seen[0]].count("billing") == scored // 2
 
 
 def test_damaged_checkpoint_starts_again(task, tmp_path, capsys):
@@ -192,10 +242,12 @@ def test_gradient_checkpointing_recomputes_and_changes_nothing(task, layers):
     torch.testing.assert_close(recomputed, plain)
 
 
-def test_bfloat16_autocast_learns(task):
+def test_processor_with_bfloat16_trains_in_it(task, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
     given = task(records(16), batch_documents=8)
     encoder = TunableEncoder(given.train.encoder.spec, "cpu")
-    encoder.uses_bfloat16, kinds = True, set()
+    encoder.prepare("all", gradient_checkpointing=False)
+    kinds = set()
     layer = encoder.model.encoder.layer[0].intermediate
     layer.register_forward_hook(lambda _, __, output: kinds.add(output.dtype))
     trainer = Trainer(given, encoder, RankingObjective(given, (0.25, 0.25), encoder.width))
