@@ -2,11 +2,12 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from marklearn.cli.options import named, reads_data
+from marklearn.corpus.merge import Strategy
 from marklearn.encoders import DEFAULT_ENCODER
 from marklearn.errors import InputError
 
@@ -40,7 +41,7 @@ def init(
         ),
     ] = None,
     merge: Annotated[
-        Literal["intersection", "union", "majority"] | None,
+        Strategy | None,
         Option(
             help="Keep the words that all, any or most annotators marked.",
             show_default="the preset's, or intersection",

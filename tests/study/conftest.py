@@ -77,7 +77,7 @@ def run_pipeline():
 
 @pytest.fixture
 def check_logged():
-    """MLflow has one finished run for each method and seed, with each of its cells once."""
+    """MLflow has a finished run for each method and each of its seeds, with each cell once."""
 
     def check(path):
         client, curves = tracking.connect(path), {}
@@ -85,9 +85,10 @@ def check_logged():
             name = f"{cell.method} seed {cell.seed}"
             curves.setdefault(name, []).append((cell.budget, cell.accuracy))
         runs = client.search_runs([client.get_experiment_by_name("marklearn-toy").experiment_id])
-        assert sorted(run.info.run_name for run in runs) == sorted(curves)
-        for run in runs:
-            assert run.info.status == "FINISHED"
+        methods = {name.split()[0] for name in curves}
+        assert sorted(run.info.run_name for run in runs) == sorted([*curves, *methods])
+        assert {run.info.status for run in runs} == {"FINISHED"}
+        for run in (run for run in runs if run.info.run_name in curves):
             accuracy, f1 = (
                 sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, name))
                 for name in ("accuracy", "macro_f1")

@@ -64,3 +64,11 @@ def test_flow_of_the_first_release_refuses_an_option_that_it_lacks(folder):
     shutil.copy(REPOSITORY / "tests/fixtures/study-1/flows/study.py", folder / "flows")
     done = run("marklearn", "study", folder, "--workers", 2, check=False)
     assert done.returncode == 2 and "this flow takes no --workers" in done.stderr
+
+
+@pytest.mark.slow
+def test_slow_start_of_prefect_is_one_message_that_names_dvc_repro(folder, monkeypatch):
+    monkeypatch.setenv("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "1")
+    done = run("marklearn", "study", folder, check=False)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "Run `dvc repro`" in done.stderr.splitlines()[-1]

@@ -4,6 +4,8 @@ import shutil
 import signal
 import socket
 from contextlib import suppress
+from statistics import fmean
+from urllib.parse import parse_qs
 
 import pytest
 from support import free_port, is_listening, run, set_params, start, wait_until
@@ -11,7 +13,7 @@ from support import free_port, is_listening, run, set_params, start, wait_until
 from marklearn import tracking
 from marklearn.study import steps
 from marklearn.study.results import Results
-from marklearn.study.tracking import curves_page
+from marklearn.study.tracking import CHART_VIEW, curves_page
 from marklearn.study.workspace.folder import Study
 
 
@@ -39,7 +41,7 @@ def test_each_method_and_seed_is_one_run_with_the_budget_as_its_step(folder, run
 
     client, runs = runs_of(folder)
     results, logged = Results.read(study.output("train", "toy")), runs["lwr-rc seed 1"]
-    assert len(client.search_runs([logged.info.experiment_id])) == len(runs) == 6
+    assert len(client.search_runs([logged.info.experiment_id])) == len(runs) == 8
     history = client.get_metric_history(logged.info.run_id, "accuracy")
     assert sorted((metric.step, metric.value) for metric in history) == [
         (cell.budget, cell.accuracy)
@@ -54,6 +56,28 @@ def test_each_method_and_seed_is_one_run_with_the_budget_as_its_step(folder, run
         "0.5",
     )
     assert {each.info.status for each in runs.values()} == {"FINISHED"}
+
+
+def test_each_method_has_one_parent_run_with_the_mean_of_its_present_seeds(
+    small, run_steps, database
+):
+    database(small)
+    steps.track(run_steps(small), "toy")
+    set_params(small, train__seeds=[0, 1, 2])
+    steps.track(study := run_steps(small), "toy")
+
+    client, runs = runs_of(small)
+    parent, cells = runs["lr"].info, Results.read(study.output("train", "toy")).cells
+    shown = client.search_runs([parent.experiment_id], parse_qs(CHART_VIEW)["searchFilter"][0])
+    assert sorted(each.info.run_name for each in shown) == ["lr", "ra-lr"]
+    assert {runs[f"lr seed {i}"].data.tags["mlflow.parentRunId"] for i in range(3)} == {
+        parent.run_id
+    }
+    history = client.get_metric_history(parent.run_id, "accuracy")
+    assert {each.step: each.value for each in history} == {
+        budget: fmean(c.accuracy for c in cells if (c.method, c.budget) == ("lr", budget))
+        for budget in (4, 10)
+    }
 
 
 def test_failing_server_only_warns_and_the_next_run_logs(
@@ -164,8 +188,10 @@ def test_ui_rebuilds_the_runs_and_draws_their_curves_in_a_browser(folder, run_st
     try:
         wait_until(lambda: is_listening(port), server)
         page.goto(f"http://127.0.0.1:{port}{curves_page(Study.open(folder))}", timeout=120_000)
-        page.get_by_text("labels-only seed 2").first.wait_for(timeout=120_000)
+        page.get_by_text("labels-only", exact=True).first.wait_for(timeout=120_000)
         page.locator(".scatterlayer .js-line").first.wait_for(state="attached", timeout=120_000)
+        assert page.locator(".scatterlayer").first.locator(".js-line").count() == 2
+        assert not page.get_by_text("labels-only seed").count()
     finally:
         server.send_signal(signal.SIGTERM)
         server.wait(60)

@@ -11,10 +11,10 @@ from importlib.metadata import version
 from typing import Any
 
 from distributed import WorkerPlugin, get_worker
-from threadpoolctl import threadpool_limits
 
 from marklearn.errors import MarklearnError, system_errors_explained
 from marklearn.files import json_digest
+from marklearn.learners import single_threaded
 from marklearn.version import LIBRARY, __version__
 
 # Results depend on the number of threads, so a worker has one, as a serial run's cell has.
@@ -68,7 +68,7 @@ class Shared(WorkerPlugin):
         # Kept, since a carried file lasts only as long as its argument does.
         self._load = pickle.loads(self._packed)
         value = self._load()
-        threadpool_limits(1)
+        single_threaded()
         self._packed = b""
         return value
 

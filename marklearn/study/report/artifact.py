@@ -12,6 +12,7 @@ from marklearn.study.report.findings import Findings
 from marklearn.study.results import Results
 from marklearn.study.workspace.folder import Study
 from marklearn.tracking import connect
+from marklearn.tracking.runs import stored_runs
 
 
 def summary_markdown(study: Study) -> str:
@@ -36,9 +37,7 @@ def _links(study: Study, results: Results) -> str:
     experiment = client.get_experiment_by_name(tracking.experiment_name(results.dataset))
     if experiment is None:
         raise LookupError(results.dataset)
-    runs = list(
-        tracking.runs_of(client, experiment.experiment_id, "attributes.status = 'FINISHED'")
-    )
+    runs = list(stored_runs(client, experiment.experiment_id, "attributes.status = 'FINISHED'"))
     page = f"{mlflow_address()}/#/experiments/{quote(experiment.experiment_id)}/runs"
     links: dict[str, dict[int, str]] = {}
     for cell in {(cell.method, cell.seed): cell for cell in results.cells}.values():

@@ -8,12 +8,14 @@ import webbrowser
 from contextlib import nullcontext
 from pathlib import Path
 
-from marklearn.errors import InputError
+from marklearn.errors import InputError, MarklearnError
 from marklearn.files import file_lock
 from marklearn.runtime import children, servers
 from marklearn.study.workspace import internals
 from marklearn.study.workspace.folder import WAITING, Study
 from marklearn.terminal import note
+
+_START_LIMIT = "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"
 
 
 def run_study(folder: Path, **options: object) -> str:
@@ -28,7 +30,7 @@ def run_study(folder: Path, **options: object) -> str:
     for name, value in {
         "PREFECT_HOME": str(home),
         "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
-        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+        _START_LIMIT: "180",
         # The temporary server has no page, so no site may call it.
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": "",
         "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
@@ -53,7 +55,17 @@ def run_study(folder: Path, **options: object) -> str:
                 f"{flow_file}: this flow takes no --{min(unknown)}. Replace it with the one that "
                 "`marklearn init` now writes."
             )
-        return flow(str(study.root.resolve()), **given)
+        try:
+            return flow(str(study.root.resolve()), **given)
+        except RuntimeError as error:
+            # Prefect has no class of its own for a temporary server that fails to start.
+            if "ephemeral" not in str(error).lower():
+                raise
+            raise MarklearnError(
+                f"Prefect's temporary server did not start, or not in {os.environ[_START_LIMIT]} "
+                f"seconds. Run `dvc repro` in {study.root.resolve()}, which gives the same results "
+                f"without Prefect, or raise {_START_LIMIT}."
+            ) from None
 
 
 def serve_ui(folder: Path, port: int, open_browser: bool) -> None:

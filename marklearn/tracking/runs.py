@@ -1,0 +1,109 @@
+"""Copying finished curves into MLflow, so that logging them again adds only what is missing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from marklearn.files import json_digest
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run as StoredRun
+
+KEY_TAG = "marklearn.key"
+# Only parents have it, so a page can show them alone.
+PARENT_TAG = "marklearn.mean"
+# MLflow's pages show this one as the description.
+NOTE_TAG = "mlflow.note.content"
+# A digest of the steps that a run holds, which saves reading them.
+_STEPS_TAG = "marklearn.steps"
+_CHILD_OF = "mlflow.parentRunId"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One curve, such as a method's accuracy by budget."""
+
+    name: str
+    # The parameters that decide its values. A run with the same ones is not logged twice.
+    identity: Mapping[str, object]
+    # Each step's metrics. A dict is a series with steps of its own, such as a loss by epoch.
+    points: Mapping[int, Mapping[str, float | dict[int, float]]]
+    params: Mapping[str, object] = field(default_factory=dict)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    # The runs that it is the mean of.
+    children: Sequence["Run"] = ()
+
+    @property
+    def key(self) -> str:
+        children = [child.key for child in self.children]
+        return json_digest([self.identity, children] if children else self.identity)
+
+
+def stored_runs(
+    client: "MlflowClient", experiment: str, condition: str = ""
+) -> Iterator["StoredRun"]:
+    """Yield the experiment's runs that `log_runs` made."""
+    token = None
+    while True:
+        page = client.search_runs([experiment], condition, page_token=token)
+        yield from (run for run in page if KEY_TAG in run.data.tags)
+        if not (token := page.token):
+            return
+
+
+def log_runs(client: "MlflowClient", experiment: str, runs: Sequence[Run]) -> None:
+    """Make or complete the runs and their children, and close those that a kill left open."""
+    # One search serves them all. Of two runs with one key, a finished one is taken.
+    found = sorted(stored_runs(client, experiment), key=lambda run: run.info.status == "FINISHED")
+    by_key = {run.data.tags[KEY_TAG]: run for run in found}
+    living = {run.info.run_id for run in found}
+    for run in runs:
+        parent = _log(client, experiment, run, by_key.get(run.key), {}).info.run_id
+        for child in run.children:
+            stored = _log(client, experiment, child, by_key.get(child.key), {_CHILD_OF: parent})
+            if (former := stored.data.tags.get(_CHILD_OF)) != parent:
+                # It was the mean of other seeds, and would stand beside this one under one name.
+                if former in living:
+                    client.delete_run(former)
+                    living.remove(former)
+                client.set_tag(stored.info.run_id, _CHILD_OF, parent)
+
+    keys = {each.key for run in runs for each in (run, *run.children)}
+    for abandoned in list(stored_runs(client, experiment, "attributes.status = 'RUNNING'")):
+        client.set_terminated(abandoned.info.run_id, "KILLED")
+        # A lost reply leaves a double.
+        if abandoned.data.tags[KEY_TAG] in keys:
+            client.delete_run(abandoned.info.run_id)
+
+
+def _log(
+    client: "MlflowClient",
+    experiment: str,
+    run: Run,
+    stored: "StoredRun | None",
+    tags: Mapping[str, str],
+) -> "StoredRun":
+    from mlflow.entities import Metric, Param
+
+    steps = json_digest(sorted(run.points))[:16]
+    if stored and stored.info.status == "FINISHED" and stored.data.tags.get(_STEPS_TAG) == steps:
+        return stored
+    tags = {**run.tags, **tags, KEY_TAG: run.key} | ({PARENT_TAG: "true"} if run.children else {})
+    # A new run's status shows whether it is whole, so only an older one needs the tag to be last.
+    stored = stored or client.create_run(experiment, None, tags | {_STEPS_TAG: steps}, run.name)
+    params = {**run.identity, **run.params}
+    # With a fixed time, a point that is sent twice is stored once.
+    metrics = [
+        Metric(name, number, stored.info.start_time, place)
+        for step, values in run.points.items()
+        for name, value in values.items()
+        for place, number in (value if isinstance(value, dict) else {step: value}).items()
+    ]
+    new_params = [Param(k, str(v)) for k, v in params.items() if k not in stored.data.params]
+    client.log_batch(stored.info.run_id, metrics, new_params)
+    if stored.data.tags.get(_STEPS_TAG) != steps:
+        client.set_tag(stored.info.run_id, _STEPS_TAG, steps)
+    if stored.info.status != "FINISHED":
+        client.set_terminated(stored.info.run_id)
+    return stored
