@@ -30,8 +30,8 @@ class ReweightedLR(TermLearner):
         "o": (0.01, 0.1, 1),
         "C": C_VALUES,
     }
-    untuned: ClassVar[Point] = {"r": 10, "o": 1, "C": 10}
-    untuned_twin: ClassVar[Point] = {"C": 0.1}
+    untuned: ClassVar[list[Point]] = [{"r": 10, "o": 1, "C": 10}]
+    untuned_twin: ClassVar[list[Point]] = [{"C": 0.1}]
 
     def solve(self, examples: Examples, sides: np.ndarray, points: list[Point]) -> list[np.ndarray]:
         rows = [bag.terms for bag in examples.bags]

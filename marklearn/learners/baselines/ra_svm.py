@@ -36,8 +36,15 @@ class ContrastSVM(TermLearner):
         "C": C_VALUES,
         "C_contrast": C_VALUES,
     }
-    untuned: ClassVar[Point] = {"mu": 1, "C": 1, "C_contrast": 1}
-    untuned_twin: ClassVar[Point] = {"C": 1}
+    # No one point suits all tasks: strong contrasts win on short texts with a rare class, and
+    # lose 20 points on others. Low costs suit long documents, whose vectors are long.
+    untuned: ClassVar[list[Point]] = [
+        {"mu": 1, "C": 1, "C_contrast": 1},
+        {"mu": 1, "C": 1, "C_contrast": 0.1},
+        {"mu": 1, "C": 1, "C_contrast": 0.001},
+        {"mu": 0.1, "C": 0.003, "C_contrast": 0.0003},
+    ]
+    untuned_twin: ClassVar[list[Point]] = [{"C": 1}, {"C": 0.003}]
 
     def solve(self, examples: Examples, sides: np.ndarray, points: list[Point]) -> list[np.ndarray]:
         documents = unigrams(examples.bags, examples.terms)

@@ -5,7 +5,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +18,8 @@ from marklearn.corpus.record import Span
 from marklearn.encoders.base import EncodedCorpus
 from marklearn.learners.bags import Bag, bags_of, check_vocabulary, term_matrix, vocabulary_of
 from marklearn.learners.base import Learner, Predictor, Task
-from marklearn.learners.metrics import leads
+from marklearn.learners.folds import NEVER_LEFT_OUT, assign_folds, copies
+from marklearn.learners.metrics import leads, macro_f1
 
 Point = Mapping[str, float]
 C_VALUES = (0.01, 0.1, 1, 10, 100)
@@ -91,14 +92,19 @@ class Examples:
     rationales: Sequence[Sequence[Span]]
     terms: np.ndarray
 
+    def take(self, chosen: np.ndarray) -> "Examples":
+        bags, rationales = compress(self.bags, chosen), compress(self.rationales, chosen)
+        return Examples(list(bags), list(rationales), self.terms)
+
 
 @dataclass(frozen=True)
 class TermLearner(Learner):
-    # Each setting's published values, and the value taken without validation documents.
+    # Each setting's published values, which validation documents choose among.
     grid: ClassVar[Mapping[str, Sequence[float]]]
-    untuned: ClassVar[Point]
+    # Without them, cross-validation chooses among these few. A tie goes to the earlier.
+    untuned: ClassVar[list[Point]]
     # The twin has only C to set.
-    untuned_twin: ClassVar[Point]
+    untuned_twin: ClassVar[list[Point]]
 
     uses_rationales: bool
 
@@ -113,19 +119,38 @@ class TermLearner(Learner):
             each.supporting_rationales() if self.uses_rationales else []
             for each in task.train.documents
         ]
-        points = [self.untuned if any(rationales) else self.untuned_twin]
+        points = self.untuned if any(rationales) else self.untuned_twin
         if held_out := tuning_documents(task):
             names = list(points[0])
             grid = product(*(self.grid[name] for name in names))
             points = [dict(zip(names, values, strict=True)) for values in grid]
         positives = np.arange(len(task.classes)) if len(task.classes) > 2 else np.array([1])
         sides = np.where(targets == positives[:, None], 1, -1)
-        weights = self.solve(Examples(bags, rationales, terms), sides, points)
+        examples = Examples(bags, rationales, terms)
+        if not held_out and len(points) > 1:
+            points = [self._cross_validated(task, examples, sides, points)]
+        weights = self.solve(examples, sides, points)
 
         judges = held_out or task.train
         features = unigrams(bags_of(judges), terms)
         best, factor = choose([_scores(features, each) for each in weights], task.targets(judges))
         return TermWeights(terms, weights[best] * factor, points[best])
+
+    def _cross_validated(
+        self, task: Task, examples: Examples, sides: np.ndarray, points: list[Point]
+    ) -> Point:
+        """Return the point with the best macro-F1 on training documents that it was not shown."""
+        targets, features = task.targets(task.train), unigrams(examples.bags, examples.terms)
+        # Where all the slack together costs less than 1, a model only guesses the largest class.
+        points = [point for point in points if point["C"] * len(targets) >= 1]
+        folds = assign_folds(copies(task.train.documents), targets, task.seed)
+        is_scored = folds != NEVER_LEFT_OUT
+        decided = np.zeros((len(points), len(targets)), dtype=int)
+        for fold in np.unique(folds[is_scored]):
+            shown = folds != fold
+            fits = self.solve(examples.take(shown), sides[:, shown], points)
+            decided[:, ~shown] = [_scores(features[~shown], w).argmax(axis=1) for w in fits]
+        return points[np.argmax([macro_f1(targets[is_scored], row[is_scored]) for row in decided])]
 
     def restore(self, tensors: Mapping[str, np.ndarray], fitted_params: Point) -> TermWeights:
         return TermWeights(tensors["terms"], tensors["weights"], fitted_params)
