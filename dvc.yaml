@@ -110,7 +110,7 @@ metrics:
 
 plots:
   - outputs/report/accuracy.csv:
-      title: Test accuracy or micro-F1 by training documents
+      title: Test accuracy or F1 by training documents
       template: stages/curves.vl.json
       x: budget
       y: accuracy

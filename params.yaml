@@ -15,9 +15,13 @@ split:
   language: en
   max_characters: 400
   # For corpora that ship no splits: the shares held out of each class, and the draw's seed.
-  validation: 0.25
+  validation: 0.25  # 0 holds out none.
   test: 0.25
   seed: 0
+  # Datasets whose documents are all dealt into folds instead. Seed 0 is tested on fold 0 and so
+  # on, and the next fold validates, unless validation is 0.
+  cross_validate: []
+  folds: 5
 
 encode:
   # A Hugging Face model or folder, or tfidf, which needs no download.
@@ -30,12 +34,17 @@ encode:
   device: auto  # auto, cpu, cuda or mps. Fine-tuning runs there too.
 
 train:
-  methods: [lwr-rc, lwr-rc-dvm, lwr-rc-rvm, labels-only]
+  # my_module:MyMethod names a method of your own, from my_module.py in this folder.
+  methods: [auto, lwr-rc, lwr-rc-dvm, lwr-rc-rvm, labels-only]
   budgets: [10, 30, 50, 70, 90, 110]  # Numbers of training documents.
   drop_large_budgets: false  # Skip those beyond a dataset's pool. false makes them an error.
   seeds: [0, 1, 2, 3, 4]
   # Methods choose on this many validation documents, drawn once by class. null is all.
   validation_documents: null
+  # Give the methods a sentence for each class: the card's, or those of a table of label and
+  # description, as in {sample: descriptions.csv}.
+  use_descriptions: true
+  description_files: {}
   # lwr-rc tries every pair of these as its two loss weights, and chooses on validation.
   lambdas: [0, 0.125, 0.25, 0.5]
   # For a head over frozen vectors.
@@ -53,6 +62,7 @@ train:
   validation_ratio: 2  # Score each epoch on this many validation documents a training one. 0 is all.
   max_sentences: null  # Read only a document's first sentences. null is all.
   gradient_checkpointing: false  # Slower, in less memory.
+  cells_per_gpu: 1  # Cells that `marklearn study` trains at once on each GPU.
 
 experiments:
   # Each is off while its list is empty. The first two are run for every method that uses
@@ -67,9 +77,10 @@ experiments:
   selection: []
 
 report:
+  measure: accuracy  # Or macro_f1, in which a rare class counts as much as a common one.
   # Each method is tested against its labels-only twin, and against each of these.
   baselines: [labels-only]
-  # The report counts the documents needed to reach each of these accuracies.
+  # The report counts the documents needed to reach each of these scores.
   targets: [0.65, 0.70, 0.75, 0.80, 0.85, 0.90]
   alpha: 0.05  # The significance level.
   answer_budget: null  # The budget that the opening sentence is about. null is the smallest.

@@ -22,7 +22,7 @@ from marklearn.runtime.cluster import open_cluster
 from marklearn.runtime.cluster.worker import ONE_THREAD
 from marklearn.study import steps
 from marklearn.study.execution.distributed import train_on
-from marklearn.study.execution.runner import Grid
+from marklearn.study.execution.grid import Grid
 from marklearn.study.results import CellResult
 from marklearn.study.workspace.folder import Study
 from marklearn.study.workspace.scaffold import create_study

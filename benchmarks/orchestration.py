@@ -27,7 +27,8 @@ from marklearn.errors import InputError, exit_on_failure
 from marklearn.files import write_text
 from marklearn.runtime.cluster.worker import ONE_THREAD
 from marklearn.study import steps
-from marklearn.study.execution.runner import Grid, Job, Trainer
+from marklearn.study.execution.grid import Grid
+from marklearn.study.execution.runner import Job, Trainer
 from marklearn.study.execution.store import CellStore, Cost
 from marklearn.study.results import Cell, CellResult, Results
 from marklearn.study.workspace.folder import Study

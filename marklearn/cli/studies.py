@@ -10,6 +10,7 @@ from marklearn.cli.options import named, reads_data
 from marklearn.corpus.merge import Strategy
 from marklearn.encoders import DEFAULT_ENCODER
 from marklearn.errors import InputError
+from marklearn.study.workspace.presets import PRESETS
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
@@ -25,7 +26,7 @@ def init(
         str,
         Option(
             metavar="NAME",
-            help="sample, paper, paper-gpu, bert, zaidan, classes, yelp-hat or selection.",
+            help=f"One of {', '.join(PRESETS)}.",
         ),
     ] = "sample",
     data: Annotated[
@@ -50,21 +51,24 @@ def init(
     multi_label: Annotated[
         bool, Option("--multi-label", help="With --data: part its labels at each ; and |.")
     ] = False,
+    descriptions: Annotated[
+        Path | None, Option(metavar="FILE", help="With --data: a table of label and description.")
+    ] = None,
 ) -> None:
     """Make a study folder."""
     from marklearn.corpus.labels import labelled_records
-    from marklearn.corpus.readers import read_documents
+    from marklearn.corpus.loading import read_records
     from marklearn.study.workspace.scaffold import create_study
 
     own = None
     if data:
-        records = labelled_records(read_documents(data, reading), named(data), multi_label or None)
+        records = labelled_records(read_records(data, reading), named(data), multi_label or None)
         if multi_label and all(len(record.labels) < 2 for record in records):
             raise InputError(
                 f"{named(data)}: a multi-label study needs a document with two labels."
             )
         own = data[0].resolve().stem, records
-    create_study(folder, preset, encoder, own, merge)
+    create_study(folder, preset, encoder, own, merge, descriptions)
     print(f"Made the study. Run it with: marklearn study {shlex.quote(str(folder))}")
 
 

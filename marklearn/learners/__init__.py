@@ -46,6 +46,7 @@ class Method:
     uses_validation: bool = True
     # Whether it reads static word vectors beside what `reads` names.
     adds_words: bool = False
+    reads_descriptions: bool = False
     # The fields of LearnerSettings that it reads, besides those of FINE_TUNING.
     settings: tuple[str, ...] = ()
 
@@ -83,7 +84,14 @@ METHODS = {
         "RB-BOW-PROTO", "baselines.bow_proto:RB_BOW_PROTO", "bow-proto", reads="words"
     ),
     "bow-proto": Method("BOW-PROTO", "baselines.bow_proto:BOW_PROTO", reads="words"),
-    "auto": Method("Auto", "auto:AUTO", "labels-only", uses_validation=False, adds_words=True),
+    "auto": Method(
+        "Auto",
+        "auto:AUTO",
+        "labels-only",
+        uses_validation=False,
+        adds_words=True,
+        reads_descriptions=True,
+    ),
 }
 
 
@@ -114,7 +122,8 @@ def single_threaded() -> AbstractContextManager[object]:
     return threadpool_limits(1)
 
 
-def fit(method: str, task: "Task") -> "Predictor":
+def fit(method: "str | Learner", task: "Task") -> "Predictor":
+    """Train a learner, or the one that the table of methods has under this name."""
     return _learner(method, task.multi_label).fit(task)
 
 
@@ -127,8 +136,12 @@ def restore(
     return _learner(method, multi_label).restore(tensors, fitted_params)
 
 
-def _learner(method: str, multi_label: bool) -> "Learner":
+def _learner(method: "str | Learner", multi_label: bool) -> "Learner":
     from marklearn.learners.one_vs_rest import OneVsRest
 
-    learner: Learner = resolve_name(f"{__name__}.{METHODS[check_method(method)].learner}")
+    learner: Learner = (
+        resolve_name(f"{__name__}.{METHODS[check_method(method)].learner}")
+        if isinstance(method, str)
+        else method
+    )
     return OneVsRest(learner) if multi_label and not learner.learns_multi_label else learner

@@ -62,6 +62,7 @@ def stages(folder: str) -> list[Stage]:
     study = Study.open(folder)
     for dataset in study.datasets:
         study.source(dataset)
+    study.watch_own_files()
     with _repository(folder) as repository:
         return [
             Stage(stage.addressing, bool((stage.meta or {}).get("network")))

@@ -10,7 +10,8 @@ from typing import Any
 from marklearn.errors import InputError
 from marklearn.files import read_json, write_json
 
-RESULTS_VERSION = 1
+# Version 1 had no predictions by document.
+RESULTS_VERSION = 2
 _FILE = "results.json"
 
 
@@ -83,12 +84,16 @@ class CellResult(Cell):
     # On the test split. With several labels a document, both accuracies are micro-F1.
     accuracy: float
     macro_f1: float
-    validation_accuracy: float
+    # None if the study holds out no validation documents.
+    validation_accuracy: float | None
     chosen: Mapping[str, float]
     # In the training documents.
     rationales: int | None = None
     # The fields of a `Trace`, if the encoder was fine-tuned.
     trace: Mapping[str, Any] | None = None
+    validation_macro_f1: float | None = None
+    # For each test document of its seed, in the words of `predictions.as_text`.
+    predictions: str | None = None
 
     def repeatable(self) -> "CellResult":
         """Return the result without its peak memory, which differs from run to run."""
@@ -114,6 +119,8 @@ class Results:
     validation_documents: int | None = None
     # By `Cell.family`: the data, settings and code that its cells depend on.
     keys: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    # The fields of a `Tested`.
+    tested: Mapping[str, Any] | None = None
 
     def write(self, folder: Path) -> None:
         write_json(folder / _FILE, {"results_version": RESULTS_VERSION} | asdict(self))
@@ -126,7 +133,7 @@ class Results:
     def read_file(cls, path: Path) -> "Results":
         try:
             stored = read_json(path)
-            if (version := stored.pop("results_version")) == RESULTS_VERSION:
+            if (version := stored.pop("results_version")) in (1, RESULTS_VERSION):
                 for name in stored.keys() & {"cells", "experiments"}:
                     stored[name] = [CellResult(**cell) for cell in stored[name]]
                 return cls(**stored)
@@ -134,5 +141,5 @@ class Results:
             raise InputError(f"{path}: missing or damaged. Run the study again.") from None
         raise InputError(
             f"{path}: these results are of version {version}, and this marklearn reads "
-            f"{RESULTS_VERSION}. Upgrade marklearn."
+            f"up to {RESULTS_VERSION}. Upgrade marklearn."
         )

@@ -4,7 +4,15 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 
@@ -12,8 +20,9 @@ from marklearn.corpus.merge import Strategy
 from marklearn.corpus.sentences import LANGUAGE_CODE
 from marklearn.encoders import DEFAULT_ENCODER, TFIDF
 from marklearn.errors import InputError, suggest
-from marklearn.learners import METHODS, check_method
+from marklearn.learners import check_method
 from marklearn.learners.settings import LearnerSettings
+from marklearn.study.method import METHODS
 from marklearn.study.yaml_files import best_clue, place_of, syntax_explained
 
 
@@ -31,9 +40,18 @@ def _dataset_name(name: str) -> str:
     return name
 
 
+def _method(name: str, info: ValidationInfo) -> str:
+    if ":" not in name:
+        return check_method(name)
+    from marklearn.study.own_methods import OwnMethod
+
+    OwnMethod.read(name, (info.context or {}).get("folder", Path()).resolve()).load()
+    return name
+
+
 Share = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Methods = Annotated[list[Annotated[str, AfterValidator(check_method)]], AfterValidator(_distinct)]
+Methods = Annotated[list[Annotated[str, AfterValidator(_method)]], AfterValidator(_distinct)]
 DatasetName = Annotated[str, AfterValidator(_dataset_name)]
 Distinct, Sorted = AfterValidator(_distinct), AfterValidator(lambda values: sorted(values))
 Budgets = Annotated[list[Annotated[int, Field(ge=2)]], Field(min_length=1), Distinct, Sorted]
@@ -54,9 +72,11 @@ class MergeSettings(Group):
 class SplitSettings(Group):
     language: str = Field("en", pattern=LANGUAGE_CODE)
     max_characters: int = Field(400, ge=20)
-    validation: Share = 0.25
+    validation: float = Field(0.25, ge=0, lt=1)
     test: Share = 0.25
     seed: Seed = 0
+    cross_validate: Annotated[list[DatasetName], Distinct] = []
+    folds: int = Field(5, ge=3, le=20)
 
     @model_validator(mode="after")
     def _leaves_documents_to_train_on(self) -> Self:
@@ -81,6 +101,19 @@ class TrainSettings(LearnerSettings):
     drop_large_budgets: bool = False
     seeds: Annotated[list[Seed], Field(min_length=1), Distinct, Sorted]
     validation_documents: int | None = Field(None, ge=2)
+    use_descriptions: bool = True
+    description_files: dict[DatasetName, Annotated[str, Field(min_length=1)]] = Field({})
+    cells_per_gpu: int = Field(1, ge=1)
+
+    @model_validator(mode="after")
+    def _own_methods_can_be_reported(self) -> Self:
+        titles = [METHODS[name].title for name in self.methods]
+        for name, title in zip(self.methods, titles, strict=True):
+            if titles.count(title) > 1:
+                raise ValueError(f'two methods have the title "{title}". Give yours another.')
+            if (twin := METHODS[name].twin) and (":" in str(twin) or twin not in METHODS):
+                _check_trained(f"the twin of {name} is", twin, self)
+        return self
 
     def fine_tunes(self, method: str) -> bool:
         return self.is_tuned and METHODS[method].tunes
@@ -144,6 +177,7 @@ def _check_trained(asking: str, method: str, train: TrainSettings) -> None:
 
 
 class ReportSettings(Group):
+    measure: Literal["accuracy", "macro_f1"] = "accuracy"
     baselines: Methods = ["labels-only"]
     targets: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Distinct, Sorted] = Field(
         [0.65, 0.7, 0.75, 0.8, 0.85, 0.9], min_length=1
@@ -167,6 +201,15 @@ class Settings(Group):
         for baseline in self.report.baselines:
             _check_trained("report.baselines lists", baseline, self.train)
         self.experiments.check_against(self.train)
+        for key, names in (
+            ("split.cross_validate", self.split.cross_validate),
+            ("train.description_files", self.train.description_files),
+        ):
+            if unknown := set(names) - self.fetch.datasets.keys():
+                raise ValueError(
+                    f'{key} names "{min(unknown)}", and fetch.datasets does not. '
+                    f"{suggest(min(unknown), self.fetch.datasets)}"
+                )
         if self.report.answer_budget not in (None, *self.train.budgets):
             raise ValueError("report.answer_budget must be one of train.budgets, or null.")
         return self
@@ -182,13 +225,14 @@ class Settings(Group):
         return self
 
 
-def read_settings(path: Path) -> Settings:
+def read_settings(path: Path, folder: Path | None = None) -> Settings:
+    """Read the file, and load the methods that it names from `folder`, by default its own."""
     with syntax_explained(path):
         text = path.read_text(encoding="utf-8-sig")
         # The parser that DVC uses, so that both read a value alike.
         values = YAML(typ="safe", pure=True).load(text)
     try:
-        return Settings.model_validate(values)
+        return Settings.model_validate(values, context={"folder": folder or path.parent})
     except ValidationError as error:
         clue = best_clue(error)
         place = place_of(path, YAML().load(text), clue["loc"])

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
+from pathlib import Path
 
 from marklearn.corpus import merge as merging
 from marklearn.corpus import sources
@@ -16,6 +17,7 @@ from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl
 from marklearn.corpus.sentences import Splitter
 from marklearn.corpus.statistics import Agreement, agreement, corpus_statistics, kept_by_strategy
+from marklearn.encoders import DEFAULT_ENCODER
 from marklearn.errors import InputError, exit_on_failure, suggest
 from marklearn.files import atomic_folder, write_csv, write_json
 from marklearn.study.protocol.splits import hold_out
@@ -81,6 +83,7 @@ def merge(study: Study, dataset: str) -> None:
         write_csv(output / "agreement.csv", columns, [row | caveat for row in table])
         write_csv(output / "conflicts.csv", ["id", "labels", "outcome"], conflicts)
         write_json(output / "summary.json", summary)
+        _pass_card_on(study, dataset, output)
     if conflicts:
         listing = study.output("merge", dataset) / "conflicts.csv"
         note(f"{dataset}: {merged.describe_conflicts()} See {listing}.")
@@ -94,22 +97,31 @@ def split(study: Study, dataset: str) -> None:
     settings = study.settings.split
     documents, leaks = hold_out(_documents(study, "merge", dataset), settings, dataset)
     # The train stage checks again. Here the message comes before minutes of encoding.
-    Plan.checked(study.settings, documents, dataset)
-    splitter = Splitter(settings.language, settings.max_characters)
+    plan = Plan.checked(study.settings, documents, dataset)
+    study.descriptions(dataset, classes_of(documents, dataset))
+    language = study.card(dataset).language
+    splitter = Splitter(
+        settings.language if language == "en" else language, settings.max_characters
+    )
     documents = [splitter.with_sentences(document) for document in documents]
-    summary = {"statistics": corpus_statistics(documents), "leaks": [each.id for each in leaks]}
+    left_out = [each.id for each in leaks]
+    summary = {"statistics": corpus_statistics(documents), "leaks": left_out, "pool": plan.pool}
     with atomic_folder(study.output("split", dataset)) as output:
         write_jsonl(output / DOCUMENTS, documents)
         write_json(output / "summary.json", summary)
+        _pass_card_on(study, dataset, output)
     if leaks:
         note(f"{dataset}: left out {counted(len(leaks), 'document')} whose text is held out.")
 
 
 def encode(study: Study, dataset: str) -> None:
     from marklearn.encoders.base import EncoderSpec, encode_documents, save_vectors, unencoded
-    from marklearn.encoders.loading import open_encoder
+    from marklearn.encoders.loading import encoder_spec, open_encoder
 
-    settings = study.settings.encode
+    settings, language = study.settings.encode, study.card(dataset).language
+    if settings.encoder == DEFAULT_ENCODER != (fitting := encoder_spec(language=language).name):
+        note(f'{dataset}: its card\'s language is "{language}", so {fitting} encodes it.')
+        settings = settings.model_copy(update={"encoder": fitting, "revision": None})
     spec = EncoderSpec(settings.encoder, **settings.model_dump(exclude={"encoder", "device"}))
     encoder = open_encoder(spec, settings.device)
     documents = _documents(study, "split", dataset)
@@ -123,9 +135,10 @@ def encode(study: Study, dataset: str) -> None:
 
 
 def train(study: Study, dataset: str) -> None:
-    from marklearn.study.execution.runner import run_grid
+    from marklearn.study.execution.grid import run_grid
     from marklearn.study.execution.store import adopt_cells
 
+    study.watch_own_files()
     adopt_cells(study, dataset)
     results = run_grid(study, dataset)
     with atomic_folder(study.output("train", dataset)) as output:
@@ -147,6 +160,12 @@ def report(study: Study) -> None:
         write_report(study, output)
     if not stage_errors.flow_is_running():
         print(study.summary())
+
+
+def _pass_card_on(study: Study, dataset: str, output: Path) -> None:
+    """Copy what later stages read of the card, since DVC shows them only this stage's output."""
+    card = study.card(dataset).model_dump(include={"language", "descriptions"})
+    write_json(output / "card.json", card)
 
 
 def _documents(study: Study, stage: str, dataset: str) -> list[Document]:

@@ -64,7 +64,7 @@ def log_runs(client: "MlflowClient", experiment: str, runs: Sequence[Run]) -> No
             stored = _log(client, experiment, child, by_key.get(child.key), {_CHILD_OF: parent})
             if (former := stored.data.tags.get(_CHILD_OF)) != parent:
                 # It was the mean of other seeds, and would stand beside this one under one name.
-                if former in living:
+                if former and former in living:
                     client.delete_run(former)
                     living.remove(former)
                 client.set_tag(stored.info.run_id, _CHILD_OF, parent)

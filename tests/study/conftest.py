@@ -101,7 +101,10 @@ def check_logged():
 
 @pytest.fixture
 def report_of(folder, run_steps):
-    """The report of a study in which LwR-RC's mean accuracy is the given one at every budget."""
+    """The report of a study in which LwR-RC's mean accuracy is the given one at every budget.
+
+    Its results have no predictions by document, like those of version 1.
+    """
     set_params(folder, train__max_steps=1)
     output = run_steps(folder).output("train", "toy")
     results = Results.read(output)
@@ -113,7 +116,7 @@ def report_of(folder, run_steps):
             )
 
         cells = [replace(cell, accuracy=accuracy(cell)) for cell in results.cells]
-        replace(results, cells=cells).write(output)
+        replace(results, cells=cells, tested=None).write(output)
         set_params(folder, **settings)
         steps.report(study := Study.open(folder))
         return study

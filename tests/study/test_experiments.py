@@ -108,7 +108,7 @@ def test_thinning_trains_nothing_twice_and_has_its_own_tables_and_runs(
     (folder / "outputs/fetch/toy/card.json").write_text(json.dumps({"title": "T", "caveat": "C."}))
     steps.track(study, "toy")
     client = tracking.connect(folder)
-    for suffix, count, step in (("", 6, 20), (".partial", 3, 5), (".lazy", 3, 20)):
+    for suffix, count, step in (("", 8, 20), (".partial", 4, 5), (".lazy", 4, 20)):
         experiment = client.get_experiment_by_name(f"marklearn-toy{suffix}")
         runs = client.search_runs([experiment.experiment_id])
         assert [run.data.tags["caveat"] for run in runs] == ["C."] * count

@@ -41,7 +41,8 @@ def test_fine_tuned_cells_resume_and_log_their_epochs(
 
     steps.track(study, "toy")
     client = tracking.connect(folder)
-    (run,) = client.search_runs([client.get_experiment_by_name("marklearn-toy").experiment_id])
+    experiment = client.get_experiment_by_name("marklearn-toy").experiment_id
+    (run,) = client.search_runs([experiment], "params.seed = '0'")
     losses = client.get_metric_history(run.info.run_id, "epochs_at_20/loss")
     assert sorted((metric.step, metric.value) for metric in losses) == [
         (epoch, row["loss"]) for epoch, row in enumerate(cell.trace["epochs"], 1)

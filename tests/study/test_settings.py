@@ -30,7 +30,7 @@ def changed(**values):
         ("seeds: [0, 1, 2, 3, 4]", "seeds: 5", "train.seeds cannot be 5"),
         ("0.25, 0.5]", "0.25, 0.75]", "train.lambdas cannot be 0.75"),
         ("l2: 0.5", "l2: .nan", "train.l2 cannot be nan"),
-        ("methods: [lwr-rc,", "methods: [lwr_rc,", 'Did you mean "lwr-rc"?'),
+        ("[auto, lwr-rc,", "[auto, lwr_rc,", 'Did you mean "lwr-rc"?'),
         ("targets: [0.65,", "targets: [65,", "report.targets cannot be 65"),
         ("    sample:", "    a b:", "a dataset's name starts with a letter"),
         ("  seed: 0", "  seed: [0", "not valid YAML"),
@@ -67,7 +67,7 @@ def test_line_is_the_keys_own(tmp_path):
         (changed(lazy_shares=[0.5], lazy_at=[20]), "lazy_at lists 20, and train.budgets"),
         (changed(highlighted=[5], methods="[labels-only]"), "a method that uses highlights"),
         (changed(highlighted=[5], methods="[ra-lr, labels-only]"), "needs the twin lr"),
-        (changed(selection="[auto]"), "selection lists auto, and train.methods"),
+        (changed(selection="[rb-wavg]"), "selection lists rb-wavg, and train.methods"),
         (changed(selection="[lwr-rc]", finetune="all"), "frozen sentence vectors"),
     ],
 )

@@ -174,7 +174,7 @@ def test_study_with_several_labels_speaks_of_micro_f1(folder, run_steps, table):
     assert (row["accuracy"], float(row["micro_f1"])) == ("", cells(study)[0].accuracy)
     assert float(row["micro_f1"]) > 0.8
     for name in ("report.html", "summary.txt", "metrics.json", "cells.csv"):
-        text = (study.report / name).read_text().lower()
+        text = (study.report / name).read_text().lower().partition("<h2>settings")[0]
         assert "accuracy" not in text
         assert "micro" in text
 

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 
 from joblib import cpu_count
 
-from marklearn.encoders.base import Advance, EncodedCorpus, Encoder, EncoderSpec, Matrix
+from marklearn.encoders.base import Advance, EncoderSpec, Matrix
 from marklearn.encoders.loading import open_encoder
-from marklearn.learners import METHODS
 from marklearn.learners.finetune.checkpoint import FileCheckpoint
 from marklearn.runtime.cluster import ShippedPath, check_options, open_cluster
-from marklearn.study.execution.runner import Grid, Job, Trainer
+from marklearn.study.execution.grid import Grid
+from marklearn.study.execution.runner import Job, Trainer
 from marklearn.study.execution.store import Cost, adopt_cells
-from marklearn.study.protocol.cells import Splits
+from marklearn.study.method import METHODS, OWN
+from marklearn.study.own_methods import OwnMethod
 from marklearn.study.results import Cell, CellResult
 from marklearn.study.workspace.folder import Study
 from marklearn.terminal import counted, note
@@ -40,16 +41,22 @@ def train_missing(
         return
     frozen, tuned = (
         {
-            grid: [cell for cell in cells if grid.recipes[cell.family].fine_tunes == fine_tunes]
+            grid: [cell for cell in cells if grid.keys[cell.family].fine_tunes == fine_tunes]
             for grid, cells in missing.items()
         }
         for fine_tunes in (False, True)
     )
     if workers or (_count(frozen) >= _FEW_CELLS and cpu_count() > 1):
         _train(frozen, workers=min(workers or cpu_count(), _count(frozen)))
-    # On one device the stage is as quick, and it keeps a checkpoint of each epoch.
-    if _count(tuned) > 1 and (gpus := _gpus(study)) > 1:
-        _train(tuned, workers=min(workers or gpus, gpus, _count(tuned)), gpus=True)
+    # For one cell at a time the stage is as quick, and it keeps checkpoints.
+    if _count(tuned) > 1:
+        slots = (gpus := _gpus(study)) * study.settings.train.cells_per_gpu
+        if slots > 1:
+            _train(
+                tuned,
+                workers=min(workers or max(cpu_count(), gpus), slots, _count(tuned)),
+                gpus=True,
+            )
 
 
 def _count(work: _Work) -> int:
@@ -77,12 +84,15 @@ def _train(
 def train_on(cluster: "Cluster", grid: Grid, cells: Sequence[Cell]) -> None:
     grid.announce(cells)
     runner = grid.runner()
-    trainer, spec = runner.trainer, runner.trainer.splits.pool.encoder.spec
-    tunes = any(grid.recipes[cell.family].fine_tunes for cell in cells)
+    trainer, spec = runner.trainer, runner.trainer.corpus.encoder.spec
+    tunes = any(grid.keys[cell.family].fine_tunes for cell in cells)
     opens = tunes or any(METHODS[cell.method].uses_word_vectors for cell in cells)
     files = cluster.carry(Path(spec.name)) if opens and Path(spec.name).is_absolute() else None
-    portable = replace(trainer, splits=_encoded_by(_Unopened(spec), trainer.splits))
-    with cluster.sharing(_arrive, portable, opens, files, _threads() if tunes else 1) as workers:
+    portable = replace(trainer, corpus=replace(trainer.corpus, encoder=_Unopened(spec)))
+    own = [OWN[name] for name in {cell.method for cell in cells} & OWN.keys()]
+    # Workers that share a GPU leave the sums to it, and would fight for the cores.
+    threads = _threads() if tunes and grid.study.settings.train.cells_per_gpu == 1 else 1
+    with cluster.sharing(_arrive, portable, opens, files, threads, own) as workers:
         runner.run_on(workers, cells)
 
 
@@ -102,18 +112,24 @@ class _Unopened:
         return open_encoder(self.spec, cached=False).encode(sentences, advance)
 
 
-def _encoded_by(encoder: Encoder, splits: Splits) -> Splits:
-    parts = (splits.pool, splits.validation, splits.test)
-    return Splits(splits.classes, *(EncodedCorpus(p.documents, p.vectors, encoder) for p in parts))
-
-
 @dataclass(frozen=True)
 class _WorkersTrainer(Trainer):
     # Sums depend on the number of threads, so fine-tuning gets what the driver would give it.
     tuning_threads: int
+    own: Sequence[OwnMethod]
+
+    def _load_own(self) -> None:
+        # Before each job, since another study on this cluster may use the same names.
+        for method in self.own:
+            method.load()
+
+    def select(self, job: Job) -> int:
+        self._load_own()
+        return super().select(job)
 
     def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> tuple[CellResult, Cost]:
-        if not self.recipes[job.cell.family].fine_tunes:
+        self._load_own()
+        if not self.keys[job.cell.family].fine_tunes:
             return super().train(job, checkpoint)
         import torch
 
@@ -124,10 +140,13 @@ class _WorkersTrainer(Trainer):
             torch.set_num_threads(1)
 
 
-def _arrive(trainer: Trainer, opens: bool, files: ShippedPath | None, threads: int) -> Trainer:
+def _arrive(
+    trainer: Trainer, opens: bool, files: ShippedPath | None, threads: int, own: list[OwnMethod]
+) -> Trainer:
     """Set up the trainer on a worker, which takes a Hub model at the driver's revision."""
-    splits, spec = trainer.splits, trainer.splits.pool.encoder.spec
+    corpus, spec = trainer.corpus, trainer.corpus.encoder.spec
     if opens:
         spec = replace(spec, name=str(files.path)) if files else spec
-        splits = _encoded_by(open_encoder(spec, trainer.device, cached=False), splits)
-    return _WorkersTrainer(splits, trainer.recipes, trainer.device, min(threads, cpu_count()))
+        corpus = replace(corpus, encoder=open_encoder(spec, trainer.device, cached=False))
+    threads = min(threads, cpu_count())
+    return _WorkersTrainer(corpus, trainer.inputs, trainer.keys, trainer.device, threads, own)

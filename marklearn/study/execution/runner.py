@@ -1,31 +1,26 @@
-"""Training the cells of one dataset that the store lacks, and storing each as it finishes."""
+"""Training cells, on threads or on workers, and storing each as it finishes."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 from joblib import cpu_count
 
-from marklearn.corpus.readers import read_documents
-from marklearn.encoders.base import EncodedCorpus, EncoderSpec, load_vectors
-from marklearn.encoders.loading import open_encoder
-from marklearn.errors import InputError
-from marklearn.files import file_digest, json_digest, read_json
-from marklearn.learners import METHODS, single_threaded
+from marklearn.encoders.base import EncodedCorpus
+from marklearn.learners import single_threaded
 from marklearn.learners.finetune.checkpoint import FileCheckpoint
 from marklearn.study.execution.cache_key import CacheKey, Inputs
 from marklearn.study.execution.store import CellStore, Cost
+from marklearn.study.method import METHODS
+from marklearn.study.protocol.budgets import fold_count
 from marklearn.study.protocol.cells import Splits, run_cell
-from marklearn.study.protocol.plan import Plan
 from marklearn.study.protocol.rationale_sampling import training_set
 from marklearn.study.protocol.selection import next_document
-from marklearn.study.results import Cell, CellResult, Results, git_commit
-from marklearn.study.workspace.folder import DOCUMENTS, Study
-from marklearn.terminal import counted, note, progress
-from marklearn.version import __version__
+from marklearn.study.results import Cell, CellResult
+from marklearn.terminal import note, progress
 
 # More would only queue for the interpreter's lock.
 _MAX_THREADS = 8
@@ -41,21 +36,30 @@ class Job(NamedTuple):
 class Trainer:
     """All that one dataset's cells need. It touches no file of the study."""
 
-    splits: Splits
+    corpus: EncodedCorpus
+    inputs: Inputs
     # By `Cell.family`.
-    recipes: Mapping[str, CacheKey]
+    keys: Mapping[str, CacheKey]
     device: str
+    _folds: dict[int, Splits] = field(default_factory=dict, init=False)
+
+    def splits(self, seed: int) -> Splits:
+        if (fold := seed % fold_count(self.corpus.documents)) not in self._folds:
+            splits = Splits.of(self.corpus, self.inputs.validation_documents, fold)
+            self._folds[fold] = replace(splits, descriptions=self.inputs.descriptions)
+        return self._folds[fold]
 
     def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> tuple[CellResult, Cost]:
         began, cpu_began = time.monotonic(), time.thread_time()
-        train = training_set(job.cell, self.splits.pool, job.sequence)
-        settings = self.recipes[job.cell.family].settings
-        result = run_cell(job.cell, train, self.splits, settings, self.device, checkpoint)
+        splits = self.splits(job.cell.seed)
+        train = training_set(job.cell, splits.pool, job.sequence)
+        settings = self.keys[job.cell.family].settings
+        result = run_cell(job.cell, train, splits, settings, self.device, checkpoint)
         return result, Cost(time.monotonic() - began, time.thread_time() - cpu_began)
 
     def select(self, job: Job) -> int:
-        cell, settings = job.cell, self.recipes[job.cell.family].settings
-        return next_document(job.sequence, self.splits, cell.method, cell.seed, settings)
+        cell, settings = job.cell, self.keys[job.cell.family].settings
+        return next_document(job.sequence, self.splits(cell.seed), cell.method, cell.seed, settings)
 
 
 class Executor(Protocol):
@@ -116,7 +120,7 @@ class Runner:
 
     def _copy_repeat(self, job: Job) -> bool:
         """Store an experiment's cell untrained if it reads just what a finished plain one read."""
-        cell, pool = job.cell, self.trainer.splits.pool
+        cell, pool = job.cell, self.trainer.splits(job.cell.seed).pool
         plain = Cell(cell.method, cell.budget, cell.seed)
         if not cell.variant or not (same := self.store.get(plain)):
             return False
@@ -142,7 +146,7 @@ class Runner:
                     advance(1)
 
     def _fine_tunes(self, cell: Cell) -> bool:
-        return self.trainer.recipes[cell.family].fine_tunes
+        return self.trainer.keys[cell.family].fine_tunes
 
     def _job(self, cell: Cell) -> Job:
         return Job(cell, self.store.get_sequence(cell) if cell.order == "active" else ())
@@ -182,7 +186,7 @@ class _Threads:
 
 @contextmanager
 def _all_cores(trainer: Trainer, cells: Sequence[Cell]) -> Iterator[Executor]:
-    """One cell a core. Each runs on a single thread, so the results are those of a serial run."""
+    """Run one cell a core, each on a single thread, so the results are those of a serial run."""
     if any(METHODS[cell.method].tunes for cell in cells):
         # Before the threads start: the optimiser imports it, which is unsafe from several at once.
         import torch._dynamo  # noqa: F401
@@ -193,78 +197,3 @@ def _all_cores(trainer: Trainer, cells: Sequence[Cell]) -> Iterator[Executor]:
             yield _Threads(trainer, threads)
     finally:
         threads.shutdown(cancel_futures=True)
-
-
-def run_grid(study: Study, dataset: str) -> Results:
-    grid = Grid(study, dataset)
-    if grid.plan.dropped:
-        note(f"{dataset}: {grid.plan.describe_dropped()}")
-    missing = grid.missing()
-    grid.announce(missing)
-    if missing:
-        grid.runner().run(missing)
-    return grid.results()
-
-
-class Grid:
-    def __init__(self, study: Study, dataset: str) -> None:
-        self.study, self.dataset = study, dataset
-        settings = study.settings.train
-        documents_path = study.output("split", dataset) / DOCUMENTS
-        self._vectors_path = study.output("encode", dataset) / "vectors.safetensors"
-        self._documents = list(read_documents([documents_path]))
-        self.plan = Plan.checked(study.settings, self._documents, dataset)
-        held_out = sum(document.split == "validation" for document in self._documents)
-        self.inputs = Inputs(
-            data_hash=file_digest(documents_path),
-            vectors_hash=file_digest(self._vectors_path),
-            encoder=read_json(self._vectors_path.with_name("encoder.json")),
-            validation_documents=min(held_out, settings.validation_documents or held_out),
-        )
-        self.cells = [*self.plan.curve_cells(), *self.plan.experiment_cells()]
-        self.recipes = {
-            family: CacheKey.of(cell.method, cell.experiment, settings, self.inputs)
-            for family, cell in {cell.family: cell for cell in self.cells}.items()
-        }
-        keys = {family: recipe.key for family, recipe in self.recipes.items()}
-        self.store = CellStore(study.state / "cells", keys)
-
-    def missing(self) -> list[Cell]:
-        return [cell for cell in self.cells if self.store.get(cell) is None]
-
-    def announce(self, training: Sequence[Cell]) -> None:
-        reused = len(self.cells) - len(self.missing())
-        note(f"{self.dataset}: training {counted(len(training), 'cell')}, reusing {reused}.")
-
-    def runner(self) -> Runner:
-        settings, device = self.study.settings.train, self.study.settings.encode.device
-        encoder = open_encoder(EncoderSpec(**self.inputs.encoder), device)
-        corpus = EncodedCorpus(self._documents, load_vectors(self._vectors_path), encoder)
-        if not corpus.vectors.shape[1] and any(map(settings.reads_vectors, settings.methods)):
-            raise InputError(
-                f"{self._vectors_path}: it was made when no method needed sentence vectors. "
-                f"Run `dvc repro --force encode@{self.dataset}`, and then the study."
-            )
-        splits = Splits.of(corpus, self.inputs.validation_documents)
-        return Runner(self.dataset, Trainer(splits, self.recipes, device), self.store)
-
-    def results(self) -> Results:
-        finished = [result.repeatable() for result in map(self.store.get, self.cells) if result]
-        # All but fine-tuning is too small to gain from a GPU.
-        devices = {result.trace["device"] for result in finished if result.trace} or {"cpu"}
-        keys = self.store.keys
-        return Results(
-            dataset=self.dataset,
-            data_hash=self.inputs.data_hash,
-            code_hash=json_digest({family: key["code_hash"] for family, key in keys.items()}),
-            commit=git_commit(self.study.root),
-            library_version=__version__,
-            device=", ".join(sorted(devices)),
-            encoder=self.inputs.encoder,
-            learner=self.study.settings.train.for_learners().model_dump(),
-            cells=[result for result in finished if not result.variant],
-            experiments=[result for result in finished if result.variant],
-            multi_label=isinstance(self._documents[0].label, tuple),
-            validation_documents=self.inputs.validation_documents,
-            keys=keys,
-        )

@@ -50,14 +50,15 @@ class CellStore:
         return self._path(cell, "checkpoint")
 
     def _sequence_path(self, cell: Cell) -> Path:
-        return self._folder(cell) / f"{cell.method}-{cell.seed}.sequence"
+        return self._place(cell, f"{cell.method}-{cell.seed}.sequence")
 
     def _path(self, cell: Cell, suffix: str) -> Path:
         parts = filter(None, [f"{cell.method}-{cell.budget}-{cell.seed}", cell.variant])
-        return self._folder(cell) / f"{'-'.join(parts)}.{suffix}"
+        return self._place(cell, f"{'-'.join(parts)}.{suffix}")
 
-    def _folder(self, cell: Cell) -> Path:
-        return self.folder / json_digest(self.keys[cell.family])[:24]
+    def _place(self, cell: Cell, name: str) -> Path:
+        # Windows allows no colon, which the name of a folder's own method has.
+        return self.folder / json_digest(self.keys[cell.family])[:24] / name.replace(":", ".")
 
 
 def adopt_cells(study: Study, dataset: str) -> None:

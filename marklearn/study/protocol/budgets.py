@@ -1,4 +1,4 @@
-"""Which documents each budget holds."""
+"""Which documents each fold and each budget holds."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,6 +8,22 @@ from marklearn.files import json_digest
 
 FIRST_PER_CLASS = 5
 _LADDER = (4, 6, 10, 20, 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000)
+# Under cross-validation, this key of a document's `extra` lists its split in each fold.
+FOLD_SPLITS = "fold_splits"
+
+
+def fold_count(documents: Sequence[Document]) -> int:
+    return len(documents[0].extra.get(FOLD_SPLITS, [None]))
+
+
+def members(documents: Sequence[Document], split: str, seed: int = 0) -> list[int]:
+    """Return the positions of a split's documents. Under cross-validation each seed has a fold."""
+    folds = (document.extra.get(FOLD_SPLITS, [document.split]) for document in documents)
+    return [index for index, splits in enumerate(folds) if splits[seed % len(splits)] == split]
+
+
+def smallest_pool(documents: Sequence[Document]) -> int:
+    return min(len(members(documents, "train", fold)) for fold in range(fold_count(documents)))
 
 
 def document_sequence(pool: Sequence[Document], seed: int) -> list[int]:

@@ -6,14 +6,16 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from marklearn.corpus.labels import classes_of
-from marklearn.corpus.record import Label
+from marklearn.corpus.record import SPLITS, Label
 from marklearn.encoders.base import EncodedCorpus, Encoder, encode_documents
 from marklearn.files import json_digest
 from marklearn.learners import fit
 from marklearn.learners.base import Checkpoint, Predictor, Task
 from marklearn.learners.metrics import decide, macro_f1, micro_f1
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study.protocol.budgets import stratified_subset
+from marklearn.study.method import OWN
+from marklearn.study.protocol.budgets import members, stratified_subset
+from marklearn.study.protocol.predictions import as_text
 from marklearn.study.results import Cell, CellResult
 
 
@@ -36,10 +38,14 @@ class Fitted:
             if held_out:
                 rows = np.flatnonzero(np.isin(task.targets(held_out), known))
                 held_out = held_out.take(rows.tolist()) or None
-            task = replace(task, classes=[task.classes[i] for i in known], validation=held_out)  # type: ignore[call-overload]
+            classes = [task.classes[i] for i in known.tolist()]
+            descriptions = (
+                [task.descriptions[i] for i in known.tolist()] if task.descriptions else ()
+            )
+            task = replace(task, classes=classes, descriptions=descriptions, validation=held_out)
         if len(known) == 1 and not task.multi_label:
             return cls(None, task.train.encoder, known, task.multi_label)
-        predictor = fit(method, task)
+        predictor = fit(OWN.get(method, method), task)
         encoder = predictor.encoder(task.train.encoder, task.device)
         return cls(predictor, encoder, known, task.multi_label)
 
@@ -63,10 +69,14 @@ class Splits:
     pool: EncodedCorpus
     validation: EncodedCorpus
     test: EncodedCorpus
+    # One for each class, or none at all.
+    descriptions: Sequence[str] = ()
 
     @classmethod
-    def of(cls, corpus: EncodedCorpus, validation_documents: int | None = None) -> "Splits":
-        pool, validation, test = map(corpus.of_split, ("train", "validation", "test"))
+    def of(
+        cls, corpus: EncodedCorpus, validation_documents: int | None = None, fold: int = 0
+    ) -> "Splits":
+        pool, validation, test = (corpus.take(members(corpus.documents, s, fold)) for s in SPLITS)
         if validation_documents is not None:
             subset = stratified_subset(validation.documents, validation_documents)
             validation = validation.take(subset)
@@ -81,12 +91,13 @@ def run_cell(
     device: str = "auto",
     checkpoint: Checkpoint | None = None,
 ) -> CellResult:
-    task = Task(splits.classes, train, splits.validation, cell.seed, settings, device, checkpoint)
+    task = Task(splits.classes, train, splits.validation or None, cell.seed, settings, device)
+    task = replace(task, checkpoint=checkpoint, descriptions=splits.descriptions)
     fitted = Fitted.of(cell.method, task)
-    on_test, on_validation = (
-        (task.targets(corpus), fitted.predict(corpus))
-        for corpus in (splits.test, splits.validation)
-    )
+    held_out = splits.validation
+    decided = fitted.predict(splits.test)
+    on_test = task.targets(splits.test), decided
+    on_validation = (task.targets(held_out), fitted.predict(held_out)) if held_out else None
     predictor = fitted.predictor
     trace = predictor.trace() if predictor else None
     return CellResult(
@@ -94,8 +105,10 @@ def run_cell(
         documents_hash=json_digest([document.id for document in train.documents])[:16],
         accuracy=micro_f1(*on_test),
         macro_f1=macro_f1(*on_test),
-        validation_accuracy=micro_f1(*on_validation),
+        validation_accuracy=micro_f1(*on_validation) if on_validation else None,
         chosen=dict(predictor.fitted_params) if predictor else {},
         rationales=sum(len(document.supporting_rationales()) for document in train.documents),
         trace=asdict(trace) if trace else None,
+        validation_macro_f1=macro_f1(*on_validation) if on_validation else None,
+        predictions=as_text(map(np.flatnonzero, decided) if task.multi_label else decided[:, None]),
     )

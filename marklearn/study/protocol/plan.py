@@ -6,7 +6,8 @@ from itertools import product
 
 from marklearn.corpus.record import Document
 from marklearn.errors import InputError
-from marklearn.learners import METHODS
+from marklearn.study.method import METHODS
+from marklearn.study.protocol.budgets import smallest_pool
 from marklearn.study.protocol.rationale_sampling import matching_documents
 from marklearn.study.results import Cell
 from marklearn.study.settings import Settings
@@ -22,16 +23,16 @@ class Plan:
 
     @classmethod
     def checked(cls, settings: Settings, documents: Sequence[Document], dataset: str) -> "Plan":
-        pool = [document for document in documents if document.split == "train"]
-        plan, budgets = cls(settings, len(pool)), settings.train.budgets
+        plan, budgets = cls(settings, smallest_pool(documents)), settings.train.budgets
         if not plan.budgets or (plan.dropped and not settings.train.drop_large_budgets):
             other_way = ", or set train.drop_large_budgets to true" if plan.budgets else ""
             raise InputError(
                 f'params.yaml: train.budgets asks for {budgets[-1]} documents, and "{dataset}" has '
-                f"{len(pool)} to train on. Keep the budgets at {len(pool)} or below{other_way}."
+                f"{plan.pool} to train on. Keep the budgets at {plan.pool} or below{other_way}."
             )
-        classes = {label for document in pool for label in document.labels}
-        if budgets[0] < len(classes):
+        classes = {label for document in documents for label in document.labels}
+        # A document with several labels may bring them all.
+        if budgets[0] < len(classes) and not isinstance(documents[0].label, tuple):
             raise InputError(
                 f'params.yaml: train.budgets starts at {budgets[0]}, and "{dataset}" has '
                 f"{len(classes)} classes. Start at one document a class or more."

@@ -1,6 +1,7 @@
 """The annotation page's order of documents, with the corpus's labels and rationales as answers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from marklearn.study.protocol.cells import Fitted, Splits
 def next_document(
     sequence: Sequence[int], splits: Splits, method: str, seed: int, settings: LearnerSettings
 ) -> int:
-    """The pool's document to label after these. It sees no validation or test document."""
+    """Return the pool's next document to label. No validation or test document is seen."""
     pool, labelled = splits.pool, splits.pool.take(sequence)
     waiting = np.setdiff1d(np.arange(len(pool)), sequence)
     # A generator for each step, so that a stored sequence goes on as if it had never stopped.
@@ -23,7 +24,8 @@ def next_document(
         return int(generator.choice(waiting))
     probabilities = None
     if len({document.label for document in labelled.documents}) > 1:
-        fitted = Fitted.of(method, Task(splits.classes, labelled, None, seed, settings))
+        task = Task(splits.classes, labelled, None, seed, settings)
+        fitted = Fitted.of(method, replace(task, descriptions=splits.descriptions))
         probabilities = fitted.probabilities(pool)[waiting]
     means = pool.document_means
     order = most_instructive(

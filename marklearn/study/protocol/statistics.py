@@ -7,6 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from marklearn.corpus.statistics import wilson_interval
+
+Interval = tuple[float, float]
+
 # Accuracies are fractions of a test set, so anything smaller is rounding.
 _EPSILON = 1e-9
 
@@ -27,6 +31,40 @@ class Needed:
 class Curve:
     budgets: Sequence[float]
     accuracies: np.ndarray  # [budgets, seeds]
+    # [budgets, groups]: each mean without one group of test documents. None if they are unknown.
+    jackknife: np.ndarray | None = None
+    # The number of test documents that a score rests on.
+    test_size: float = 0
+
+    def take(self, rows: Sequence[int]) -> "Curve":
+        jackknife = None if self.jackknife is None else self.jackknife[list(rows)]
+        budgets = [self.budgets[row] for row in rows]
+        return Curve(budgets, self.accuracies[list(rows)], jackknife, self.test_size)
+
+    def interpolated(self, budgets: Sequence[float]) -> "Curve":
+        basis = [np.interp(budgets, self.budgets, row) for row in np.eye(len(self.budgets))]
+        weights = np.column_stack(basis)
+        jackknife = None if self.jackknife is None else weights @ self.jackknife
+        return Curve(budgets, weights @ self.accuracies, jackknife, self.test_size)
+
+    def intervals(self, alpha: float) -> list[Interval | None]:
+        """Return each mean's interval over other seeds and other test documents.
+
+        It is Wilson's, for as many documents as would give the margin, and no more than were
+        tested. So it keeps a width where every prediction was right.
+        """
+        if self.jackknife is None:
+            return [None] * len(self.budgets)
+        found: list[Interval | None] = []
+        z = stats.norm.isf(alpha / 2)
+        for mean, *spread in zip(self.means, self.accuracies, self.jackknife, strict=True):
+            if (margin := _margin(spread[0], spread[1], alpha)) is None:
+                found.append(None)
+                continue
+            size = mean * (1 - mean) * (z / margin) ** 2 if margin > _EPSILON else math.inf
+            size = min(size, self.test_size)
+            found.append(wilson_interval(mean * size, size, 1 - alpha))
+        return found
 
     @property
     def means(self) -> list[float]:
@@ -77,17 +115,46 @@ class Gain:
     t: float | None
     p: float | None
     p_holm: float | None
+    # The interval over other seeds and other test documents, where it can be estimated.
+    low: float | None = None
+    high: float | None = None
+
+    def holds(self, alpha: float) -> bool:
+        """Return whether it is significant after Holm's adjustment, with an interval above 0."""
+        is_significant = self.p_holm is not None and self.p_holm < alpha
+        return is_significant and (self.low is None or self.low > 0)
 
 
-def gains(method: Curve, baseline: Curve) -> list[Gain]:
+def gains(method: Curve, baseline: Curve, alpha: float = 0.05) -> list[Gain]:
     """Test at each budget, paired by seed, whether the method is the more accurate."""
     tests = list(map(paired_t_test, method.accuracies, baseline.accuracies))
-    adjusted = holm([p for _, p in tests])
-    rows = zip(method.budgets, method.means, baseline.means, tests, adjusted, strict=True)
-    return [
-        Gain(budget, ours - theirs, (ours - theirs) / theirs if theirs else None, t, p, p_holm)
-        for budget, ours, theirs, (t, p), p_holm in rows
-    ]
+    adjusted, found = holm([p for _, p in tests]), []
+    for row, (ours, theirs) in enumerate(zip(method.means, baseline.means, strict=True)):
+        gain, margin = ours - theirs, None
+        if method.jackknife is not None and baseline.jackknife is not None:
+            by_seed = method.accuracies[row] - baseline.accuracies[row]
+            by_group = method.jackknife[row] - baseline.jackknife[row]
+            # One more disagreement, since two methods may agree on a small test set by chance.
+            margin = _margin(by_seed, by_group, alpha, method.test_size**-2)
+        ends = () if margin is None else (max(gain - margin, -1), min(gain + margin, 1))
+        relative = gain / theirs if theirs else None
+        found.append(Gain(method.budgets[row], gain, relative, *tests[row], adjusted[row], *ends))
+    return found
+
+
+def _margin(
+    by_seed: np.ndarray, jackknife: np.ndarray, alpha: float, extra_variance: float = 0
+) -> float | None:
+    """Return half the width of a t interval whose variance sums the seeds' and the test set's."""
+    freedom = np.array([len(by_seed), len(jackknife)]) - 1
+    if not freedom.all():
+        return None
+    parts = np.array([by_seed.var() / freedom[0], jackknife.var() * freedom[1] + extra_variance])
+    if parts.sum() < _EPSILON**2:
+        return 0.0
+    # Satterthwaite's degrees of freedom.
+    degrees = parts.sum() ** 2 / (parts**2 / freedom).sum()
+    return float(stats.t.isf(alpha / 2, degrees) * math.sqrt(parts.sum()))
 
 
 def paired_t_test(

@@ -1,13 +1,14 @@
 """The study's answer in words, and how its conditions differ from the paper's."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
-from marklearn.learners import METHODS
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study.protocol.statistics import Needed
+from marklearn.study.method import METHODS
+from marklearn.study.protocol.statistics import Needed, gains
 from marklearn.study.report import published as paper
 from marklearn.study.report.findings import Findings, Group
-from marklearn.study.report.formatting import listed, verdict
+from marklearn.study.report.formatting import gain_verdict, listed
 
 _SMALL_TEST_SET = 100
 
@@ -18,21 +19,38 @@ class Worth:
 
     budget: float
     plain: Needed
+    # The largest budget of plain labels that the tests show it to beat. None if they show no gain.
+    beaten: float | None
 
     @property
     def ratio(self) -> float:
         return self.plain.documents / self.budget
 
     def __str__(self) -> str:
-        return f"{self.plain.relation} {self.ratio:.1f}".removeprefix("= ")
+        shown = f"{self.plain.relation} {self.ratio:.1f}".removeprefix("= ")
+        return shown if self.beaten else f"({shown})"
 
 
 def worths(findings: Findings) -> list[Worth]:
     if not findings.pairs:
         return []
     ours, theirs = (findings.curves[name] for name in findings.pairs[0])
-    points = zip(ours.budgets, ours.means, strict=True)
-    return [Worth(budget, theirs.documents_needed(mean)) for budget, mean in points]
+    alpha = findings.settings.report.alpha
+
+    def beaten(row: int) -> float | None:
+        if not findings.gains[findings.pairs[0]][row].holds(alpha):
+            return None
+        # Tests in a fixed order that stop at the first failure need no further adjustment.
+        larger = takewhile(
+            lambda other: gains(ours.take([row]), theirs.take([other]), alpha)[0].holds(alpha),
+            range(row + 1, len(theirs.budgets)),
+        )
+        return theirs.budgets[max(larger, default=row)]
+
+    return [
+        Worth(ours.budgets[row], theirs.documents_needed(mean), beaten(row))
+        for row, mean in enumerate(ours.means)
+    ]
 
 
 def answer_index(findings: Findings) -> int:
@@ -51,11 +69,15 @@ def headline(findings: Findings) -> str:
             f"On {findings.short_title}, what a highlight was worth is unmeasured: "
             "train.methods needs both a method that uses highlights and its labels-only twin."
         )
-    bound = {"=": "", "≤": "at most ", ">": "more than "}[worth.plain.relation]
-    return (
-        f"On {findings.short_title}, at {worth.budget} documents, one highlighted document was "
-        f"worth {bound}{worth.ratio:.1f} plain labels."
-    )
+    opening = f"On {findings.short_title}, at {worth.budget} documents,"
+    if not worth.beaten:
+        return f"{opening} the tests do not show that highlights were worth more than plain labels."
+    shown = f"{opening} one highlighted document was worth more than "
+    shown += f"{worth.beaten / worth.budget:.1f} plain labels"
+    if worth.plain.documents <= worth.beaten:
+        return f"{shown}."
+    bound = "over" if worth.plain.relation == ">" else "about"
+    return f"{shown}, and {bound} {worth.ratio:.1f} by the mean curves."
 
 
 def explanation(findings: Findings) -> list[str]:
@@ -66,17 +88,25 @@ def explanation(findings: Findings) -> list[str]:
 def reservations(findings: Findings) -> list[str]:
     """What to bear in mind about every figure."""
     sentences = []
-    if findings.results.multi_label:
+    if findings.is_macro:
+        sentences.append("Every figure is macro-F1, in which each class counts alike.")
+    elif findings.results.multi_label:
         sentences.append("Documents may have several labels, so every figure is micro-F1.")
     if findings.plan.dropped:
         sentences.append(findings.plan.describe_dropped())
-    if findings.plan.budgets[-1] == findings.plan.pool and len(findings.settings.train.seeds) > 1:
+    folds = findings.tested.fold_count if findings.tested else 1
+    if folds > 1:
+        sentences.append(
+            f"All documents were dealt into {folds} folds, whatever splits the corpus has, and "
+            f"each seed is tested on one: {findings.test_size:,} documents in all."
+        )
+    elif findings.plan.budgets[-1] == findings.plan.pool and len(findings.settings.train.seeds) > 1:
         sentences.append(
             f"At {findings.plan.pool:,} documents every seed trains on the whole pool, so errors "
             "and t-tests there do not cover the choice of documents."
         )
-    if (size := findings.size("test")) < _SMALL_TEST_SET:
-        about = "about " if findings.results.multi_label else ""
+    if (size := findings.test_size) < _SMALL_TEST_SET:
+        about = "" if findings.measure == "accuracy" else "about "
         sentences.append(
             f"The test set has only {size} documents, so each moves a figure by "
             f"{about}{100 / size:.1f} points."
@@ -89,8 +119,8 @@ def _comparison(findings: Findings) -> list[str]:
         return []
     pair, index, settings = findings.pairs[0], answer_index(findings), findings.settings
     ours, theirs = (findings.curves[name] for name in pair)
-    p, plain = findings.gains[pair][index].p, worths(findings)[index].plain
-    significance = verdict(p, settings.report.alpha, len(settings.train.seeds))
+    gain, plain = findings.gains[pair][index], worths(findings)[index].plain
+    significance = gain_verdict(gain, settings.report.alpha, len(settings.train.seeds))
     match = {
         "=": f"needed {plain.documents:.0f} documents to match that",
         "≤": f"had matched that at {plain.documents:.0f} documents, the first budget",
@@ -99,7 +129,7 @@ def _comparison(findings: Findings) -> list[str]:
     return [
         f"{METHODS[pair[0]].title} reached {ours.means[index]:.1%} where labels alone reached "
         f"{theirs.means[index]:.1%} ({significance}).",
-        f"Labels alone {match}.",
+        f"By the mean curves, labels alone {match}.",
     ]
 
 
@@ -117,13 +147,15 @@ def _outlook(findings: Findings) -> str:
     if (estimate := curve.extrapolate(beyond[0])) is None:
         return f"{last}; its curve gives no sign that more documents would soon bring {target}."
     outlook = f"{last}; by a rough extrapolation, {target} would take"
-    if (more := estimate - findings.size("train")) < 1:
-        return f"{outlook} no more than the {findings.size('train'):,} in the training pool."
+    if (more := estimate - findings.plan.pool) < 1:
+        return f"{outlook} no more than the {findings.plan.pool:,} in the training pool."
     rounded = round(float(f"{more:.1g}"))
-    return f"{outlook} about {rounded:,} more than the {findings.size('train'):,} in the pool."
+    return f"{outlook} about {rounded:,} more than the {findings.plan.pool:,} in the pool."
 
 
 def validation_use(findings: Findings, group: Group) -> str:
+    if not findings.size("validation"):
+        return "No validation documents were held out."
     without = [METHODS[name].title for name in group.methods if not METHODS[name].uses_validation]
     if len(without) == len(group.methods):
         return f"{listed(without)} uses no validation documents."

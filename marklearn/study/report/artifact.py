@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from marklearn.learners import METHODS
 from marklearn.model.card import literal
 from marklearn.runtime.servers import mlflow_address
 from marklearn.study import tracking
+from marklearn.study.method import METHODS
 from marklearn.study.report import summary, tables
 from marklearn.study.report.findings import Findings
 from marklearn.study.results import Results

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from marklearn.learners import METHODS
+from marklearn.study.method import METHODS
 from marklearn.study.protocol.statistics import Curve
 from marklearn.study.report import published as paper
 from marklearn.study.report.findings import Findings, Group
@@ -68,7 +68,7 @@ def chart(findings: Findings, lines: Sequence[Line], horizontal: str) -> str:
         places, means = line.curve.budgets, 100 * np.array(line.curve.means)
         errors = 100 * np.array([error or 0 for error in line.curve.standard_errors])
         style = f"{line.marker}{line.dashes}"
-        axes.plot(places, means, style, color=line.colour, markersize=4, label=line.title)
+        axes.plot(places, means, style, color=line.colour, markersize=4)
         axes.fill_between(
             places, means - errors, means + errors, color=line.colour, alpha=0.1, linewidth=0
         )
@@ -78,7 +78,9 @@ def chart(findings: Findings, lines: Sequence[Line], horizontal: str) -> str:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside right upper", frameon=False, handlelength=2.8)
+    # Named here, since a title of the user's may start with _ or hold a $.
+    titles = [line.title.replace("$", r"\$") for line in lines]
+    figure.legend(axes.lines, titles, loc="outside right upper", frameon=False, handlelength=2.8)
 
     svg = io.StringIO()
     # A fixed salt and no metadata, so that the same results give the same bytes.

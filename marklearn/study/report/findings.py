@@ -10,8 +10,9 @@ import numpy as np
 from marklearn.corpus.sources.card import Card
 from marklearn.errors import InputError
 from marklearn.files import read_json
-from marklearn.learners import METHODS
+from marklearn.study.method import METHODS
 from marklearn.study.protocol.plan import Plan
+from marklearn.study.protocol.predictions import Tested
 from marklearn.study.protocol.statistics import Curve, Gain, gains
 from marklearn.study.report.published import PUBLISHED, Published
 from marklearn.study.results import Cell, CellResult, Results
@@ -41,6 +42,8 @@ class Findings:
     agreement: Sequence[Mapping[str, Any]]
     conflicts: Sequence[Mapping[str, Any]]
     strategies: Sequence[Mapping[str, Any]] = ()
+    # The smallest of the folds' pools. Older studies have only the one of `statistics`.
+    pool: int | None = None
 
     @classmethod
     def read(cls, study: Study, dataset: str) -> "Findings":
@@ -55,7 +58,8 @@ class Findings:
 
     @property
     def published(self) -> Published | None:
-        return PUBLISHED.get(self.card.published_as or "")
+        """The paper's figures for this corpus, which are accuracies."""
+        return None if self.is_macro else PUBLISHED.get(self.card.published_as or "")
 
     @property
     def short_title(self) -> str:
@@ -68,31 +72,61 @@ class Findings:
         return lead if colon and len(lead.split()) <= 3 else ""
 
     @property
+    def is_macro(self) -> bool:
+        return self.settings.report.measure == "macro_f1"
+
+    @property
     def measure(self) -> str:
-        return "micro-F1" if self.results.multi_label else "accuracy"
+        return self.measure_key.replace("_f1", "-F1")
 
     @property
     def measure_key(self) -> str:
         """The measure as it is spelt in the names of columns and metrics."""
+        return "macro_f1" if self.is_macro else self.accuracy_key
+
+    @property
+    def accuracy_key(self) -> str:
         return "micro_f1" if self.results.multi_label else "accuracy"
 
+    @cached_property
+    def tested(self) -> Tested | None:
+        return Tested(**self.results.tested) if self.results.tested else None
+
+    @property
+    def test_size(self) -> int:
+        """The documents that were tested, in all the folds that the seeds cover."""
+        return len(self.tested.ids) if self.tested else self.size("test")
+
     def size(self, split: str) -> int:
-        return next(row["documents"] for row in self.statistics if row["split"] == split)
+        return sum(row["documents"] for row in self.statistics if row["split"] == split)
 
     @cached_property
     def plan(self) -> Plan:
-        return Plan(self.settings, self.size("train"))
+        return Plan(self.settings, self.pool or self.size("train"))
 
     @cached_property
     def curves(self) -> dict[str, Curve]:
         return {method: self.curve(method) for method in self.settings.train.methods}
 
-    def curve(self, method: str, order: str | None = None, field: str = "accuracy") -> Curve:
+    def curve(self, method: str, order: str | None = None, on_validation: bool = False) -> Curve:
         budgets, seeds = self.plan.budgets, self.settings.train.seeds
         rows = [[Cell(method, budget, seed, order=order) for seed in seeds] for budget in budgets]
-        return Curve(budgets, np.array([self.values(row, field) for row in rows]))
+        if on_validation:
+            field = f"validation_{self.settings.report.measure}"
+            return Curve(budgets, np.array([self.values(row, field) for row in rows], dtype=float))
+        return self.curve_of(budgets, rows)
 
-    def values(self, cells: Iterable[Cell], field: str = "accuracy") -> np.ndarray:
+    def curve_of(self, places: Sequence[float], rows: Sequence[Sequence[Cell]]) -> Curve:
+        """Return the test scores of a row of cells for each place, with a cell for each seed."""
+        scores = np.array([self.values(row, self.settings.report.measure) for row in rows])
+        if not self.tested:
+            return Curve(places, scores)
+        seeds, is_macro = self.settings.train.seeds, self.is_macro
+        predictions = (zip(seeds, self.values(row, "predictions"), strict=True) for row in rows)
+        jackknife = np.array([self.tested.jackknife(row, is_macro) for row in predictions])
+        return Curve(places, scores, jackknife, self.tested.effective_size(is_macro))
+
+    def values(self, cells: Iterable[Cell], field: str) -> np.ndarray:
         try:
             return np.array([getattr(self._by_cell[cell], field) for cell in cells])
         except KeyError:
@@ -124,7 +158,8 @@ class Findings:
         """The gains of each method over its twin and over each baseline."""
         baselines = self.settings.report.baselines
         others = [(name, base) for base in baselines for name in self.curves if name != base]
-        return {(a, b): gains(self.curves[a], self.curves[b]) for a, b in [*self.pairs, *others]}
+        curves, alpha = self.curves, self.settings.report.alpha
+        return {(a, b): gains(curves[a], curves[b], alpha) for a, b in [*self.pairs, *others]}
 
     @property
     def groups(self) -> list[Group]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from marklearn.study.protocol.statistics import Curve, Gain
 
 BLANK = "–"
-GAIN_COLUMNS = ("Gain, points", "t", "p", "p, Holm")
+GAIN_COLUMNS = ("Gain, points", "Interval", "t", "p", "p, Holm")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ def means_with_errors(curve: Curve) -> list[str]:
     ]
 
 
+def interval(low: float | None, high: float | None, style: str = ".1f") -> str:
+    return BLANK if low is None or high is None else f"{100 * low:{style}} to {100 * high:{style}}"
+
+
+def level(alpha: float) -> str:
+    return f"{100 * (1 - alpha):g}%"
+
+
 def p_value(p: float | None, alpha: float) -> str:
     if p is None:
         return "undefined"
@@ -36,16 +44,38 @@ def p_value(p: float | None, alpha: float) -> str:
 def gain_cells(gain: Gain, alpha: float) -> list[str]:
     """Format a gain as the cells under GAIN_COLUMNS."""
     tests = (p_value(p, alpha) for p in (gain.p, gain.p_holm))
-    return [f"{100 * gain.absolute:+z.1f}", number(gain.t, "z.2f"), *tests]
+    return [
+        f"{100 * gain.absolute:+z.1f}",
+        interval(gain.low, gain.high, "+z.1f"),
+        number(gain.t, "z.2f"),
+        *tests,
+    ]
 
 
 def verdict(p: float | None, alpha: float, seeds: int, of: str = "gain") -> str:
     if p is None:
         cause = "there is one seed" if seeds == 1 else "every seed gives the same difference"
         return f"no t-test is possible, since {cause}"
-    if p < alpha:
-        return f"a significant {of}, {'p < 0.001' if p < 0.001 else f'p = {p:.3f}'}"
-    return f"no significant {of}, p = {p:.3f}"
+    return f"{'a' if p < alpha else 'no'} significant {of}, {_p_is(p)}"
+
+
+def gain_verdict(gain: Gain, alpha: float, seeds: int) -> str:
+    """Say whether a gain holds, with every figure that decides that."""
+    if gain.p is None or gain.p_holm is None:
+        return verdict(None, alpha, seeds)
+    said = "a significant gain" if gain.holds(alpha) else "no significant gain"
+    if gain.p_holm < alpha and not gain.holds(alpha):
+        said = "a gain on this test set that may not hold on another"
+    said += f": {_p_is(gain.p)}"
+    if gain.p_holm > gain.p:
+        said += f", and {_p_is(gain.p_holm)} after Holm’s adjustment"
+    if gain.low is not None:
+        said += f"; {level(alpha)} interval {interval(gain.low, gain.high, '+z.1f')} points"
+    return said
+
+
+def _p_is(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def listed(names: Sequence[str]) -> str:

@@ -4,11 +4,18 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from marklearn.corpus.statistics import AGREEMENT_COLUMNS, Agreement
-from marklearn.learners import METHODS
+from marklearn.study.method import METHODS
 from marklearn.study.report import published as paper
 from marklearn.study.report.answer import answer_index, worths
 from marklearn.study.report.findings import Findings, Group
-from marklearn.study.report.formatting import BLANK, Table, gain_cells, means_with_errors, number
+from marklearn.study.report.formatting import (
+    BLANK,
+    Table,
+    gain_cells,
+    interval,
+    means_with_errors,
+    number,
+)
 
 
 def accuracy_table(findings: Findings, group: Group, with_paper: bool = True) -> Table:
@@ -26,6 +33,16 @@ def accuracy_table(findings: Findings, group: Group, with_paper: bool = True) ->
             known = dict(zip(paper.BUDGETS, values, strict=True))
             columns[f"Paper: {title}"] = [number(known.get(budget), ".2f") for budget in budgets]
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def intervals_table(findings: Findings, group: Group) -> Table:
+    alpha = findings.settings.report.alpha
+    columns = [
+        [interval(*ends) if ends else BLANK for ends in findings.curves[method].intervals(alpha)]
+        for method in group.methods
+    ]
+    titles = ["Documents", *(METHODS[method].title for method in group.methods)]
+    return Table(titles, list(zip(findings.plan.budgets, *columns, strict=True)))
 
 
 def needed_table(findings: Findings) -> Table:
@@ -54,19 +71,21 @@ def overview_table(findings: Findings) -> Table:
                 f"{sum(p is not None and p < alpha for p in values)} of {len(gains)}"
                 for values in ([gain.p for gain in gains], [gain.p_holm for gain in gains])
             ),
+            f"{sum(gain.holds(alpha) for gain in gains)} of {len(gains)}",
         ]
         for (method, baseline), gains in findings.gains.items()
     ]
     at = [f"Gain at {budgets[index]}" for index in shown]
-    return Table(["Points", *at, "Mean gain", "Significant budgets", "After Holm"], rows)
+    tests = ["Significant budgets", "After Holm", "With an interval above 0"]
+    return Table(["Points", *at, "Mean gain", *tests], rows)
 
 
 def gains_table(findings: Findings, method: str, baseline: str) -> Table:
-    columns = ["Documents", "Gain, points", "Relative gain", "t", "p", "p, Holm"]
+    columns = ["Documents", "Gain, points", "Interval", "Relative gain", "t", "p", "p, Holm"]
     rows: list[list[object]] = []
     for gain in findings.gains[method, baseline]:
-        points, *test = gain_cells(gain, findings.settings.report.alpha)
-        rows.append([gain.budget, points, number(gain.relative, "+z.1%"), *test])
+        points, ends, *test = gain_cells(gain, findings.settings.report.alpha)
+        rows.append([gain.budget, points, ends, number(gain.relative, "+z.1%"), *test])
     titles = {ours: title for title, ours in paper.COUNTERPARTS.items()}
     if findings.published and {method, baseline} <= titles.keys():
         ours, theirs = (findings.published.accuracy[titles[name]] for name in (method, baseline))

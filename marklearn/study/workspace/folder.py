@@ -1,17 +1,28 @@
 """A study folder, and where things lie in it."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from marklearn.corpus.classes import descriptions_of
+from marklearn.corpus.labels import label_key
+from marklearn.corpus.readers.descriptions import read_descriptions
+from marklearn.corpus.record import Label
 from marklearn.corpus.sources.card import Card
-from marklearn.errors import InputError
+from marklearn.errors import InputError, suggest
 from marklearn.files import atomic_file, file_lock, read_json, remove_temp_files
+from marklearn.study.method import OWN
 from marklearn.study.settings import Settings, read_settings
+from marklearn.terminal import note
 
 DOCUMENTS = "documents.jsonl"
 WAITING = "Waiting for another run of this study to finish."
+_WATCH_MARK = "  # Listed by marklearn."
+_WATCHED = re.compile(rf'^ *- (".*"){re.escape(_WATCH_MARK)}\r?\n', re.MULTILINE)
+_TRAIN_SCRIPT = re.compile(r"^( *- )stages/train\.py *(\r?\n)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,46 @@ class Study:
 
     def card(self, dataset: str) -> Card:
         return Card(**read_json(self.output("fetch", dataset) / "card.json"))
+
+    def descriptions(self, dataset: str, classes: Sequence[Label]) -> list[str]:
+        """Return the classes' descriptions from the dataset's file of them, or else its card."""
+        train = self.settings.train
+        if not train.use_descriptions:
+            return []
+        if not (file := train.description_files.get(dataset)):
+            return descriptions_of(classes, self.card(dataset).descriptions)
+        given, known = read_descriptions(self.root / file), set(map(label_key, classes))
+        for label in given:
+            if label_key(label) not in known:
+                raise InputError(
+                    f'{self.root / file}: "{dataset}" has no class "{label}". '
+                    f"{suggest(label, map(str, classes))}"
+                )
+        return descriptions_of(classes, given)
+
+    def watch_own_files(self) -> None:
+        """List the files of own methods and descriptions in dvc.yaml, as the train stage's inputs.
+
+        DVC cannot derive them from params.yaml. One stays listed for as long as it exists, or DVC
+        could restore a run from before it was listed.
+        """
+        train, path = self.settings.train, self.root / "dvc.yaml"
+        modules = [m for name in train.methods if name in OWN for m in OWN[name].modules.values()]
+        files = {module.path.relative_to(self.root.resolve()).as_posix() for module in modules}
+        text = path.read_bytes().decode()
+        files |= {*train.description_files.values(), *map(json.loads, _WATCHED.findall(text))}
+        present = sorted(file for file in files if (self.root / file).exists())
+
+        def listed(line: re.Match[str]) -> str:
+            added = (f"{line[1]}{json.dumps(file)}{_WATCH_MARK}{line[2]}" for file in present)
+            return line[0] + "".join(added)
+
+        changed, found = _TRAIN_SCRIPT.subn(listed, _WATCHED.sub("", text))
+        if present and not found:
+            note(f"{path}: list {', '.join(present)} among the train stage's deps.")
+        elif changed != text:
+            with atomic_file(path) as draft:
+                draft.write_bytes(changed.encode())
 
     def summary(self) -> str:
         """Return the finished study's answer, and the path of its report."""

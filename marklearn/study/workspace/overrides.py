@@ -30,7 +30,7 @@ def overridden(study: Study, overrides: Mapping[str, Any]) -> Iterator[None]:
     try:
         if overrides:
             write_text(made, _NOTICE + changed(params, _by_key(overrides)))
-            _check(made)
+            _check(made, study.root)
             copy_file(params, original)
             copy_file(made, params)
         yield
@@ -77,9 +77,9 @@ def _by_key(overrides: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _check(made: Path) -> None:
+def _check(made: Path, folder: Path) -> None:
     try:
-        read_settings(made)
+        read_settings(made, folder)
     except InputError as error:
         cause = re.sub(rf"^{re.escape(str(made))}(, line \d+)?: ", "", str(error))
         raise InputError(f"overrides: {cause}") from None

@@ -20,7 +20,6 @@ _PAPERS_MODEL = {
     "encode.max_tokens": 48,
     "train.finetune": "all",
     "train.epochs": 10,
-    "train.encoder_learning_rate": 5e-6,
     "train.batch_documents": 1,
     "train.max_sentences": 64,
 }
@@ -28,12 +27,36 @@ _WITHOUT_FROZEN_VECTORS = [
     name for name, method in METHODS.items() if method.tunes or method.reads != "sentences"
 ]
 _MAIN_METHODS = ["lwr-rc", "auto", "labels-only"]
+_NDAS = ("nda-solicitation", "nda-retention", "nda-provisions")
+_OTHER_TASKS = (
+    "terms-en",
+    "terms-de",
+    "laptop-support",
+    "laptop-topics",
+    "privacy-policies",
+    "exploration",
+    "hatebr",
+)
 
 # By "group.key".
 PRESETS: dict[str, dict[str, Any]] = {
     "sample": {},
     "paper": {**_PAPERS_PROTOCOL, "train.methods": list(METHODS)},
-    "paper-gpu": {**_PAPERS_PROTOCOL, **_PAPERS_MODEL, "train.methods": _WITHOUT_FROZEN_VECTORS},
+    "paper-gpu": {
+        **_PAPERS_PROTOCOL,
+        **_PAPERS_MODEL,
+        "train.methods": _WITHOUT_FROZEN_VECTORS,
+        "train.cells_per_gpu": 12,
+    },
+    "paper-laptop": {
+        **_cards("asrs", "imdb"),
+        "train.methods": ["lwr-rc", "rb-wavg", "labels-only"],
+        "train.budgets": [10, 30, 70, 110],
+        "train.seeds": [0, 1, 2],
+        "train.finetune": 2,
+        "train.validation_documents": 40,
+        "train.lambdas": [0.25],
+    },
     "bert": {
         **_cards("asrs"),
         **_PAPERS_MODEL,
@@ -47,14 +70,24 @@ PRESETS: dict[str, dict[str, Any]] = {
         **_cards("imdb-zaidan"),
         "encode.encoder": TFIDF,
         "train.methods": ["ra-svm", "svm"],
+        "split.cross_validate": ["imdb-zaidan"],
+        "split.validation": 0,
         "train.budgets": [800, 1600],
-        "train.seeds": [0, 1, 2],
         "experiments.highlighted": [100, 200, 400],
         "experiments.highlighted_at": [800, 1600],
         "experiments.lazy_shares": [0.25],
         "experiments.lazy_at": [800],
         "report.baselines": ["svm"],
         "report.targets": [0.85, 0.875, 0.9, 0.925],
+    },
+    "suite": {
+        **_cards(*_NDAS, *_OTHER_TASKS),
+        "split.cross_validate": list(_NDAS),
+        "train.methods": ["auto", "labels-only"],
+        "train.budgets": [10, 30, 100],
+        "train.drop_large_budgets": True,
+        "report.measure": "macro_f1",
+        "report.targets": [0.5, 0.6, 0.7, 0.8],
     },
     "classes": {
         **_cards("tweets", "hallmarks"),

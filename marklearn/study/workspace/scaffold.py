@@ -10,15 +10,17 @@ from typing import Any
 from marklearn.corpus.labels import classes_of
 from marklearn.corpus.loading import merge_and_report
 from marklearn.corpus.merge import Strategy
+from marklearn.corpus.readers.descriptions import read_descriptions
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl
 from marklearn.encoders import TFIDF
 from marklearn.errors import InputError, MarklearnError, suggest
-from marklearn.files import atomic_file, atomic_folder, is_vacant, write_text
+from marklearn.files import atomic_file, atomic_folder, is_vacant, write_json, write_text
 from marklearn.study.protocol.budgets import fitted_budgets
 from marklearn.study.protocol.splits import hold_out
 from marklearn.study.results import undated
 from marklearn.study.settings import MergeSettings, SplitSettings
+from marklearn.study.workspace.folder import Study
 from marklearn.study.workspace.presets import PRESETS
 from marklearn.study.yaml_files import changed
 from marklearn.version import LIBRARY
@@ -39,12 +41,15 @@ def create_study(
     encoder: str | None = None,
     own: tuple[str, Sequence[Document]] | None = None,
     strategy: Strategy | None = None,
+    descriptions: Path | None = None,
 ) -> None:
     """Make a study folder. `own` is a name and labelled records, to replace the preset's data."""
     if preset not in PRESETS:
         raise InputError(f'there is no preset "{preset}". {suggest(preset, PRESETS)}')
     if own and PRESETS[preset]:
         raise InputError(f'the preset "{preset}" has its own data. Give --preset or --data.')
+    if descriptions and not own:
+        raise InputError("--descriptions describes the classes of --data. Give that too.")
     if not is_vacant(folder):
         raise InputError(f"{folder}: it exists and is not an empty folder. Choose a new name.")
     changes = PRESETS[preset] | ({"merge.strategy": strategy} if strategy else {})
@@ -55,6 +60,12 @@ def create_study(
     with atomic_folder(folder) as draft:
         if own:
             changes |= _add_own_data(draft, *own, strategy or MergeSettings().strategy)
+        if descriptions:
+            name = next(iter(changes["fetch.datasets"]))
+            file = f"data/{name}.descriptions.json"
+            rows = read_descriptions(descriptions).items()
+            write_json(draft / file, [{"label": k, "description": text} for k, text in rows])
+            changes["train.description_files"] = {name: file}
         template = _template()
         shutil.copyfile(template / "dvc.yaml", draft / "dvc.yaml")
         shutil.copytree(
@@ -65,6 +76,8 @@ def create_study(
             write_text(draft / name, text)
         add_missing_files(draft)
         link_library(draft)
+        if descriptions:
+            Study.open(draft).watch_own_files()
         _commit(draft)
 
 

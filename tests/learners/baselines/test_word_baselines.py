@@ -80,7 +80,12 @@ def test_validation_turns_misleading_highlights_down(method):
         for each in records(30)
     ]
     tuned = fitted(method, misled, validation=VALIDATION)
-    assert accuracy(tuned) > accuracy(fitted(method, misled)) + 0.05
+    untuned = accuracy(fitted(method, misled))
+    if method == "ra-svm":
+        # Its cross-validation does the same without validation documents.
+        assert min(accuracy(tuned), untuned) > 0.95
+    else:
+        assert accuracy(tuned) > untuned + 0.05
 
 
 @pytest.mark.parametrize("method", RATIONALE_METHODS)

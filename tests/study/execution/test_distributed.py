@@ -15,7 +15,7 @@ from marklearn.errors import InputError
 from marklearn.runtime.cluster import open_cluster
 from marklearn.study import pipeline, steps
 from marklearn.study.execution import distributed
-from marklearn.study.execution.runner import Grid
+from marklearn.study.execution.grid import Grid
 from marklearn.study.execution.store import CellStore
 from marklearn.study.workspace import internals
 from marklearn.study.workspace.folder import Study
@@ -202,6 +202,9 @@ def test_workers_start_only_for_work_that_repays_them(folder, monkeypatch):
     assert cluster_for(**tuning) is None
     monkeypatch.setattr(distributed, "_gpus", lambda _: 2)
     assert cluster_for() == (None, 2, True)
+    monkeypatch.setattr(distributed, "_gpus", lambda _: 1)
+    assert cluster_for(train__cells_per_gpu=3) == (None, 3, True)
+    assert cluster_for(train__cells_per_gpu=12) == (None, 4, True)
 
 
 @pytest.mark.slow

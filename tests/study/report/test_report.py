@@ -1,9 +1,11 @@
 import csv
 import json
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 from scipy import stats
+from sklearn.metrics import f1_score
 from support import set_params
 
 from marklearn.learners import METHODS
@@ -15,17 +17,45 @@ from marklearn.study.results import Results
 from marklearn.study.workspace.folder import Study
 
 
-def test_answer_is_the_labels_needed_to_match_divided_by_the_budget(report_of):
-    assert (
-        "at 4 documents, one highlighted document was worth 4.0 plain" in report_of(0.72).summary()
+def test_answer_is_the_labels_needed_to_match_divided_by_the_budget(report_of, table):
+    def said(*given, **settings):
+        return " ".join(report_of(*given, **settings).summary().split())
+
+    assert "worth more than 2.5 plain labels, and about 4.0 by the mean curves." in said(0.72)
+    assert "at 4 documents, one highlighted document was worth more than 5.0 plain labels." in said(
+        0.9
     )
-    assert "worth more than 5.0 plain" in report_of(0.9).summary()
-    lost = report_of(0.45).summary()
-    assert "worth at most 1.0 plain" in lost
-    assert "no significant gain" in lost
     study = report_of(0.7, report__answer_budget=10)
-    assert "at 10 documents, one highlighted document was worth 1.5 plain" in study.summary()
+    assert study.summary().startswith("On toy, at 10 documents, one highlighted document was")
     assert json.loads((study.report / "metrics.json").read_text())["toy"]["worth_in_labels"] == 1.5
+    rows = table(study, "worth_in_labels.csv")
+    assert [float(row["worth_in_labels"]) for row in rows] == pytest.approx([3.75, 1.5, 0.75])
+    assert [row["shown_more_than"] for row in rows] == ["2.5", "1.0", ""]
+
+
+@pytest.mark.parametrize(
+    ("mean", "reason"),
+    [(0.45, "p = 0.993"), (0.522, "p = 0.031, and p = 0.094 after Holm")],
+)
+def test_answer_claims_no_worth_that_the_adjusted_test_does_not_support(report_of, mean, reason):
+    said = " ".join(report_of(mean).summary().split())
+    assert said.startswith("On toy, at 4 documents, the tests do not show that highlights were")
+    assert f"no significant gain: {reason}" in said
+
+
+def test_macro_f1_is_reported_from_the_same_cells_with_their_predictions(small, run_steps, table):
+    accuracy = table(run_steps(small), "accuracy.csv")[0]
+    set_params(small, report__measure="macro_f1")
+    steps.report(study := Study.open(small))
+    row, predictions = table(study, "accuracy.csv")[0], table(study, "predictions/toy.csv")
+
+    truth = [each["label"] for each in predictions]
+    by_seed = [[each[f"ra-lr budget 4 seed {seed}"] for each in predictions] for seed in (0, 1)]
+    for shown, key, average in ((accuracy, "accuracy", "micro"), (row, "macro_f1", "macro")):
+        expected = fmean(f1_score(truth, predicted, average=average) for predicted in by_seed)
+        assert float(shown["low"]) < float(shown[key]) == pytest.approx(expected)
+    assert row["accuracy"] == "" and "Every figure is macro-F1" in study.summary()
+    assert "Test macro-F1" in (study.report / "report.html").read_text()
 
 
 def test_exported_figures_follow_from_the_cells(report_of, table):
@@ -94,7 +124,7 @@ def test_caveat_stands_wherever_the_figures_do(folder, report_of, table):
     (folder / "outputs/fetch/toy/card.json").write_text(json.dumps(card))
     study = report_of(0.7)
     names = [path.name for path in study.report.glob("*.csv")]
-    assert len(names) == 6
+    assert len(names) == 7
     assert {row["caveat"] for name in names for row in table(study, name)} == {caveat}
     assert json.loads((study.report / "metrics.json").read_text())["toy"]["caveat"] == caveat
     assert caveat in " ".join(study.summary().split())

@@ -26,5 +26,5 @@ class Panel:
 
 def gain_columns(gain: Gain | None) -> dict[str, float | None]:
     """Return a gain's columns in a row of the CSV file."""
-    values = (gain.absolute, gain.t, gain.p, gain.p_holm) if gain else (None,) * 4
-    return dict(zip(("gain", "t", "p", "p_holm"), values, strict=True))
+    fields = {"gain": "absolute"} | {name: name for name in ("t", "p", "p_holm", "low", "high")}
+    return {column: getattr(gain, field, None) for column, field in fields.items()}

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from marklearn.learners import METHODS
+from marklearn.study.method import METHODS
 from marklearn.study.protocol.statistics import Curve, Gain, gains
 from marklearn.study.report import formatting
 from marklearn.study.report.answer import answer_index
@@ -29,10 +27,9 @@ class _Match:
     def of(cls, findings: Findings, method: str, twin: str) -> "_Match":
         cost, budgets = findings.settings.report.highlight_cost, findings.plan.budgets
         times = [cost * budget for budget in budgets if cost * budget <= budgets[-1]]
-        ours = Curve(budgets[: len(times)], findings.curves[method].accuracies[: len(times)])
-        by_seed = [np.interp(times, budgets, seed) for seed in findings.curves[twin].accuracies.T]
-        theirs = Curve(times, np.column_stack(by_seed))
-        return cls(method, twin, ours, theirs, gains(ours, theirs))
+        ours = findings.curves[method].take(range(len(times)))
+        theirs = findings.curves[twin].interpolated(times)
+        return cls(method, twin, ours, theirs, gains(ours, theirs, findings.settings.report.alpha))
 
 
 def panel(findings: Findings) -> Panel | None:
@@ -86,7 +83,7 @@ def _answer(findings: Findings, match: _Match) -> str:
         f"At equal annotation time, {match.ours.budgets[index]:g} highlighted documents gave "
         f"{match.ours.means[index]:.1%} and {match.theirs.budgets[index]:g} plain ones "
         f"{match.theirs.means[index]:.1%} "
-        f"({formatting.verdict(match.gains[index].p, report.alpha, seeds)})."
+        f"({formatting.gain_verdict(match.gains[index], report.alpha, seeds)})."
     )
 
 

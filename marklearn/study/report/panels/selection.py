@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from marklearn.learners import METHODS
+from marklearn.study.method import METHODS
 from marklearn.study.protocol.plan import ORDERS
 from marklearn.study.protocol.statistics import Curve, gains
 from marklearn.study.report import formatting
@@ -20,8 +20,8 @@ class _Race:
     random: Curve
 
     @classmethod
-    def of(cls, findings: Findings, method: str, field: str = "accuracy") -> "_Race":
-        return cls(method, *(findings.curve(method, order, field) for order in ORDERS))
+    def of(cls, findings: Findings, method: str, on_validation: bool = False) -> "_Race":
+        return cls(method, *(findings.curve(method, order, on_validation) for order in ORDERS))
 
     @property
     def target(self) -> float:
@@ -74,7 +74,7 @@ def _table(race: _Race, alpha: float) -> Table:
     active, random = map(formatting.means_with_errors, (race.active, race.random))
     rows = [
         [gain.budget, active[i], random[i], *formatting.gain_cells(gain, alpha)]
-        for i, gain in enumerate(gains(race.active, race.random))
+        for i, gain in enumerate(gains(race.active, race.random, alpha))
     ]
     columns = ["Documents", "Selected", "At random", *GAIN_COLUMNS]
     return Table(columns, rows, METHODS[race.method].title)
@@ -82,7 +82,7 @@ def _table(race: _Race, alpha: float) -> Table:
 
 def _rows(race: _Race, findings: Findings) -> list[dict[str, Any]]:
     # The validation figures are there to choose a strategy on.
-    key, held_out = findings.measure_key, _Race.of(findings, race.method, "validation_accuracy")
+    key, held_out = findings.measure_key, _Race.of(findings, race.method, on_validation=True)
     return [
         {
             "method": race.method,
@@ -93,5 +93,5 @@ def _rows(race: _Race, findings: Findings) -> list[dict[str, Any]]:
             f"active_validation_{key}": held_out.active.means[i],
             f"random_validation_{key}": held_out.random.means[i],
         }
-        for i, gain in enumerate(gains(race.active, race.random))
+        for i, gain in enumerate(gains(race.active, race.random, findings.settings.report.alpha))
     ]

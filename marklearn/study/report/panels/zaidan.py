@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from itertools import cycle
 
-import numpy as np
-
-from marklearn.learners import METHODS
+from marklearn.study.method import METHODS
 from marklearn.study.protocol.plan import lazy_cell, partial_cell
 from marklearn.study.protocol.rationale_sampling import matching_documents
 from marklearn.study.protocol.statistics import Curve, Gain, gains, paired_t_test
@@ -30,11 +28,11 @@ class _Series:
     def of(cls, findings: Findings, method: str, budget: int) -> "_Series":
         counts, seeds = findings.plan.partial_points[budget], findings.settings.train.seeds
         rows = [[partial_cell(method, budget, seed, count) for seed in seeds] for count in counts]
-        scores = np.array([findings.values(row) for row in rows])
+        curve, alpha = findings.curve_of(counts, rows), findings.settings.report.alpha
         marked = [float(findings.values(row, "rationales").mean()) for row in rows[1:]]
-        none = Curve(counts[1:], np.tile(scores[0], (len(counts) - 1, 1)))
-        tested = gains(Curve(counts[1:], scores[1:]), none)
-        return cls(method, budget, Curve(counts, scores), [0, *marked], [None, *tested])
+        some = range(1, len(counts))
+        tested = gains(curve.take(some), curve.take([0] * len(some)), alpha)
+        return cls(method, budget, curve, [0, *marked], [None, *tested])
 
     @property
     def title(self) -> str:
@@ -121,10 +119,10 @@ class _Contest:
         count, seeds = matching_documents(budget, share), findings.settings.train.seeds
         lazy = [lazy_cell(method, budget, seed, share) for seed in seeds]
         thorough = [partial_cell(method, budget, seed, count) for seed in seeds]
-        scores = np.array([findings.values(lazy), findings.values(thorough)])
+        scores = findings.curve_of([budget] * 2, [lazy, thorough])
         rationales = float(findings.values(lazy, "rationales").mean()) if count else 0
-        test = paired_t_test(scores[0], scores[1], "two-sided")
-        return cls(method, budget, share, count, rationales, Curve([budget] * 2, scores), *test)
+        test = paired_t_test(scores.accuracies[0], scores.accuracies[1], "two-sided")
+        return cls(method, budget, share, count, rationales, scores, *test)
 
     @property
     def difference(self) -> float:

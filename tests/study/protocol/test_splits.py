@@ -1,0 +1,42 @@
+from collections import Counter
+
+import pytest
+from support import document, records, set_params
+
+from marklearn.errors import InputError
+from marklearn.study.protocol.budgets import members
+from marklearn.study.protocol.splits import hold_out
+from marklearn.study.results import Results
+from marklearn.study.settings import SplitSettings
+from marklearn.study.workspace.folder import Study
+
+
+@pytest.mark.parametrize(("validation", "sizes"), [(0.25, [30, 10, 10]), (0, [40, 0, 10])])
+def test_folds_test_each_document_once_whatever_its_own_split(validation, sizes):
+    given = [document(**each | {"split": "test"}) for each in records(50)]
+    settings = SplitSettings(cross_validate=["toy"], validation=validation)
+    documents, _ = hold_out(given, settings, "toy")
+    folds = [[members(documents, s, k) for s in ("train", "validation", "test")] for k in range(5)]
+    assert [[*map(len, fold)] for fold in folds] == [sizes] * 5
+    assert sorted(index for *_, test in folds for index in test) == list(range(50))
+    assert {*Counter(documents[i].label for i in folds[2][2]).values()} == {5}
+    assert members(documents, "test", 7) == folds[2][2]
+
+
+def test_cross_validated_study_predicts_every_document_once(small, run_steps, table):
+    set_params(small, split__cross_validate=["toy"], split__folds=4, split__validation=0)
+    set_params(small, train__seeds=[0, 1, 2, 3], train__budgets=[10])
+    study = run_steps(small)
+    rows = table(study, "predictions/toy.csv")
+    assert len(rows) == 80
+    for cell in Results.read(study.output("train", "toy")).cells:
+        column = f"{cell.method} budget 10 seed {cell.seed}"
+        hits = [row[column] == row["label"] for row in rows if row[column]]
+        assert (len(hits), sum(hits) / 20, cell.validation_accuracy) == (20, cell.accuracy, None)
+    assert "dealt into 4 folds" in " ".join(study.summary().split())
+
+
+def test_misspelt_dataset_is_not_passed_over(small):
+    set_params(small, split__cross_validate=["toys"])
+    with pytest.raises(InputError, match=r'cross_validate names "toys".*Did you mean "toy"'):
+        Study.open(small)
