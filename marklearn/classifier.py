@@ -1,7 +1,8 @@
 """The Python API, after scikit-learn's conventions."""
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -14,11 +15,13 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from marklearn.corpus.arrays import Labels, as_list, documents_from_texts, indicators, plain
+from marklearn.corpus.classes import class_warnings
 from marklearn.encoders.base import Encoder
 from marklearn.encoders.loading import quality_of
 from marklearn.errors import InputError
 from marklearn.learners.metrics import decide
 from marklearn.learners.settings import TrainConfig
+from marklearn.model.estimate import cross_validated
 from marklearn.model.storage import load_model, save_model
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches
 from marklearn.model.training import train
@@ -43,9 +46,15 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     epochs, encoder_learning_rate, batch_documents, max_sentences, gradient_checkpointing :
         the settings of fine-tuning, as for `marklearn train`. None is the command's default.
     equal_classes : whether the classes are equally large among `fit`'s unlabelled texts.
+    card_examples : how many training sentences the saved model's card quotes for each class.
     language : the texts' language code, for cutting sentences and for choosing the encoder.
     device : "auto", "cpu", "cuda" or "mps", where the encoder runs.
     random_state : seeds the first weights and the folds.
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of `predict_proba`'s columns.
+    cv_scores_ : a dict of the cross-validated figures that `marklearn train` prints, or None.
 
     Examples
     --------
@@ -72,6 +81,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     max_sentences: int | None = None
     gradient_checkpointing: bool = False
     equal_classes: bool = False
+    card_examples: int = 3
     language: str = "en"
     device: str = "auto"
     random_state: Any = 0
@@ -105,6 +115,9 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         )
         training = model.training.model_copy(update={"indicators": labels.are_indicators})
         model = replace(model, classes=labels.classes, training=training)
+        sizes = dict(zip(model.classes, training.documents_by_class, strict=True))
+        for warning in class_warnings(sizes) if documents else ():
+            warnings.warn(warning, stacklevel=2)
         return self._adopt(model, model.predictor.encoder(encoder, self.device))
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -164,6 +177,14 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
             random_state=model.training.seed,
         )
         return classifier._adopt(model, model.open_encoder(device))
+
+    @property
+    def cv_scores_(self) -> dict[str, Any] | None:
+        check_is_fitted(self)
+        if not (scores := cross_validated(self._model)):
+            return None
+        per_class = zip(self._model.classes, map(asdict, scores.per_class), strict=True)
+        return asdict(scores) | {"per_class": dict(per_class)}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -40,6 +40,7 @@ def train(
     bundle: Annotated[bool, Option("--bundle", help="Add the encoder, for offline use.")] = False,
 ) -> None:
     """Learn a model from labels and highlights."""
+    from marklearn.corpus.language import note_language
     from marklearn.corpus.loading import read_labelled, read_unlabelled
     from marklearn.model import training
     from marklearn.model.storage import check_destination, save_model
@@ -66,6 +67,8 @@ def train(
     documents = training.drop_test_and_leaks(labelled, source, config.descriptions)
     if unlabelled:
         pile += read_unlabelled(unlabelled, replace(reading, format=unlabelled_format), labelled)
+    if config.language == "en" and not config.encoder:
+        note_language(each.text for each in documents or pile)
     encoder = config.open_encoder()
     with training.resumable(documents, config, encoder) as checkpoint:
         model = training.train(
@@ -83,19 +86,17 @@ def _has_labels(data: list[Path], reading: "ReadOptions") -> bool:
 
 
 def _describe(model: "Model", output: Path) -> None:
-    marked, chosen = model.training.highlighted_documents, model.predictor.fitted_params
+    from marklearn.corpus.classes import class_warnings
+    from marklearn.model.estimate import class_table, cross_validated, describe_estimate
+
+    marked, scores = model.training.highlighted_documents, cross_validated(model)
+    sizes = dict(zip(model.classes, model.training.documents_by_class, strict=True))
+    for warning in class_warnings(sizes) if model.documents else ():
+        note(f"warning: {warning}")
     if model.documents and not marked and METHODS[model.method].uses_rationales:
         note("No document has a highlight, so only labels were used. See `marklearn check`.")
     print(
         f"Trained {model.method} on {counted(model.documents, 'document')} in "
         f"{len(model.classes)} classes, {marked:,} with highlights. The model is in {output}."
     )
-    if not model.documents:
-        print("It has learnt from descriptions alone, and is unmeasured. Label some documents.")
-    if "cv_accuracy" in chosen:
-        print(
-            f"Cross-validated accuracy {chosen['cv_accuracy']:.0%}: on documents like these, "
-            f"expect {chosen['cv_low']:.0%} to {chosen['cv_high']:.0%}."
-        )
-    counts = zip(model.classes, model.training.documents_by_class, strict=True)
-    print(table(["Class", "Documents"], counts))
+    print(*describe_estimate(model, scores), table(*class_table(model, scores)), sep="\n")

@@ -2,10 +2,10 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from marklearn.corpus.record import SPLITS, Document
+from marklearn.corpus.record import SPLITS, Document, Label
 from marklearn.files import json_digest
 
 
@@ -15,48 +15,65 @@ def text_key(text: str) -> str:
 
 
 def partition(
-    documents: Sequence[Document], shares: Mapping[str, float], seed: int
+    documents: Sequence[Document],
+    shares: Mapping[str, float],
+    seed: int,
+    groups: Iterable[Hashable] | None = None,
 ) -> list[Document]:
     """Draw, class by class, each split in `shares` that no document is in. The rest train.
 
-    The draw is from the documents that are not yet held out, and keeps copies of a text together.
+    The draw is from the documents that are not yet held out. `groups` has a value for each
+    document, and those with one value stay together. By default, exact copies do.
     """
     present = {document.split for document in documents}
     missing = {split: share for split, share in shares.items() if split not in present}
-    free = [document for document in documents if document.split is None]
-    free = free or [document for document in documents if document.split == "train"]
+    source = None if None in present else "train"
+    keys = _group_keys(documents, groups)
+    labels: dict[str, list[Label]] = defaultdict(list)
+    for document, key in zip(documents, keys, strict=True):
+        if document.split == source:
+            labels[key] += document.labels
     by_class = defaultdict(list)
-    counts = Counter(label for document in free for label in document.labels)
-    for key, labels in {text_key(document.text): document.labels for document in free}.items():
-        # A document of several labels is drawn with its rarest.
-        by_class[min(labels, key=counts.__getitem__, default=None)].append(key)
+    counts = Counter(label for own in labels.values() for label in own)
+    for key, own in labels.items():
+        # A group with several labels is drawn with its rarest.
+        by_class[min(own, key=counts.__getitem__, default=None)].append(key)
 
     drawn: dict[str, str] = {}
-    for keys in by_class.values():
+    for members in by_class.values():
         # Ordered by a hash, so the draw depends on neither file order nor a library's generator.
-        keys.sort(key=lambda key: json_digest([seed, key]))
+        members.sort(key=lambda key: json_digest([seed, key]))
         taken, share_so_far = 0, 0.0
         for split, share in missing.items():
             share_so_far += share
-            until = max(taken + 1, round(share_so_far * len(keys)))
-            drawn |= dict.fromkeys(keys[taken:until], split)
+            until = max(taken + 1, round(share_so_far * len(members)))
+            drawn |= dict.fromkeys(members[taken:until], split)
             taken = until
-    free_ids = {document.id for document in free}
     return [
-        replace(document, split=drawn.get(text_key(document.text), "train"))
-        if document.id in free_ids
-        else document
-        for document in documents
+        replace(document, split=drawn.get(key, "train")) if document.split == source else document
+        for document, key in zip(documents, keys, strict=True)
     ]
 
 
-def separate_leaks(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
-    """Return the documents to keep, and those whose text also stands in a later split."""
+def separate_leaks(
+    documents: Sequence[Document], groups: Iterable[Hashable] | None = None
+) -> tuple[list[Document], list[Document]]:
+    """Return the documents to keep, and those whose group also stands in a later split."""
     ranks = [SPLITS.index(document.split or "train") for document in documents]
-    keys = [text_key(document.text) for document in documents]
+    keys = _group_keys(documents, groups)
     latest = dict(sorted(zip(keys, ranks, strict=True), key=lambda pair: pair[1]))
     kept: list[Document] = []
     leaks: list[Document] = []
     for document, key, rank in zip(documents, keys, ranks, strict=True):
         (kept if rank == latest[key] else leaks).append(document)
     return kept, leaks
+
+
+def _group_keys(documents: Sequence[Document], groups: Iterable[Hashable] | None) -> list[str]:
+    """Name each document's group by its first text in sorted order, whatever the file's order."""
+    keys = [text_key(document.text) for document in documents]
+    if groups is None:
+        return keys
+    groups = list(groups)
+    names = dict(sorted(zip(groups, keys, strict=True), key=lambda pair: pair[1], reverse=True))
+    return [names[group] for group in groups]

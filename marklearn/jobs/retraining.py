@@ -1,7 +1,7 @@
 """retrain: a new version when the annotations have changed, promoted if it is no worse."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 from marklearn.corpus.labels import label_key
 from marklearn.corpus.loading import read_labelled
 from marklearn.corpus.merge import Strategy
+from marklearn.corpus.near_copies import has_near_copy, near_copy_groups, representatives, sketches
 from marklearn.corpus.readers.descriptions import read_descriptions
 from marklearn.corpus.readers.project import SUFFIX
 from marklearn.corpus.record import Document, Label
@@ -63,8 +64,19 @@ def retrain(
         config = config.model_copy(update={"encoder": str(local)})
     options, strategy = read_options(folder, reading), _strategy(merge)
 
-    with job_lock(folder, "retrain", name):
+    with job_lock(folder, "retrain", name), ExitStack() as stack:
         paths = [within(folder, path) for path in data] if data else _projects(folder)
+        registry = Registry(folder, name)
+        lines = registry.recover()
+        history, current = registry.history(), registry.champion()
+        champion = stack.enter_context(registry.opened(current)) if current else None
+        promoted = (str(each.version) for each in history if each.tags.get(DECISION) == PROMOTED)
+        if current and current != next(promoted, None):
+            lines.append(f"Version {current} was made the champion by hand.")
+
+        # Read as the champion's documents were, or its successor would learn from other texts.
+        if champion and not champion.join_title:
+            options = replace(options, join_title=False)
         documents, given = read_labelled(paths, options, strategy, multi_label or None), []
         if held_out:
             # A table of labels is the training data's alone.
@@ -72,31 +84,19 @@ def retrain(
             given = read_labelled([within(folder, held_out)], options, strategy, has_sets or None)
         opened = config.open_encoder()
         inputs = json_digest([_contents(documents), _contents(given), _settings(config, opened)])
-
-        registry = Registry(folder, name)
-        lines = registry.recover()
-        history, champion_version = registry.history(), registry.champion()
-        promoted = (str(each.version) for each in history if each.tags.get(DECISION) == PROMOTED)
-        if champion_version and champion_version != next(promoted, None):
-            lines.append(f"Version {champion_version} was made the champion by hand.")
         if history and history[0].tags[INPUTS] == inputs:
             lines.append(f"Nothing has changed since version {history[0].version} was trained.")
             return _report(lines, registry)
 
-        with registry.opened(champion_version) if champion_version else nullcontext() as champion:
-            sides = train_test_split(documents, given, champion)
-            kept = drop_test_and_leaks(
-                sides.training, ", ".join(map(str, paths)), config.descriptions
-            )
-            with resumable(kept, config, opened) as checkpoint:
-                model = train(kept, config, opened, checkpoint=checkpoint, title="Encoding")
-            promotion = judge(model, champion, sides.held_out, config.device)
-        version = registry.register(model, inputs, champion_version, promotion)
-        lines += [
-            f"Trained {model.method} on {counted(model.documents, 'document')}.",
-            *sides.remarks,
-        ]
-        lines += changed_classes(model, champion) if champion else []
+        sides, source = train_test_split(documents, given, champion), ", ".join(map(str, paths))
+        kept = drop_test_and_leaks(sides.training, source, config.descriptions)
+        checkpoint = stack.enter_context(resumable(kept, config, opened))
+        model = train(kept, config, opened, checkpoint=checkpoint, title="Encoding")
+        model = replace(model, join_title=options.join_title)
+        promotion = judge(model, champion, sides.held_out, config.device)
+        version = registry.register(model, inputs, current, promotion)
+        lines.append(f"Trained {model.method} on {counted(model.documents, 'document')}.")
+        lines += [*sides.remarks, *(changed_classes(model, champion) if champion else [])]
         return _report([*lines, registry.settle(version)], registry)
 
 
@@ -152,33 +152,44 @@ def train_test_split(
     documents: Sequence[Document], given: Sequence[Document], champion: Model | None
 ) -> Sides:
     """Hold out the `given` documents, or else the test split, or else a stable draw."""
-    seen = champion.seen if champion else np.zeros(0, dtype=np.int64)
+
+    def is_learnt(some: Sequence[Document]) -> np.ndarray:
+        return champion.has_learnt(some) if champion else np.zeros(len(some), dtype=bool)
+
     if given:
         held_out, origin = _test_split(given) or list(given), "the held-out file"
     elif held_out := _test_split(documents):
         origin = "the test split"
     else:
-        held_out, origin = _drawn(documents, seen), "a fifth of the data, drawn by their text"
-    is_held = np.isin(text_hashes(documents), text_hashes(held_out))
-    unseen = list(compress(held_out, ~np.isin(text_hashes(held_out), seen)))
+        held_out, origin = (
+            _drawn(documents, is_learnt(documents)),
+            "a fifth of the data, drawn by their text",
+        )
+    is_held = has_near_copy(documents, sketches(held_out))
+    unseen = list(compress(held_out, ~is_learnt(held_out)))
     remarks = [f"Held out {counted(len(held_out), 'document')}: {origin}."]
     if known := len(held_out) - len(unseen):
         remarks.append(f"The champion has learnt from {known:,} of them, which are not scored.")
-    return Sides(list(compress(documents, ~is_held)), unseen, remarks)
+    distinct = [unseen[index] for index in representatives(unseen).tolist()]
+    if copies := len(unseen) - len(distinct):
+        remarks.append(f"{copies:,} of them repeat another, wholly or nearly, and are not scored.")
+    return Sides(list(compress(documents, ~is_held)), distinct, remarks)
 
 
 def _test_split(documents: Sequence[Document]) -> list[Document]:
     return [document for document in documents if document.split == "test"]
 
 
-def _drawn(documents: Sequence[Document], seen: np.ndarray) -> list[Document]:
+def _drawn(documents: Sequence[Document], is_learnt: np.ndarray) -> list[Document]:
     """Draw a fifth by each text's own hash, so that none changes sides as the data grows.
 
-    What the champion has learnt from could judge nothing, so it stays in training.
+    Near-copies go with the lowest hash among them. What the champion has learnt from could judge
+    nothing, so it stays in training.
     """
-    hashes = text_hashes(documents)
+    hashes, groups = text_hashes(documents), near_copy_groups(documents)
+    np.minimum.at(hashes, groups, hashes.copy())
     is_free = np.array([document.split != "validation" for document in documents])
-    is_drawn = is_free & (hashes % _ONE_IN == 0) & ~np.isin(hashes, seen)
+    is_drawn = is_free & (hashes[groups] % _ONE_IN == 0) & ~is_learnt
     taught = {label for each in compress(documents, is_free & ~is_drawn) for label in each.labels}
     # A small class must not be drawn whole.
     return [each for each in compress(documents, is_drawn) if taught.issuperset(each.labels)]

@@ -98,6 +98,11 @@ class TrainConfig(LearnerSettings):
         "auto", description="Where the encoder runs."
     )
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the first weights and the folds.")
+    card_examples: int = Field(
+        3,
+        ge=0,
+        description="Sentences that the model card quotes for each class. 0 quotes nothing.",
+    )
     equal_classes: bool = Field(
         False, description="With --unlabelled: its classes are equally large."
     )

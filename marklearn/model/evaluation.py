@@ -8,13 +8,14 @@ import numpy as np
 from sklearn import metrics
 
 from marklearn.corpus.labels import class_position
+from marklearn.corpus.near_copies import representatives
 from marklearn.corpus.record import Document, Label
-from marklearn.corpus.statistics import wilson_interval
 from marklearn.encoders.base import EncodedCorpus, Encoder
 from marklearn.errors import InputError, suggest
 from marklearn.learners.base import Task
-from marklearn.learners.metrics import decide, macro_f1, micro_f1
-from marklearn.model.trained import Model, text_hashes
+from marklearn.learners.metrics import decide, micro_f1
+from marklearn.model.scores import flags, score
+from marklearn.model.trained import Model
 
 _CALIBRATION_BINS = 10
 _EVIDENCE_FIGURES = ("auprc", "comprehensiveness", "sufficiency", "share_of_sentences")
@@ -26,8 +27,12 @@ def evaluate(model: Model, documents: Sequence[Document], encoder: Encoder) -> d
     truth = Task(model.classes, corpus).targets(corpus)
     probabilities = model.predictor.probabilities(corpus)
     predicted, indices = decide(probabilities, model.multi_label), range(len(model.classes))
-    # Multi-label: a document is right only if all of its labels are.
-    correct = int((truth == predicted).reshape(len(truth), -1).all(axis=1).sum())
+    sides = flags(truth, len(indices)), flags(predicted, len(indices))
+    distinct, is_learnt = representatives(documents), model.has_learnt(documents)
+    scores, unseen = score(*sides, distinct=distinct), None
+    if is_learnt.any() and not is_learnt.all():
+        rest = score(*(side[~is_learnt] for side in sides))
+        unseen = {"documents": rest.documents, "macro_f1": rest.macro_f1, "accuracy": rest.accuracy}
     per_class = metrics.precision_recall_fscore_support(
         truth, predicted, labels=indices, zero_division=0
     )
@@ -41,15 +46,23 @@ def evaluate(model: Model, documents: Sequence[Document], encoder: Encoder) -> d
     return {
         "documents": len(documents),
         "multi_label": model.multi_label,
-        "seen_in_training": int(np.isin(text_hashes(documents), model.seen).sum()),
-        "accuracy": correct / len(truth),
-        "accuracy_interval": list(wilson_interval(correct, len(truth))),
+        "near_copies": len(documents) - len(distinct),
+        "seen_in_training": int(is_learnt.sum()),
+        "unseen": unseen,
+        "accuracy": scores.accuracy,
+        "accuracy_interval": list(scores.accuracy_interval),
         "micro_f1": micro_f1(truth, predicted),
-        "macro_f1": macro_f1(truth, predicted),
+        "macro_f1": scores.macro_f1,
+        "macro_f1_interval": list(scores.macro_f1_interval),
+        "baseline": {"macro_f1": scores.baseline_macro_f1, "accuracy": scores.baseline_accuracy},
         "classes": list(model.classes),
         "per_class": {
             str(label): {"precision": p, "recall": r, "f1": f1, "documents": int(count)}
             for label, p, r, f1, count in zip(model.classes, *per_class, strict=True)
+        },
+        "recall_intervals": {
+            str(label): own.recall_interval
+            for label, own in zip(model.classes, scores.per_class, strict=True)
         },
         "confusion_matrix": confusion,
         "calibration": reliability,

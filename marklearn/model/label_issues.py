@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from marklearn.corpus.labels import classes_of
+from marklearn.corpus.classes import training_classes
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import Encoder, encode_documents
-from marklearn.learners import DEFAULT_METHOD, fit
+from marklearn.learners import DEFAULT_METHOD, fit, single_threaded
 from marklearn.learners.base import Task
-from marklearn.learners.folds import NEVER_LEFT_OUT, assign_folds, copies
+from marklearn.model.trained import Model
 
 
 @dataclass(frozen=True)
@@ -24,17 +24,29 @@ class LabelIssue:
 
 def find_label_issues(documents: Sequence[Document], encoder: Encoder) -> list[LabelIssue]:
     """Return the labels that cross-validation disputes, the most doubtful first."""
-    classes = classes_of(documents, "the documents")
+    classes = training_classes(documents, "the documents")
     corpus = encode_documents(encoder, [*map(Splitter().with_sentences, documents)], "Encoding")
-    targets = Task(classes, corpus).targets(corpus)
-    folds, issues = assign_folds(copies(documents), targets, seed=0), []
-    for fold in np.setdiff1d(folds, NEVER_LEFT_OUT):
-        learnt, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        predictor = fit(DEFAULT_METHOD, Task(classes, corpus.take(learnt.tolist())))
-        rows = predictor.probabilities(corpus.take(held_out.tolist()))
-        issues += [
-            LabelIssue(documents[index], classes[row.argmax()], float(row[targets[index]]))
-            for index, row in zip(held_out.tolist(), rows, strict=True)
-            if row.argmax() != targets[index] and targets[index] in targets[learnt]
-        ]
+    task = Task(classes, corpus)
+    with single_threaded():
+        rows = fit(DEFAULT_METHOD, task).out_of_fold
+    assert rows is not None
+    issues = [
+        LabelIssue(document, classes[row.argmax()], float(row[target]))
+        for document, row, target in zip(documents, rows, task.targets(corpus), strict=True)
+        if row[target] < row.max()
+    ]
     return sorted(issues, key=lambda issue: issue.probability)
+
+
+def label_probabilities(model: Model, documents: Sequence[Document]) -> np.ndarray:
+    """Return the probability of each document's label, from a model that had not learnt it.
+
+    `model` is fresh from `train(documents, ...)`. A document that was not held out gets NaN. With
+    several labels, the probability is that of the least likely of its decisions.
+    """
+    found = np.full(len(documents), np.nan)
+    if (rows := model.predictor.out_of_fold) is not None and len(rows):
+        learnt = [index for index, each in enumerate(documents) if each.split == "train"]
+        has = np.array([[c in documents[index].labels for c in model.classes] for index in learnt])
+        found[learnt] = np.where(has, rows, 1 - rows if model.multi_label else 1).min(axis=1)
+    return found

@@ -21,7 +21,7 @@ from marklearn.learners import METHODS, restore
 from marklearn.learners.base import strip_prefix
 from marklearn.learners.highlighter import Highlighter
 from marklearn.model.card import model_card
-from marklearn.model.trained import Model, TrainingRecord
+from marklearn.model.trained import Model, OutOfFold, TrainingRecord
 from marklearn.terminal import note
 
 # Version 2 added int8 encoders and more views to auto. Version 3 added descriptions, joined titles
@@ -45,6 +45,8 @@ class _Manifest(BaseModel):
     chosen: dict[str, int | float]
     training: TrainingRecord
     join_title: bool = False
+    # The hash of README.md as it was written, which shows whether someone has edited it.
+    card: str | None = None
 
 
 def check_destination(folder: Path) -> None:
@@ -84,6 +86,7 @@ def load_model(folder: Path) -> Model:
         raise InputError(f"{folder / manifest.weights}: it is damaged. Copy the model again.")
     tensors = safetensors.load(stored)
     learnt, highlighter = strip_prefix("predictor.", tensors), strip_prefix("highlighter.", tensors)
+    out_of_fold = strip_prefix("out_of_fold.", tensors)
     return Model(
         method=manifest.method,
         classes=manifest.classes,
@@ -94,6 +97,8 @@ def load_model(folder: Path) -> Model:
         highlighter=Highlighter.restore(highlighter) if highlighter else None,
         training=manifest.training,
         seen=tensors["seen"],
+        sketches=tensors.get("sketches"),
+        out_of_fold=OutOfFold(**out_of_fold) if out_of_fold else None,
         join_title=manifest.join_title,
         bundle=folder.resolve() / manifest.bundle if manifest.bundle else None,
     )
@@ -102,23 +107,38 @@ def load_model(folder: Path) -> Model:
 def _keep_edited_card(folder: Path) -> None:
     card = folder / "README.md"
     with suppress(InputError, FileNotFoundError):
-        text, previous = card.read_bytes(), load_model(folder)
-        if text != model_card(previous, bool(previous.bundle)).encode():
-            kept = folder / f"README-{hashlib.sha256(text).hexdigest()[:8]}.md"
+        text, written = card.read_bytes(), _read_manifest(folder).card
+        if written is None:
+            previous = load_model(folder)
+            written = _card_hash(model_card(previous, bool(previous.bundle)).encode())
+        if _card_hash(text) != written:
+            kept = folder / f"README-{_card_hash(text)}.md"
             kept.write_bytes(text)
             note(f"The previous model's card had been edited. It is kept as {kept}.")
 
 
+def _card_hash(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()[:8]
+
+
 def _write(model: Model, folder: Path, bundle: bool) -> _Manifest:
-    parts = {"predictor": model.predictor, "highlighter": model.highlighter}
-    tensors = {
-        f"{prefix}.{name}": np.ascontiguousarray(tensor)
-        for prefix, part in parts.items()
-        for name, tensor in (part.tensors() if part else {}).items()
+    parts = {
+        "predictor.": model.predictor.tensors(),
+        "highlighter.": model.highlighter.tensors() if model.highlighter else {},
+        "out_of_fold.": model.out_of_fold._asdict() if model.out_of_fold else {},
+        "": {"seen": model.seen, "sketches": model.sketches},
     }
-    weights = safetensors.save(tensors | {"seen": model.seen})
+    tensors = {
+        prefix + name: np.ascontiguousarray(tensor)
+        for prefix, part in parts.items()
+        for name, tensor in part.items()
+        if tensor is not None
+    }
+    weights = safetensors.save(tensors)
     with atomic_file(folder / _weights_name(weights)) as draft:
         draft.write_bytes(weights)
+    bundled = _write_bundle(model, folder) if bundle or model.bundle else None
+    card = model_card(model, is_bundled=bool(bundled))
     manifest = _Manifest(
         method=model.method,
         classes=list(model.classes),
@@ -126,14 +146,15 @@ def _write(model: Model, folder: Path, bundle: bool) -> _Manifest:
         splitter=model.splitter,
         encoder=model.encoder_spec,
         weights=_weights_name(weights),
-        bundle=_write_bundle(model, folder) if bundle or model.bundle else None,
+        bundle=bundled,
+        card=_card_hash(card.encode()),
         chosen=dict(model.predictor.fitted_params),
         training=model.training,
         join_title=model.join_title,
     )
     training = model.training.model_dump(exclude_unset=True)
     write_json(folder / MANIFEST, manifest.model_dump() | {"training": training})
-    write_text(folder / "README.md", model_card(model, is_bundled=bool(manifest.bundle)))
+    write_text(folder / "README.md", card)
     return manifest
 
 

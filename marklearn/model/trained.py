@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from pydantic import BaseModel
 
+from marklearn.corpus.near_copies import has_near_copy
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.sentences import Splitter
@@ -37,8 +38,22 @@ class Prediction:
     evidence: list[Evidence]
 
 
+class OutOfFold(NamedTuple):
+    """What cross-validation predicted, with a row for each distinct document that it held out."""
+
+    probabilities: np.ndarray  # [documents, classes]
+    y_onehot: np.ndarray  # [documents, classes] of flags
+
+
+class ClassProfile(BaseModel, frozen=True):
+    """What speaks for a class, quoted from the training documents."""
+
+    words: list[str]
+    sentences: list[str]
+
+
 class TrainingRecord(BaseModel, frozen=True, extra="allow"):
-    """What a model was trained on. A model of version 1 lacks the fields that have defaults."""
+    """What a model was trained on. Older models may lack the fields that have defaults."""
 
     documents: int | None = None
     documents_by_class: list[int]
@@ -50,8 +65,11 @@ class TrainingRecord(BaseModel, frozen=True, extra="allow"):
     marklearn: str
     # Whether Python was given the labels as a matrix of 0 and 1.
     indicators: bool = False
-    # One for each class, if any was given.
+    # Each of these two is empty, or has an entry for each class.
     descriptions: list[str] = []
+    profiles: list[ClassProfile] = []
+    # How many documents repeat another, wholly or nearly. Models before version 3 lack it.
+    near_copies: int | None = None
 
 
 @dataclass(frozen=True)
@@ -70,11 +88,20 @@ class Model:
     bundle: Path | None = None
     # Whether its documents are read with a title or subject joined to the text, unaided.
     join_title: bool = True
+    # The same texts as `seen`, in the form that finds near-copies. Models before version 3 lack it.
+    sketches: np.ndarray | None = None
+    out_of_fold: OutOfFold | None = None
 
     @property
     def documents(self) -> int:
         """The number of documents that it was trained on."""
         return self.training.documents or sum(self.training.documents_by_class)
+
+    def has_learnt(self, documents: Sequence[Document]) -> np.ndarray:
+        """Flag the documents that it was trained or tuned on, and their near-copies."""
+        if self.sketches is None:
+            return np.isin(text_hashes(documents), self.seen)
+        return has_near_copy(documents, self.sketches)
 
     def open_encoder(self, device: str = "auto", cached: bool = True) -> Encoder:
         spec = self.encoder_spec

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from marklearn.corpus.classes import descriptions_of, training_classes
+from marklearn.corpus.near_copies import near_copy_groups, representatives, sketches
 from marklearn.corpus.partition import separate_leaks
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.schema import to_record
@@ -15,11 +16,13 @@ from marklearn.encoders.base import Encoder, encode_documents, unencoded
 from marklearn.errors import InputError
 from marklearn.files import json_digest
 from marklearn.learners import METHODS, fit, single_threaded
-from marklearn.learners.base import Checkpoint, Task
+from marklearn.learners.base import Checkpoint, Predictor, Task
 from marklearn.learners.finetune.checkpoint import FileCheckpoint, checkpoints_folder
 from marklearn.learners.highlighter import Highlighter
 from marklearn.learners.settings import TrainConfig
-from marklearn.model.trained import Model, TrainingRecord, text_hashes
+from marklearn.model.profiles import class_profiles
+from marklearn.model.scores import flags
+from marklearn.model.trained import Model, OutOfFold, TrainingRecord, text_hashes
 from marklearn.terminal import counted, note
 from marklearn.version import __version__
 
@@ -28,13 +31,15 @@ def drop_test_and_leaks(
     documents: Sequence[Document], source: str, described: Iterable[str] = ()
 ) -> list[Document]:
     """Return the training and validation documents, without copies of held-out ones."""
-    kept, leaks = separate_leaks([replace(each, split=each.split or "train") for each in documents])
+    documents = [replace(each, split=each.split or "train") for each in documents]
+    has_splits = any(document.split != "train" for document in documents)
+    kept, leaks = separate_leaks(documents, near_copy_groups(documents) if has_splits else None)
     if held_out := sum(document.split == "test" for document in kept):
         note(f"Not learning from the {counted(held_out, 'document')} of the test split.")
     if leaks:
         note(
-            f"Left out {counted(len(leaks), 'document')} whose text also stands in a held-out "
-            f"split ({leaks[0].origin})."
+            f"Left out {counted(len(leaks), 'document')} whose text also stands, wholly or "
+            f"nearly, in a held-out split ({leaks[0].origin})."
         )
     classes = training_classes(
         [document for document in kept if document.split == "train"], source, described
@@ -67,7 +72,7 @@ def train(
     """
     if not documents and not (unlabelled and config.descriptions):
         raise InputError("there are no labelled documents. Give some, or descriptions and a pile.")
-    splitter = Splitter(config.language)
+    method, splitter = METHODS[config.method], Splitter(config.language)
     documents = [*map(splitter.with_sentences, documents)]
     if config.is_tuned:
         corpus = unencoded(encoder, documents)
@@ -86,11 +91,13 @@ def train(
         task = replace(task, unlabelled=pile, equal_classes=config.equal_classes)
     with nullcontext() if config.is_tuned else single_threaded():
         predictor, highlighter = fit(config.method, task), None
-        if METHODS[config.method].uses_rationales and learnt:
-            if config.is_tuned:
-                tuned = predictor.encoder(encoder, config.device)
-                task = replace(task, train=encode_documents(tuned, learnt.documents, title))
+        if config.is_tuned and (method.uses_rationales or config.card_examples):
+            tuned = predictor.encoder(encoder, config.device)
+            task = replace(task, train=encode_documents(tuned, learnt.documents, title))
+        if method.uses_rationales and learnt:
             highlighter = Highlighter.fit(task)
+    read = [*learnt.documents, *(validation.documents if method.uses_validation else ())]
+    distinct = representatives(learnt.documents)
     record = TrainingRecord(
         documents=len(learnt),
         documents_by_class=[sum(c in each.labels for each in learnt.documents) for c in classes],
@@ -101,8 +108,9 @@ def train(
         seed=config.seed,
         marklearn=__version__,
         descriptions=descriptions,
+        near_copies=len(learnt) - len(distinct),
     )
-    return Model(
+    model = Model(
         method=config.method,
         classes=classes,
         multi_label=task.multi_label,
@@ -111,8 +119,22 @@ def train(
         predictor=predictor,
         highlighter=highlighter,
         training=record,
-        seen=np.unique(text_hashes(documents)),
+        seen=np.unique(text_hashes(read)),
+        sketches=sketches(read),
+        out_of_fold=_out_of_fold(task, predictor, distinct),
     )
+    if not config.card_examples:
+        return model
+    profiles = class_profiles(model, task.train or task.unlabelled or learnt, config.card_examples)
+    return replace(model, training=record.model_copy(update={"profiles": profiles}))
+
+
+def _out_of_fold(task: Task, predictor: Predictor, distinct: np.ndarray) -> OutOfFold | None:
+    if predictor.out_of_fold is None or not task.train:
+        return None
+    rows = distinct[~np.isnan(predictor.out_of_fold[distinct]).any(axis=1)]
+    y_onehot = flags(task.targets(task.train), len(task.classes))
+    return OutOfFold(predictor.out_of_fold[rows].astype(np.float32), y_onehot[rows])
 
 
 @contextmanager

@@ -37,10 +37,11 @@ def test_no_document_changes_sides_as_the_data_grows():
         assert ids(sides.held_out) == ids(last.held_out) & ids(everything[:size])
 
 
-def test_a_copy_in_other_case_is_on_the_same_side():
+@pytest.mark.parametrize("change", [str.upper, "{}\n-- \nAnn".format])
+def test_a_near_copy_is_on_the_same_side(change):
     some = documents(records(40))
     sides = train_test_split(
-        [*some, *(replace(each, text=each.text.upper()) for each in some)], [], None
+        [*some, *(replace(each, text=change(each.text)) for each in some)], [], None
     )
     assert sides.held_out and not ids(sides.held_out) & ids(sides.training)
 

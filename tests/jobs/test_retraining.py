@@ -112,6 +112,14 @@ def test_only_what_training_reads_counts_as_a_change(folder, would_train):
 
 
 @pytest.mark.slow
+def test_a_champion_that_read_one_column_is_succeeded_by_one_that_does(fresh):
+    rows = [f"Topic {i},{each['text']},{each['label']}" for i, each in enumerate(records(30))]
+    (fresh / "mail.csv").write_text("\n".join(["subject,body,label", *rows]))
+    retrain(fresh, data=["mail.csv"], reading={"join_title": False})
+    assert "Nothing has changed" in retrain(fresh, data=["mail.csv"]).text
+
+
+@pytest.mark.slow
 def test_a_project_is_found_and_an_answer_counts_once_it_is_saved(fresh):
     project = shutil.copy(REPOSITORY / "tests/fixtures/project-1.marklearn", fresh)
     run = partial(jobs.retrain, fresh, encoder="tfidf")

@@ -15,7 +15,7 @@ from marklearn.learners.auto.vectors import KeySentences, MeanEmbedding, Weighte
 from marklearn.learners.auto.view import FoldData, View, totals
 from marklearn.learners.auto.words import KeyWords, SimilarWords
 from marklearn.learners.base import Learner, Predictor, Task, strip_prefix
-from marklearn.learners.folds import FOLDS, NEVER_LEFT_OUT, accuracy_estimate, assign_folds, copies
+from marklearn.learners.folds import FOLDS, NEVER_LEFT_OUT, assign_folds, copies
 
 _FROM_LABELS: dict[str, type[View]] = {
     "gist": MeanEmbedding,
@@ -88,14 +88,11 @@ class Auto(Learner):
             if task.equal_classes:
                 blend = blend.levelled(_scores(_views(trials), pile))
 
-        counted = (folds != NEVER_LEFT_OUT) & (originals == np.arange(len(train)))
         logits = blend.logits(np.stack([trial.scores for trial in trials.values()]))
-        correct = logits.argmax(axis=1) == fold_data.y_onehot.argmax(axis=1)
         out_of_fold = np.zeros(y_onehot.shape)
         out_of_fold[:, seen] = softmax(logits, axis=1)
         out_of_fold[folds == NEVER_LEFT_OUT] = np.nan
-        estimate = accuracy_estimate(correct[counted])
-        return Blended(_views(trials), blend, seen, estimate, out_of_fold)
+        return Blended(_views(trials), blend, seen, {}, out_of_fold)
 
     def restore(
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]

@@ -11,7 +11,6 @@ from marklearn.learners import fit as fit_method
 from marklearn.learners import restore
 from marklearn.learners.auto import vectors
 from marklearn.learners.base import Task
-from marklearn.learners.folds import accuracy_estimate
 from marklearn.model.evaluation import calibration
 
 CLASSES = ["billing", "technical"]
@@ -121,26 +120,11 @@ def test_a_rare_class_is_as_unlikely_as_it_is_rare_where_the_text_says_nothing()
     assert fit(train).probabilities(encoded(train[:1]))[0] == pytest.approx([0.9, 0.1], abs=0.03)
 
 
-def test_probabilities_and_the_interval_allow_for_noisy_labels():
+def test_probabilities_allow_for_noisy_labels():
     predictor = fit(mislabelled(plain(records(200)), 0.2))
     fresh = mislabelled(records(400, seed=9), 0.2)
     truth = np.array([CLASSES.index(each["label"]) for each in fresh])
     assert calibration(predictor.probabilities(encoded(fresh)), truth)["expected_error"] < 0.08
-    assert 0.5 < predictor.fitted_params["cv_low"] < accuracy(predictor, fresh)
-    assert accuracy(predictor, fresh) < predictor.fitted_params["cv_high"] < 0.9
-
-
-def test_copies_of_a_text_do_not_flatter_the_estimate():
-    noise = mislabelled(plain(records(40)), 0.5)
-    copies = [each | {"text": each["text"].upper()} for each in noise]
-    fitted_params = fit(noise + copies + noise).fitted_params
-    assert fitted_params["cv_accuracy"] < 0.75
-    assert fitted_params["cv_high"] - fitted_params["cv_low"] > 0.28
-
-
-def test_a_perfect_record_on_few_documents_leaves_room_for_errors():
-    estimate = accuracy_estimate(np.ones(10, dtype=bool))
-    assert estimate["cv_low"] < 0.75 < estimate["cv_accuracy"] == estimate["cv_high"] == 1
 
 
 @both_encoders

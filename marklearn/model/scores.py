@@ -1,0 +1,120 @@
+"""Scores in which a rare class cannot hide, with their intervals and what guessing would get."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from marklearn.corpus.statistics import wilson_interval
+
+_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    # How many of the scored documents have the class.
+    documents: int
+    # Both are None without such documents.
+    recall: float | None
+    recall_interval: tuple[float, float] | None
+    # None if the class was never predicted.
+    precision: float | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    documents: int
+    macro_f1: float
+    macro_f1_interval: tuple[float, float]
+    # The share of documents whose labels are all right.
+    accuracy: float
+    accuracy_interval: tuple[float, float]
+    # What always giving the commonest answer would score.
+    baseline_macro_f1: float
+    baseline_accuracy: float
+    per_class: list[ClassScores]
+
+
+def score(
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    *,
+    averaged: np.ndarray | None = None,
+    distinct: np.ndarray | None = None,
+    level: float = 0.95,
+) -> Scores:
+    """Score predictions against the truth. Both are [documents, classes] of flags.
+
+    `averaged` flags the classes of the macro-F1, by default those that are true or predicted
+    somewhere. If there are near-copies, `distinct` has one position from each group, and only
+    that many documents narrow the intervals. `level` is the intervals' confidence.
+    """
+    if averaged is None:
+        averaged = (truth | predicted).any(axis=0)
+    answers, kinds, sizes = np.unique(truth, axis=0, return_inverse=True, return_counts=True)
+    weights = np.ones(len(truth))
+    if distinct is not None:
+        weights = (np.bincount(kinds[distinct], minlength=len(sizes)) / sizes)[kinds]
+    guess = np.broadcast_to(answers[sizes.argmax()], truth.shape)
+
+    def interval(is_right: np.ndarray, among: np.ndarray) -> tuple[float, float]:
+        total = float(weights[among].sum())
+        return wilson_interval(total * float(is_right[among].mean()), total, level)
+
+    per_class = [
+        ClassScores(
+            documents=int(has.sum()),
+            recall=float(given[has].mean()) if has.any() else None,
+            recall_interval=interval(given, has) if has.any() else None,
+            precision=float(has[given].mean()) if given.any() else None,
+        )
+        for has, given in zip(truth.T, predicted.T, strict=True)
+    ]
+    is_right = (truth == predicted).all(axis=1)
+    truth, predicted = truth[:, averaged], predicted[:, averaged]
+    return Scores(
+        documents=len(truth),
+        macro_f1=_macro_f1(truth, predicted),
+        macro_f1_interval=_macro_f1_interval(truth, predicted, weights, level),
+        accuracy=float(is_right.mean()),
+        accuracy_interval=interval(is_right, np.ones(len(truth), dtype=bool)),
+        baseline_macro_f1=_macro_f1(truth, guess[:, averaged]),
+        baseline_accuracy=float(sizes.max() / len(truth)),
+        per_class=per_class,
+    )
+
+
+def flags(targets: np.ndarray, classes: int) -> np.ndarray:
+    """Return [documents, classes] of flags, from either form of `Task.targets`."""
+    return targets if targets.ndim == 2 else targets[:, None] == np.arange(classes)
+
+
+def _macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
+    hits, errors = (truth & predicted).sum(axis=0), (truth ^ predicted).sum(axis=0)
+    return float(np.mean(2 * hits / (2 * hits + errors).clip(min=1))) if len(hits) else 1.0
+
+
+def _macro_f1_interval(
+    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, level: float
+) -> tuple[float, float]:
+    """Run a Bayesian bootstrap, whose prior leaves room for errors even after a perfect record."""
+    if not (classes := truth.shape[1]):
+        return 0.0, 1.0
+    # Documents with the same outcome are drawn together, so the cost does not grow with them.
+    outcomes, kinds = np.unique(
+        np.hstack([truth & predicted, truth ^ predicted]), axis=0, return_inverse=True
+    )
+    generator = np.random.default_rng(0)
+    draws = generator.gamma(np.bincount(kinds, weights), size=(_DRAWS, len(outcomes)))
+    hits, errors = np.hsplit(draws @ outcomes, 2)
+    hits += generator.gamma(1 / classes, size=hits.shape)
+    errors += generator.gamma(2 / classes, size=errors.shape)
+    drawn = (2 * hits / (2 * hits + errors).clip(min=1e-300)).mean(axis=1)
+    low, middle, high = np.quantile(drawn, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
+    # Small classes pull a sample's macro-F1 down, and a resample's down again by about as much.
+    observed = _macro_f1(truth, predicted)
+    low, high = min(low, observed), high + 2 * max(observed - middle, 0)
+    # With a class of a few documents the bootstrap is too sure. This is like Student's t.
+    stretch = 1 + 1 / (2 + float((weights @ truth).min()))
+    return max(observed - stretch * (observed - low), 0), min(
+        observed + stretch * (high - observed), 1
+    )

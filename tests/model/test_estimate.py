@@ -1,0 +1,129 @@
+"""`train`, the model card and Python never flatter."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+from support import CUES, document, multi_label_records, records, write_records
+
+from marklearn import InputError, RationaleClassifier
+from marklearn.corpus.classes import class_warnings
+from marklearn.encoders.terms import TermEncoder
+from marklearn.learners.settings import TrainConfig
+from marklearn.model.label_issues import label_probabilities
+from marklearn.model.storage import load_model
+from marklearn.model.training import train as train_model
+
+
+def train(cli, some, *flags, code=0):
+    some = [each | {"id": index} for index, each in enumerate(some)]
+    path = write_records("train.jsonl", some)
+    return cli("train", path, "-o", "m", "--encoder", "tfidf", *flags, code=code)
+
+
+def card():
+    return Path("m/README.md").read_text()
+
+
+def test_one_positive_among_sixty_gives_no_figure(cli):
+    told = train(cli, records(60, ["billing"]) + records(1, ["technical"], seed=1))
+    assert 'unmeasured: "technical" cannot be held out' in told.out and "%" not in told.out
+    assert 'Only one document has the label "technical"' in told.err
+    assert '"technical" cannot be held out' in card() and "%" not in card()
+
+
+def test_a_rare_class_that_is_never_found_shows(cli):
+    rare = [each | {"label": "rare", "rationales": []} for each in records(3, ["billing"], seed=1)]
+    out = train(cli, [each | {"rationales": []} for each in records(57, ["billing"])] + rare).out
+    assert int(re.search(r"macro-F1 (\d+)%", out)[1]) < 65
+    assert "largest class would score macro-F1 49% and accuracy 95%" in out
+
+
+def test_a_class_of_one_is_left_out_of_the_figure_aloud(cli):
+    out = train(cli, records(30) + records(1, ["shipping"], seed=1)).out
+    assert "over 2 of 3 classes" in out and 'no estimate for "shipping"' in out
+    assert out.splitlines()[-2].split() == ["shipping", "1", "–", "–", "–"]
+
+
+def test_texts_repeated_under_a_signature_do_not_flatter(cli):
+    generator = random.Random(0)
+    noise = [{"text": each["text"], "label": generator.choice("ab")} for each in records(60)]
+    signed = [each | {"text": f"{each['text']}\n-- {n}"} for n in ("Ann", "Bo") for each in noise]
+    out = train(cli, noise + signed).out
+    estimate, low, high = map(int, re.findall(r"(\d+)%", out)[:3])
+    assert estimate < 68 and low <= 50 and high - low > 20
+    assert "120 documents that repeat another" in out
+    assert out.splitlines()[1] in card()
+
+    fresh = [each | {"label": "a"} for each in records(5, seed=3)]
+    tests = write_records("test.jsonl", [noise[0] | {"text": f"Fwd: {noise[0]['text']}"}, *fresh])
+    assert "has learnt from 1 of these" in cli("evaluate", "m", tests).err
+
+
+def test_python_has_the_figures_that_train_prints(cli):
+    out = train(cli, multi_label_records(40)).out
+    found = RationaleClassifier.load("m").cv_scores_
+    assert f"macro-F1 {found['macro_f1']:.0%}" in out
+    assert f"{found['per_class']['billing']['recall']:.0%}" in out.splitlines()[-3]
+    texts = [each["text"] for each in records(21)]
+    with pytest.warns(UserWarning, match="Only one document"):
+        assert RationaleClassifier(encoder="tfidf").fit(texts, [1] + [0] * 20).cv_scores_ is None
+
+
+def test_a_column_of_ids_is_refused_as_labels(cli):
+    some = [each | {"label": each["id"]} for each in records(101)]
+    assert "101 different labels" in train(cli, some, code=2).err
+    with pytest.raises(InputError, match="101 different labels"):
+        RationaleClassifier().fit([each["text"] for each in some], range(101))
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare", "size", "warned"),
+    [
+        ("billing", "billing.", 9, True),
+        ("refund", "Refunds", 9, True),
+        ("log in", "log-in", 9, True),
+        ("technical", "techincal", 2, True),
+        ("relevant", "irrelevant", 2, False),
+        ("level 1", "level 2", 2, False),
+        ("1", "-1", 2, False),
+        ("C", "C++", 2, False),
+    ],
+)
+def test_near_twins_are_warned_of(usual, rare, size, warned):
+    assert len(class_warnings({usual: 20, rare: size})) == warned
+
+
+def test_an_escape_code_in_a_label_stays_text(cli):
+    told = train(cli, [*records(20), {"text": "Odd.", "label": "\x1b[2J<b>\u202ex"}])
+    assert not {"\x1b", "\u202e"} & set(told.out + told.err + card()) and "<b>" not in card()
+
+
+@pytest.mark.parametrize("method", ["auto", "ra-lr", "rb-bow-proto"])
+def test_the_card_shows_what_speaks_for_each_class(cli, method):
+    train(cli, records(45, list(CUES)), "--method", method)
+    model = load_model(Path("m"))
+    for label, profile in zip(model.classes, model.training.profiles, strict=True):
+        assert profile.words[0] == CUES[label] and f"Telling words: {CUES[label]}" in card()
+        assert [CUES[label] in each and each in card() for each in profile.sentences] == [True] * 3
+
+
+def test_the_card_can_quote_nothing(cli):
+    train(cli, records(20), "--card-examples", "0")
+    assert not any(b"charged" in path.read_bytes() for path in Path("m").iterdir())
+
+
+def test_validation_documents_count_as_learnt_only_if_the_method_reads_them(cli):
+    held_out = [each | {"split": "validation"} for each in records(4, seed=1)]
+    for method, is_read in (("auto", False), ("svm", True)):
+        train(cli, records(10) + held_out, "--method", method)
+        found = load_model(Path("m")).has_learnt([document(**each) for each in held_out])
+        assert found.tolist() == [is_read] * 4
+
+
+def test_a_wrong_label_is_the_least_probable():
+    some = [document(**each, split="train") for each in records(30)]
+    some[7] = document(some[7].text, label="billing", split="train")
+    model = train_model(some, TrainConfig(), TermEncoder())
+    assert label_probabilities(model, some).argmin() == 7

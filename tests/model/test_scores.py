@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from marklearn.model.scores import flags, score
+
+
+def simulated(generator, count, shares=(0.85, 0.1, 0.05)):
+    truth = generator.choice(3, count, p=shares)
+    predicted = np.where(generator.random(count) < 0.75, truth, generator.choice(3, count))
+    return flags(truth, 3), flags(predicted, 3)
+
+
+def test_figures_agree_with_scikit_learn():
+    truth, predicted = simulated(np.random.default_rng(0), 200)
+    found = score(truth, predicted)
+    assert found.macro_f1 == pytest.approx(metrics.f1_score(truth, predicted, average="macro"))
+    recalls = metrics.recall_score(truth, predicted, average=None)
+    assert [own.recall for own in found.per_class] == pytest.approx(recalls)
+    assert found.baseline_accuracy == truth[:, 0].mean()
+    guessed = metrics.f1_score(truth.argmax(1), np.zeros(200), average="macro")
+    assert found.baseline_macro_f1 == pytest.approx(guessed)
+
+
+def test_the_interval_holds_as_often_as_stated_with_a_rare_class():
+    generator = np.random.default_rng(0)
+    true = score(*simulated(generator, 20_000)).macro_f1
+    intervals = np.array([score(*simulated(generator, 80)).macro_f1_interval for _ in range(200)])
+    assert np.mean((intervals[:, 0] <= true) & (true <= intervals[:, 1])) >= 0.92
+    assert np.diff(intervals).mean() < 0.4
+
+
+def test_a_perfect_record_on_few_documents_leaves_room_for_errors():
+    truth = flags(np.arange(10) % 2, 2)
+    low, high = score(truth, truth).macro_f1_interval
+    assert low < 0.82 and high == 1
+
+
+def test_copies_narrow_no_interval():
+    sides = simulated(np.random.default_rng(0), 60)
+    once = score(*sides)
+    repeated = score(*(np.tile(side, (5, 1)) for side in sides), distinct=np.arange(60))
+    assert repeated.macro_f1_interval == pytest.approx(once.macro_f1_interval, abs=0.02)
+    assert repeated.per_class[2].recall_interval == pytest.approx(once.per_class[2].recall_interval)
