@@ -17,7 +17,7 @@ from transformers import BertConfig, BertModel, BertTokenizer
 
 from marklearn.corpus.record import Document, Span
 from marklearn.encoders.base import EncodedCorpus, EncoderSpec, unencoded
-from marklearn.encoders.device import pick_device
+from marklearn.encoders.device import torch_device
 from marklearn.encoders.loading import open_encoder
 from marklearn.encoders.torch import load_transformer
 from marklearn.encoders.torch.tunable import TunableEncoder
@@ -90,7 +90,7 @@ def seconds(step: Step, batch: EncodedCorpus, device: str) -> float:
 
 def main(device: str, size: int | None, steps: int | None) -> None:
     transformers.logging.disable_progress_bar()
-    device = pick_device(device)
+    device = torch_device(device)
     size, steps = size or (1 if device == "cpu" else 32), steps or (6 if device == "cpu" else 30)
     with TemporaryDirectory() as folder:
         vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]

@@ -1,6 +1,7 @@
-"""The cells, device hours and storage of the `paper-gpu` study, from rates measured here.
+"""Estimates of the device hours and storage of the `paper-gpu` study, from rates measured here.
 
 It fine-tunes BERT-base's shape, from random weights, on a sample of each of the preset's corpora.
+The hours are those of one cell at a time.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.corpus.sources import fetch
 from marklearn.encoders import DEFAULT_ENCODER
 from marklearn.encoders.base import EncoderSpec, encode_documents, unencoded
-from marklearn.encoders.device import peak_memory_mb, pick_device
+from marklearn.encoders.device import peak_memory_mb, torch_device
 from marklearn.encoders.loading import open_encoder
 from marklearn.encoders.torch.tunable import TunableEncoder, TunedEncoder
 from marklearn.errors import exit_on_failure
@@ -60,7 +61,8 @@ class Rates:
     def seconds(self, cell: Cell, settings: TrainSettings, validation: int, test: int) -> float:
         """Checkpoints aside."""
         training = cell.budget / (self.weighting if cell.method == "rb-wavg" else self.ranking)
-        each_epoch = training + validation / self.validation
+        scored = min(validation, settings.validation_ratio * cell.budget or validation)
+        each_epoch = training + scored / self.validation
         once = 2 * self.loading_seconds + (validation + test) / self.scoring
         return epochs_of(cell, settings) * each_epoch + once
 
@@ -128,7 +130,7 @@ def checkpoint_cost(trainer: Trainer, path: Path) -> tuple[float, int]:
 
 def main(device: str, sample: int | None, scratch: Path) -> None:
     transformers.logging.disable_progress_bar()
-    device, settings = pick_device(device), preset_settings()
+    device, settings = torch_device(device), preset_settings()
     sample, train = sample or (2 if device == "cpu" else 50), settings.train
     learner = train.for_learners()
     # The default encoder has BERT's vocabulary, and is a smaller download.
@@ -144,6 +146,7 @@ def main(device: str, sample: int | None, scratch: Path) -> None:
         task = Task(splits.classes, splits.pool, settings=learner, device=device)
         rates, trainer = measure(task, splits)
         saving, checkpoint_bytes = checkpoint_cost(trainer, scratch / "checkpoint")
+        interval = trainer.checkpoint_interval
         del trainer
         *speeds, _ = asdict(rates).values()
         rate_rows.append([name, *(f"{each:.1f}" for each in (*speeds, saving))])
@@ -153,7 +156,8 @@ def main(device: str, sample: int | None, scratch: Path) -> None:
         held_out = [sum(each.split == split for each in documents) for split in SPLITS[1:]]
         epochs = sum(epochs_of(cell, train) for cell in tuned)
         hours = sum(rates.seconds(cell, train, *held_out) for cell in tuned) / 3600
-        sizes[name] = [len(cells), len(tuned), epochs, hours, epochs * saving / 3600]
+        saves = min(epochs, hours * 3600 / interval)
+        sizes[name] = [len(cells), len(tuned), epochs, saves, hours, saves * saving / 3600]
 
     # A real cell, on the last corpus's sample, checks the sum and gives a result's size.
     cell = Cell("lwr-rc-dvm", min(sample, train.budgets[0]), 0)
@@ -166,16 +170,24 @@ def main(device: str, sample: int | None, scratch: Path) -> None:
     titles = ["LwR-RC training", "RB-WAVG training", "validation", "scoring", "checkpoint"]
     print(table(["dataset", *titles], rate_rows))
     sizes["all"] = [sum(column) for column in zip(*sizes.values(), strict=True)]
-    titles = ["cells", "fine-tuned", "epochs", "hours computing", "hours checkpointing"]
+    titles = [
+        "cells",
+        "fine-tuned",
+        "epochs",
+        "checkpoints",
+        "hours computing",
+        "hours checkpointing",
+    ]
     rows = [[name, *(f"{each:,.0f}" for each in row)] for name, row in sizes.items()]
+    print("Estimated for the whole study:")
     print(table(["dataset", *titles], rows))
-    all_cells, _, all_epochs, *_ = sizes["all"]
+    all_cells, _, _, all_saves, *_ = sizes["all"]
     result_bytes = len(json.dumps(asdict(result), indent=2))
     print(
         f"A real cell took {took:.1f} s, and these rates give it {expected:.1f} s.\n"
         f"Peak memory is {peak / 1e3:.1f} GB. A running cell's checkpoint is "
         f"{checkpoint_bytes / 1e9:.2f} GB, and twice that while it is replaced: "
-        f"{all_epochs * checkpoint_bytes / 1e12:.0f} TB are written in all.\n"
+        f"at most {all_saves * checkpoint_bytes / 1e12:.1f} TB are written in all.\n"
         f"The cells' results, which stay, are at most {all_cells * result_bytes / 1e6:.0f} MB."
     )
 
