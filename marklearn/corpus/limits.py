@@ -11,3 +11,5 @@ WHOLE_FILE_BYTES = 50_000_000
 UNZIPPED_BYTES = 1_000_000_000
 # Of one mail message: its size, its MIME parts, and how deep they are nested.
 MAIL_BYTES, MAIL_PARTS, MAIL_DEPTH = 100_000_000, 1_000, 20
+# Of a PDF file: its size, its pages, and the annotations or highlighted lines on one page.
+PDF_BYTES, PDF_PAGES, PDF_MARKS = 500_000_000, 5_000, 5_000

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from marklearn.corpus.readers import delimited, docx, html, jsonl, mail, project, text, xlsx
+from marklearn.corpus.readers import delimited, docx, html, jsonl, mail, pdf, project, text, xlsx
 from marklearn.corpus.readers.citations import tagged
 from marklearn.corpus.readers.parsing.joining import with_column_flags
 from marklearn.corpus.readers.parsing.shapes import Located
@@ -29,6 +29,7 @@ FORMATS: Mapping[str, Format] = {
     "project": Format(project.recognises, project.read, binary=True),
     "xlsx": Format(xlsx.recognises, xlsx.read, binary=True),
     "docx": Format(docx.recognises, docx.read, one_document=True, binary=True),
+    "pdf": Format(pdf.recognises, pdf.read, one_document=True, binary=True),
     "mbox": Format(mail.is_mailbox, mail.read_mailbox, binary=True, is_mail=True),
     "eml": Format(mail.is_message, mail.read_message, binary=True, is_mail=True),
     "medline": Format(tagged.is_medline, tagged.read),
