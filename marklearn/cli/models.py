@@ -30,7 +30,12 @@ def predict(
     reading: "ReadOptions",
     output: Annotated[
         Path | None,
-        Option("--output", "-o", help="A .jsonl, .csv, .tsv, .xlsx or .html file to write."),
+        Option(
+            "--output",
+            "-o",
+            help="A .jsonl, .csv, .tsv, .xlsx, .ris or .html file, or a folder for highlighted "
+            "copies.",
+        ),
     ] = None,
     explain: Explain = False,
     min_confidence: MinConfidence = 0.0,
@@ -40,16 +45,18 @@ def predict(
     device: Device = "auto",
 ) -> None:
     """Label documents. With -o, an interrupted run resumes."""
-    from marklearn.corpus.readers import read_documents
-    from marklearn.outputs.job import Job, predict_to_file, predict_to_stdout
+    from marklearn.outputs.job import Job, predict_to_file, predict_to_folder, predict_to_stdout
     from marklearn.outputs.rows import RowOptions
+    from marklearn.outputs.writers import WRITERS
 
-    reading = replace(reading, only_text=True)
-    is_page = output is not None and output.suffix.lower() == ".html"
-    options = RowOptions(explain or is_page, min_confidence)
-    job = Job(model, lambda: read_documents(data, reading), options, sort_by, device)
+    suffix = output.suffix.lower() if output else ""
+    is_folder = output is not None and suffix not in WRITERS and (output.is_dir() or not suffix)
+    options = RowOptions(explain or is_folder or suffix == ".html", min_confidence)
+    job = Job(model, data, reading, options, sort_by, device)
     if output is None:
         predict_to_stdout(job)
+    elif is_folder:
+        note(predict_to_folder(job, output))
     else:
         check_output(output, data, reading)
         note(predict_to_file(job, output))
@@ -71,7 +78,8 @@ def evaluate(
     from marklearn.model.storage import load_model
 
     loaded = load_model(model)
-    documents = read_labelled(data, reading, merge, loaded.multi_label)
+    reading = replace(reading, join_title=loaded.join_title)
+    documents = read_labelled(data, reading, merge, loaded.multi_label, loaded.classes)
     tests = [document for document in documents if document.split == "test"]
     if 0 < len(tests) < len(documents):
         note(f"Scoring only the {counted(len(tests), 'document')} of the test split.")

@@ -43,7 +43,8 @@ def read_options(folder: Path, given: Mapping[str, Any] | None) -> ReadOptions:
         if key not in known:
             raise InputError(f'reading: there is no option "{key}". {suggest(key, known)}')
     options = ReadOptions(**given or {})
-    return replace(options, labels=options.labels and within(folder, options.labels))
+    labels, texts = (path and within(folder, path) for path in (options.labels, options.texts))
+    return replace(options, labels=labels, texts=texts)
 
 
 @dataclass(frozen=True)

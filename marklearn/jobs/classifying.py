@@ -7,7 +7,7 @@ file that is taken away the moment it appears is not written again.
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -24,7 +24,8 @@ from marklearn.jobs.ledger import Ledger, open_ledger
 from marklearn.jobs.shards import Crew, labelled
 from marklearn.model.trained import Model
 from marklearn.outputs.rows import RowOptions
-from marklearn.outputs.writers import Sheet, writer_for
+from marklearn.outputs.sheet import Sheet
+from marklearn.outputs.writers import writer_for
 from marklearn.runtime.cluster import check_options
 from marklearn.terminal import progress
 from marklearn.tracking.registry import require_champion
@@ -136,25 +137,25 @@ def classify(
     _check_output(within(folder, output), output_format, min_confidence)
     check_options(cluster, workers)
 
-    with job_lock(folder, "classify", name):
+    with job_lock(folder, "classify", name), ExitStack() as stack:
         registry, version = require_champion(folder, name)
-        texts = replace(read_options(folder, reading), only_text=True)
+        model = stack.enter_context(registry.opened(version))
+        texts = replace(read_options(folder, reading), only_text=True, join_title=model.join_title)
         feed = (
             Papers(arxiv, days)
             if arxiv
             else Inbox(folder, within(folder, inbox), within(folder, output), texts)
         )
-        with open_ledger(folder / STATE / f"classified-{name}.db") as ledger:
-            late = finish_delivery(ledger, folder)
-            lines = [f"Finished {late}, which an interrupted run had written."] if late else []
-            intake = feed.collect(ledger)
-            if ledger.is_empty():
-                lines.append("Nothing is new.")
-            else:
-                with registry.opened(version) as model:
-                    _label(ledger, model, version, options, Crew(cluster, workers))
-                lines.append(f'Labelled with version {version} of "{name}".')
-                lines += deliver(ledger, model, folder, Path(output, f"{name}.{output_format}"))
+        ledger = stack.enter_context(open_ledger(folder / STATE / f"classified-{name}.db"))
+        late = finish_delivery(ledger, folder)
+        lines = [f"Finished {late}, which an interrupted run had written."] if late else []
+        intake = feed.collect(ledger)
+        if ledger.is_empty():
+            lines.append("Nothing is new.")
+        else:
+            _label(ledger, model, version, options, Crew(cluster, workers))
+            lines.append(f'Labelled with version {version} of "{name}".')
+            lines += deliver(ledger, model, folder, Path(output, f"{name}.{output_format}"))
     return Report([*lines, *intake.lines], intake.faults)
 
 

@@ -10,11 +10,12 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from marklearn.corpus.record import Document, Span
+from marklearn.corpus.record import Document
 from marklearn.corpus.schema import json_line
 from marklearn.errors import InputError, MarklearnError
 from marklearn.files import json_digest
-from marklearn.outputs.rows import Row, unclaimed
+from marklearn.outputs.rows import Row, giving_way
+from marklearn.outputs.spool import dump_document, load_document
 
 LEDGER_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"MKLC")
@@ -116,7 +117,7 @@ class Ledger:
             taken += 1
             self._run(
                 "INSERT INTO queue (source, characters, document) VALUES (?, ?, ?)",
-                [source, len(document.text), _stored(document)],
+                [source, len(document.text), dump_document(document)],
             )
         self._run("REPLACE INTO documents VALUES (?, ?, ?)", [key, taken, held])
 
@@ -171,12 +172,11 @@ class Ledger:
         """Each with its number, and with its source and the model's version among its fields."""
         query = "SELECT number, source, document FROM queue WHERE labeller IS NOT ? AND number > ?"
         for number, source, stored in self._paged(query, labeller):
-            document, ours = _restored(stored), {"source": source, "model_version": int(version)}
-            theirs = {
-                unclaimed(key, [*ours, *document.extra]) if key in ours else key: value
-                for key, value in document.extra.items()
-            }
-            yield number, replace(document, extra=ours | theirs)
+            document, ours = (
+                load_document(stored),
+                {"source": source, "model_version": int(version)},
+            )
+            yield number, replace(document, extra=ours | giving_way(document.extra, ours))
 
     def keep_rows(self, labeller: str, rows: Iterable[tuple[int, Row]]) -> None:
         with self.transaction():
@@ -211,15 +211,3 @@ class Ledger:
         while page := self._run(query, [*values, last]).fetchall():
             yield from page
             last = page[-1][0]
-
-
-def _stored(document: Document) -> str:
-    spans = [[span.start, span.end] for span in document.sentences or ()]
-    return json_line([document.id, document.text, document.label, spans, document.extra])
-
-
-def _restored(stored: str) -> Document:
-    id, text, label, spans, extra = json.loads(stored)
-    sentences = tuple(Span(*span) for span in spans) or None
-    label = tuple(label) if isinstance(label, list) else label
-    return Document(id, text, label, sentences=sentences, extra=extra)

@@ -1,16 +1,19 @@
-"""A prediction as the row that every output is made from."""
+"""A prediction or a decision as the row that every output is made from."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from marklearn.corpus.record import Document
+from marklearn.corpus.readers.mail import UNREADABLE
+from marklearn.corpus.record import Document, Label
 from marklearn.encoders.base import Encoder
 from marklearn.learners.metrics import confidence
-from marklearn.model.trained import Model, Prediction, in_batches
+from marklearn.model.trained import Evidence, Model, Prediction, in_batches
 
 Row = dict[str, Any]
 OWN_KEYS = ("id", "label", "probabilities", "evidence", "reason")
+# Rows have these only where people's answers stand beside the model's.
+DECISION_KEYS = ("answer", "decision", "decided_by")
 EMPTY, DOUBTFUL = "empty text", "low confidence"
 
 
@@ -20,48 +23,98 @@ class RowOptions:
     min_confidence: float = 0.0
 
 
+@dataclass(frozen=True)
+class Answer:
+    """The label that people gave a document, and their names.
+
+    Without either, nobody has answered. With names and no label, they disagree.
+    """
+
+    label: Label | Sequence[Label] | None = None
+    annotator: str | None = None
+
+
 def predicted_rows(
     model: Model, encoder: Encoder, documents: Iterable[Document], options: RowOptions
 ) -> Iterator[Row]:
     for batch in in_batches(documents):
         predictions = model.predict(batch, encoder, options.explain)
         for document, prediction in zip(batch, predictions, strict=True):
-            yield _row(model, document, prediction, options)
+            yield _predicted_row(model, document, prediction, options)
 
 
-def outcomes_of(row: Row) -> list[str]:
-    """Its labels, or the reason that it has none."""
-    labels = row["label"] if isinstance(row["label"], list) else [row["label"]]
-    return [row["reason"]] if "reason" in row else [*map(str, labels)] or ["no class"]
+def new_row(
+    document: Document,
+    *,
+    label: Label | Sequence[Label] | None = None,
+    probabilities: Mapping[str, float] | None = None,
+    evidence: Sequence[Evidence] | None = None,
+    reason: str | None = None,
+    answer: Answer | None = None,
+) -> Row:
+    """Return the model's findings, then the document's text and its other keys."""
+    row: Row = {"id": document.id, "label": label, "probabilities": probabilities}
+    if evidence is not None:
+        row["evidence"] = [
+            each | {"page": document.page_at(each["start"])} if document.page_starts else each
+            for each in evidence
+        ]
+    if reason:
+        row["reason"] = reason
+    given_label = {} if document.label is None else {"label": document.label}
+    given = {"text": document.text, **given_label, **document.extra}
+    row |= giving_way(given, OWN_KEYS)
+    return row if answer is None else with_answer(row, answer)
+
+
+def with_answer(row: Row, answer: Answer) -> Row:
+    """Add the final decision, in which a person's answer outranks the model's."""
+    if answer == Answer():
+        decision, decided_by = row["label"], None if row["label"] is None else "model"
+    elif answer.label is None:
+        decision, decided_by = None, f"tie: {answer.annotator}"
+    else:
+        decision, decided_by = answer.label, answer.annotator
+    ours = dict(zip(DECISION_KEYS, (answer.label, decision, decided_by), strict=True))
+    return {"id": row["id"], "label": row["label"]} | ours | giving_way(row, ours)
+
+
+def giving_way(given: Mapping[str, Any], ours: Iterable[str]) -> Row:
+    """Return the input's keys, with "given_" before each whose name is one of ours."""
+    ours = set(ours)
+    return {
+        unclaimed(key, [*ours, *given]) if key in ours else key: value
+        for key, value in given.items()
+    }
 
 
 def unclaimed(name: str, taken: Iterable[str]) -> str:
-    """An input's key gives way to ours by becoming given_<key>."""
+    """Put "given_" before the name until it is free."""
     taken = set(taken)
     while name in taken:
         name = f"given_{name}"
     return name
 
 
-def _row(
+def label_names(label: object) -> list[str]:
+    """Return one label, or a list of them, as names."""
+    return [*map(str, label)] if isinstance(label, list | tuple) else [str(label)]
+
+
+def _predicted_row(
     model: Model, document: Document, prediction: Prediction | None, options: RowOptions
 ) -> Row:
-    row: Row = {"id": document.id, "label": None, "probabilities": None}
-    if options.explain:
-        row["evidence"] = prediction.evidence if prediction else []
     if prediction is None:
-        row["reason"] = EMPTY
-    else:
-        chances = prediction.probabilities
-        row["probabilities"] = dict(
-            zip(map(str, model.classes), chances.round(8).tolist(), strict=True)
-        )
-        if confidence(chances, model.multi_label) < options.min_confidence:
-            row["reason"] = DOUBTFUL
-        else:
-            row["label"] = model.label_for(chances)
-    label = {} if document.label is None else {"label": document.label}
-    given = {"text": document.text, **label, **document.extra}
-    for key, value in given.items():
-        row[unclaimed(key, [*OWN_KEYS, *given]) if key in OWN_KEYS else key] = value
-    return row
+        reason = UNREADABLE if UNREADABLE in document.extra else EMPTY
+        return new_row(document, evidence=[] if options.explain else None, reason=reason)
+    probabilities = prediction.probabilities
+    is_doubtful = confidence(probabilities, model.multi_label) < options.min_confidence
+    withheld = DOUBTFUL if is_doubtful else None
+    names = map(str, model.classes)
+    return new_row(
+        document,
+        label=None if withheld else model.label_for(probabilities),
+        probabilities=dict(zip(names, probabilities.round(8).tolist(), strict=True)),
+        evidence=prediction.evidence if options.explain else None,
+        reason=withheld,
+    )

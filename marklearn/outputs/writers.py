@@ -1,72 +1,25 @@
-"""One writer for each kind of output file, and the flat rows that tables hold."""
+"""One writer for each kind of output file."""
 
-import json
+import errno
+import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from marklearn.corpus.schema import json_line
-from marklearn.errors import InputError
-from marklearn.files import atomic_file, atomic_text, write_csv
-from marklearn.learners.metrics import confidence
-from marklearn.outputs.rows import OWN_KEYS, Row, outcomes_of, unclaimed
+from marklearn.errors import InputError, MarklearnError
+from marklearn.files import atomic_file, atomic_text, remove_temp_files, write_csv
+from marklearn.outputs.page import write_page
+from marklearn.outputs.ris import write_ris
+from marklearn.outputs.sheet import Sheet
 from marklearn.terminal import counted, note
 
+Writer = Callable[[Path, Sheet], None]
 _XLSX_ROWS, _XLSX_CELL_CHARACTERS, _XLSX_EXACT_NUMBERS = 1_048_575, 32_767, 10**15
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-
-
-@dataclass(frozen=True)
-class Sheet:
-    # A fresh pass over the rows on each call.
-    rows: Callable[[], Iterator[Row]]
-    count: int
-    classes: Sequence[str]
-    multi_label: bool
-
-    @cached_property
-    def outcomes(self) -> Counter[str]:
-        """How many rows have each label, or each reason for having none."""
-        return Counter(outcome for row in self.rows() for outcome in outcomes_of(row))
-
-    def summary(self, path: Path) -> str:
-        tally = ", ".join(f"{name} {count:,}" for name, count in self.outcomes.most_common())
-        return f"Wrote {counted(self.count, 'document')} to {path} ({tally})."
-
-    def table(self) -> tuple[list[str], Iterator[dict[str, Any]]]:
-        """The columns, ours first and then the input's, and one flat row a document."""
-        keys = dict.fromkeys(key for row in self.rows() for key in row)
-        columns = ["id", "label", "confidence", *(f"probability_{name}" for name in self.classes)]
-        columns += ["evidence_text", "evidence"] if "evidence" in keys else []
-        columns += ["reason"]
-        renamed = {
-            key: unclaimed(key, [*columns, *keys]) if key in columns else key
-            for key in keys
-            if key not in OWN_KEYS
-        }
-        flat = (_flat(row, renamed, self.multi_label) for row in self.rows())
-        return [*columns, *renamed.values()], flat
-
-
-def _flat(row: Row, renamed: dict[str, str], multi_label: bool) -> dict[str, Any]:
-    chances, evidence = row["probabilities"] or {}, row.get("evidence", [])
-    sentences = dict.fromkeys((each["start"], each["end"]) for each in evidence)
-    flat = {
-        "confidence": confidence(chances.values(), multi_label) if chances else None,
-        "evidence_text": "\n".join(row["text"][start:end] for start, end in sentences),
-        **{f"probability_{name}": chance for name, chance in chances.items()},
-        **{renamed.get(key, key): value for key, value in row.items()},
-    }
-    return {
-        name: json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
-        for name, value in flat.items()
-    }
 
 
 def _jsonl(path: Path, sheet: Sheet) -> None:
@@ -81,6 +34,7 @@ def _delimited(path: Path, sheet: Sheet, delimiter: str) -> None:
 def _xlsx(path: Path, sheet: Sheet) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.worksheet._writer import ALL_TEMP_FILES, WorksheetWriter
 
     if sheet.count > _XLSX_ROWS:
         raise InputError(f"{path}: a sheet holds {_XLSX_ROWS:,} rows at most. Write CSV instead.")
@@ -106,10 +60,15 @@ def _xlsx(path: Path, sheet: Sheet) -> None:
         return text
 
     columns, rows = sheet.table()
-    page.append([cell(name) for name in columns])
-    for row in rows:
-        page.append([cell(row.get(name)) for name in columns])
     with atomic_file(path) as draft:
+        # openpyxl would stream the rows to the system's temporary folder, where a kill leaves
+        # them for good. Beside the draft, the next run finds them.
+        ALL_TEMP_FILES.append(scratch := f"{draft}.xml")
+        vars(page)["_writer"] = writer = WorksheetWriter(page, scratch)
+        writer.write_top()
+        page.append([cell(name) for name in columns])
+        for row in rows:
+            page.append([cell(row.get(name)) for name in columns])
         book.save(draft)
     if cut:
         note(
@@ -118,37 +77,49 @@ def _xlsx(path: Path, sheet: Sheet) -> None:
         )
 
 
-def _html(path: Path, sheet: Sheet) -> None:
-    from marklearn.pages import template
-
-    page = template("predictions.html").generate(sheet=sheet, pieces=_pieces, outcomes=outcomes_of)
-    with atomic_text(path) as file:
-        file.writelines(page)
-
-
-def _pieces(row: Row) -> Iterator[tuple[str, str, float]]:
-    """The whole text in order: each piece, its weights, and the largest as a share of the top."""
-    text, position = row["text"], 0
-    in_order = sorted(row["evidence"], key=itemgetter("start"))
-    for (start, end), group in groupby(in_order, itemgetter("start", "end")):
-        own = list(group)
-        weights = ", ".join(f"{each.get('label', 'weight')} {each['weight']:.2f}" for each in own)
-        yield text[position:start], "", 0
-        yield text[start:end], weights, own[0]["weight"] / row["evidence"][0]["weight"]
-        position = end
-    yield text[position:], "", 0
-
-
-WRITERS: dict[str, Callable[[Path, Sheet], None]] = {
+WRITERS: dict[str, Writer] = {
     ".jsonl": _jsonl,
     ".csv": partial(_delimited, delimiter=","),
     ".tsv": partial(_delimited, delimiter="\t"),
     ".xlsx": _xlsx,
-    ".html": _html,
+    ".html": write_page,
+    ".ris": write_ris,
 }
 
 
-def writer_for(path: Path) -> Callable[[Path, Sheet], None]:
-    if path.suffix.lower() not in WRITERS:
-        raise InputError(f"{path}: end the output's name with one of {', '.join(WRITERS)}.")
-    return WRITERS[path.suffix.lower()]
+def writer_for(name: Path) -> Writer:
+    """Return the writer of the format that the name's suffix stands for."""
+    if name.suffix.lower() not in WRITERS:
+        raise InputError(f"{name}: end the output's name with one of {', '.join(WRITERS)}.")
+
+    def write(path: Path, sheet: Sheet) -> None:
+        with replacing(path):
+            WRITERS[name.suffix.lower()](path, sheet)
+
+    return write
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[None]:
+    """Clear what a killed write left, and say so if another program holds the output open."""
+    place = path.resolve()
+    remove_temp_files(place.parent, place.name)
+    try:
+        yield
+    except OSError as error:
+        # Windows and its file shares refuse to replace a file that is open.
+        is_refused = isinstance(error, PermissionError) or error.errno == errno.EBUSY
+        if not (is_refused and place.exists() and os.access(place.parent, os.W_OK)):
+            raise
+        raise MarklearnError(
+            f"{path}: {'a file in it' if place.is_dir() else 'it'} is open in Excel or another "
+            "program, or is read-only. Close it and run the command again."
+        ) from None
+    # Other systems allow it, and only the lock file of Excel or LibreOffice tells.
+    if any(
+        map(
+            os.path.exists,
+            (place.with_name(f"~${place.name}"), place.with_name(f".~lock.{place.name}#")),
+        )
+    ):
+        note(f"{path} seems to be open in Excel. Close it without saving, and open it again.")

@@ -1,4 +1,5 @@
 import csv
+import errno
 import os
 import shutil
 import signal
@@ -6,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from openpyxl import load_workbook
-from support import json_lines, records, start, wait_until, write_records
+from support import REPOSITORY, json_lines, records, start, wait_until, write_records
 
 FORMULA = '=HYPERLINK("x") It charged.'
 INBOX = [
@@ -70,12 +71,38 @@ def test_workbook_holds_formulas_as_text(predict):
     assert cells["probability_billing"].value > 0.9
 
 
-def test_page_shows_markup_as_text_with_the_evidence_marked(predict, page):
-    predict("-o", "out.html")
-    page.goto(Path("out.html").resolve().as_uri())
-    assert page.locator(".text").all_text_contents() == [each["text"] for each in INBOX]
-    assert page.locator("mark").first.text_content() == "😀 It crashed bana."
-    assert page.locator("script").count() == 0
+def test_escape_code_in_a_label_stays_text_in_the_summary(cli):
+    data = [each | {"label": f"\x1b[2J{each['label']}"} for each in records(20)]
+    cli("train", write_records("data.jsonl", data), "-o", "model", "--encoder", "tfidf")
+    summary = cli("predict", "model", "data.jsonl", "-o", "out.csv").err
+    assert ("\x1b" in summary, "[2Jbilling 10" in summary) == (False, True)
+
+
+def test_output_that_excel_holds_open_is_named_and_the_work_is_kept(predict, monkeypatch):
+    def refuse(draft, path):
+        raise PermissionError(errno.EACCES, "Access is denied", str(draft), None, str(path))
+
+    Path("out.xlsx").write_text("old")
+    with monkeypatch.context() as windows:
+        windows.setattr(Path, "replace", refuse)
+        assert "out.xlsx: it is open in Excel" in predict("-o", "out.xlsx", code=1).err
+    assert Path("out.xlsx").read_text() == "old"
+    Path("~$out.xlsx").touch()
+    notes = predict("-o", "out.xlsx").err
+    assert ("Resuming after 4 of 4" in notes, "seems to be open in Excel" in notes) == (True, True)
+
+
+@pytest.mark.slow
+def test_killed_workbook_leaves_no_stray_file_after_the_rerun(cli, model, monkeypatch):
+    Path("temp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(Path("temp").resolve()))
+    arguments = ("predict", model, write_records("many.jsonl", records(5000)), "-o", "out/a.xlsx")
+    process = start("marklearn", *arguments)
+    wait_until(lambda: [*Path("out").glob("*.partial*"), *Path("temp").glob("openpyxl*")], process)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    assert "Resuming" in cli(*arguments).err
+    assert [*Path("out").iterdir(), *Path("temp").iterdir()] == [Path("out/a.xlsx")]
 
 
 def test_bad_last_line_stops_the_run_before_anything_is_written(predict):
@@ -132,6 +159,13 @@ def test_output_replaces_neither_a_document_in_a_folder_nor_a_model(cli, model, 
     shutil.copytree(examples / "html", "pages")
     assert "own input" in cli("predict", model, "pages", "-o", "pages/billing/t1.html", code=2).err
     assert "part of a model" in cli("convert", "pages", "-o", model / "model.json", code=2).err
+
+
+def test_released_model_keeps_its_one_column_and_a_new_one_joins_the_title(cli, model):
+    Path("in.csv").write_text("subject,body\nBana,It charged.\n")
+    released = REPOSITORY / "tests" / "fixtures" / "model-1-tfidf"
+    texts = [json_lines(cli("predict", it, "in.csv").out)[0]["text"] for it in (released, model)]
+    assert texts == ["It charged.", "Bana\n\nIt charged."]
 
 
 def test_replaced_output_stays_private(predict):

@@ -1,0 +1,85 @@
+"""The results page, and the page that is the highlighted copy of a mail or a text."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from marklearn.corpus.labels import label_key
+from marklearn.files import atomic_text
+from marklearn.outputs.rows import UNREADABLE, Row, label_names
+from marklearn.outputs.sheet import Passage, Sheet, in_pieces
+from marklearn.pages import template
+
+# A browser cannot hold more than 500 million characters in one string.
+_DOCUMENTS_A_BLOCK = 100
+
+
+def write_page(path: Path, sheet: Sheet) -> None:
+    script = (files("marklearn.pages") / "predictions.js").read_text(encoding="utf-8")
+    page = template("predictions.html").generate(
+        sheet=sheet,
+        blocks=_blocks(sheet),
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    with atomic_text(path) as file:
+        file.writelines(page)
+
+
+def highlight_text(row: Row, passages: Sequence[Passage]) -> bytes:
+    """Return a page that holds the document's text and nothing else, so that it reads back."""
+    return template("copy.html").render(row=row, pieces=in_pieces(row["text"], passages)).encode()
+
+
+def _blocks(sheet: Sheet) -> Iterator[str]:
+    """Yield the documents as JSON, in which no text can end the element that holds it."""
+    entries = (_entry(sheet, row) for row in sheet.rows())
+    while block := [*islice(entries, _DOCUMENTS_A_BLOCK)]:
+        yield json.dumps(block, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _entry(sheet: Sheet, row: Row) -> dict[str, Any]:
+    """Return what predictions.js shows of a document. Its strings count UTF-16, so we cut them."""
+    passages = sheet.passages_of(row)
+    answer = row["answer"] if sheet.decided else None
+    given = row.get("given_label") if answer is None else answer
+    model = None if row["label"] is None else label_names(row["label"])
+    probabilities = row["probabilities"] or {}
+    entry = {
+        "id": str(row["id"]),
+        "outcomes": sheet.outcomes_of(row),
+        "model": model,
+        "given": None if given is None else label_names(given),
+        "disagrees": None not in (model, given) and _keys(row["label"]) != _keys(given),
+        "by": row["decided_by"] if sheet.decided and row["decided_by"] != "model" else None,
+        "confidence": sheet.confidence_of(row),
+        "probabilities": [probabilities.get(name) for name in sheet.classes],
+        "copy": quote(row["copy"] or "") if sheet.is_index else None,
+        "problem": row[UNREADABLE] if row.get("reason") == UNREADABLE else None,
+        "pieces": [
+            text if passage is None else _mark(text, passage, passages[0])
+            for text, passage in in_pieces(row["text"], passages)
+            if text
+        ],
+    }
+    return {key: value for key, value in entry.items() if value not in (None, "")}
+
+
+def _mark(text: str, passage: Passage, best: Passage) -> dict[str, Any]:
+    return {
+        "text": text,
+        "hue": passage.hue,
+        "strength": round(passage.weight / best.weight, 3),
+        "page": passage.page,
+        "comment": passage.comment,
+    }
+
+
+def _keys(label: object) -> set[str]:
+    return set(map(label_key, label if isinstance(label, list | tuple) else [label]))
