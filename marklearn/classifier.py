@@ -38,13 +38,15 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     quality : "fast", "balanced" or "best". None is "balanced", or "best" for a named encoder.
     encoder : a Hugging Face model or folder, a word2vec file, or "tfidf", which needs no download.
         None leaves the choice to the quality and the language.
-    pooling : "mean", "cls" or "static", which makes one vector of a sentence's tokens.
+    pooling : "mean", "cls" or "static", which makes one vector of a sentence's tokens. None is the
+        encoder's own.
     prefix : the text put before each sentence. None is the one that the encoder was trained with.
     max_tokens : the encoder's window.
     lambdas : the weights of lwr-rc's ranking losses. A list of one value sets both to it.
     finetune : "none", "all", or how many of the encoder's top layers to train.
-    epochs, encoder_learning_rate, batch_documents, max_sentences, gradient_checkpointing :
-        the settings of fine-tuning, as for `marklearn train`. None is the command's default.
+    epochs, encoder_learning_rate, batch_documents, max_sentences, gradient_checkpointing, warmup,
+    clip_norm, validation_ratio : the settings of fine-tuning, as for `marklearn train`. None is
+        the command's default.
     equal_classes : whether the classes are equally large among `fit`'s unlabelled texts.
     card_examples : how many training sentences the saved model's card quotes for each class.
     language : the texts' language code, for cutting sentences and for choosing the encoder.
@@ -80,6 +82,9 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     batch_documents: int | None = None
     max_sentences: int | None = None
     gradient_checkpointing: bool = False
+    warmup: float | None = None
+    clip_norm: float | None = None
+    validation_ratio: float | None = None
     equal_classes: bool = False
     card_examples: int = 3
     language: str = "en"
@@ -165,12 +170,13 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     def load(cls, path: str | PathLike[str], *, device: str = "auto") -> Self:
         """Open a folder that `save` or `marklearn train` wrote."""
         model = load_model(Path(path))
+        described = dict(zip(model.classes, model.training.descriptions, strict=False))
         classifier = cls(
             method=model.method,
-            descriptions=dict(zip(model.classes, model.training.descriptions, strict=False))
-            or None,
+            descriptions=described or None,
             quality=quality_of(model.encoder_spec),
             encoder=model.encoder_spec.name,
+            max_tokens=model.encoder_spec.max_tokens,
             finetune=model.training.finetune,
             language=model.splitter.language,
             device=device,

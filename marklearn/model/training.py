@@ -1,5 +1,6 @@
 """Training a model, through the learners that the study measures."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
@@ -25,6 +26,9 @@ from marklearn.model.scores import flags
 from marklearn.model.trained import Model, OutOfFold, TrainingRecord, text_hashes
 from marklearn.terminal import counted, note
 from marklearn.version import __version__
+
+# More would mostly add to the time of encoding.
+_MOST_UNLABELLED = 2000
 
 
 def drop_test_and_leaks(
@@ -87,6 +91,7 @@ def train(
         config.require_auto("--unlabelled")
         if config.equal_classes and task.multi_label:
             raise InputError("--equal-classes needs one label a document. Leave it out.")
+        unlabelled = unlabelled[:: math.ceil(len(unlabelled) / _MOST_UNLABELLED)]
         pile = encode_documents(encoder, [*map(splitter.with_sentences, unlabelled)], title)
         task = replace(task, unlabelled=pile, equal_classes=config.equal_classes)
     with nullcontext() if config.is_tuned else single_threaded():
