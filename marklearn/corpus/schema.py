@@ -127,6 +127,7 @@ def _parse(record: Any, origin: str, number: int) -> Document:
     if identifier is None:
         # Annotators of one text must share an id to be merged.
         identifier = f"row-{number}" if annotator is None else text_id(text)
+    title_end, page_starts = map(fields.get, _LAYOUT)
     document = Document(
         id=identifier,
         text=text,
@@ -137,8 +138,8 @@ def _parse(record: Any, origin: str, number: int) -> Document:
         split=_split(fields.get("split")),
         extra=extra,
         origin=origin,
-        title_end=_offsets([fields.get("title_end") or 0], text, "title_end")[0],
-        page_starts=_offsets(fields.get("page_starts") or [], text, "page_starts"),
+        title_end=_offsets([title_end], text, "title_end")[0] if title_end else 0,
+        page_starts=_offsets(page_starts, text, "page_starts") if page_starts else (),
     )
     _check_encodable(document)
     return document

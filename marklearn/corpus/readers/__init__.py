@@ -140,9 +140,10 @@ def parse_item(item: Item, number: int, options: ReadOptions, account: Account) 
     """Check the `number`th record of a reading. A bad one goes into the account instead."""
     origin, record, original = item
     try:
-        if options.only_text:
-            return replace(parse_prediction_input(record, origin, number), original=original)
-        return parse_record(record, origin, number)
+        if not options.only_text:
+            return parse_record(record, origin, number)
+        document = parse_prediction_input(record, origin, number)
+        return replace(document, original=original) if original else document
     except InputError as error:
         cause = str(error).removeprefix(f"{origin}: ")
     if original:

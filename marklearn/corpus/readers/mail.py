@@ -11,9 +11,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from email import message_from_bytes
-from email.headerregistry import HeaderRegistry, UnstructuredHeader
 from email.message import EmailMessage, Message
-from email.policy import EmailPolicy
+from email.policy import EmailPolicy, default
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any, cast
 
@@ -35,7 +35,7 @@ _HEADER_BLOCK = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++")
 _LOCKED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 _SUPERSETS = {"gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
 # The standard library takes quadratic time over a header.
-_HEADER_CHARACTERS = 10_000
+_HEADER_CHARACTERS = 4_000
 
 
 def is_message(source: Source) -> bool:
@@ -80,7 +80,14 @@ def _messages(source: Source) -> Iterator[bytes]:
 
 class _Policy(EmailPolicy):
     def header_fetch_parse(self, name: str, value: str) -> Any:
-        return super().header_fetch_parse(name, value[:_HEADER_CHARACTERS])
+        return _header(name, value[:_HEADER_CHARACTERS])
+
+
+# The standard library parses a header anew whenever it is looked at.
+@lru_cache(maxsize=4 * limits.MAIL_PARTS)
+def _header(name: str, value: str) -> Any:
+    # Addresses and dates pass through as they are written, however malformed.
+    return default.header_fetch_parse("subject" if name.lower() in _HEADERS else name, value)
 
 
 def _parse(data: bytes, depth: int) -> EmailMessage:
@@ -102,11 +109,8 @@ def _parse(data: bytes, depth: int) -> EmailMessage:
                 )
             super().attach(payload)
 
-    headers = HeaderRegistry()
-    # Addresses and dates pass through as they are written, however malformed.
-    for name in _HEADERS:
-        headers.map_to_type(name, UnstructuredHeader)  # type: ignore[arg-type]
-    policy = _Policy(message_factory=Part, header_factory=headers)
+    policy = _Policy(message_factory=Part)
+    data = data if b"\n" in data else data.replace(b"\r", b"\n")
     message = message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=policy)
     if not any(name in message for name in (*_HEADERS, "content-type")):
         raise InputError("it has no mail headers.")

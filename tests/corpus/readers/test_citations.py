@@ -47,8 +47,9 @@ def test_medline_is_unwrapped_and_takes_the_tags_of_ris(examples, read, write):
         lambda text: text.replace("ER  - \n\n", "ER  -\ufeff"),
         lambda text: text.replace("ER  - \n", ""),
         lambda text: text.replace("  - ", " - "),
+        lambda text: text.replace("  - ", "\xa0\xa0–\xa0").replace("TY\xa0\xa0–\xa0", "TY  - "),
     ],
-    ids=["windows", "lines between", "joined files", "no ER", "one space"],
+    ids=["windows", "lines between", "joined files", "no ER", "one space", "retyped"],
 )
 def test_ris_reads_the_same_however_it_was_saved(change, examples, read, write):
     text = (examples / "search.ris").read_text(encoding="utf-8")

@@ -36,6 +36,12 @@ def test_messages_and_attachments_take_ids_labels_and_highlights(examples, read,
     ]
 
 
+@pytest.mark.parametrize("ending", [b"\r\n", b"\r"])
+def test_line_ends_change_nothing(ending, examples, write, read):
+    path = examples / "mail/billing/t1.eml"
+    assert read(write("t1.eml", path.read_bytes().replace(b"\n", ending))) == read(path)
+
+
 def test_subject_and_body_are_decoded(write, read):
     [it] = read(write("a.eml", message("Reçu 🙂", "Payé deux fois.").as_bytes()))
     assert (it.text, it.title_end) == ("Reçu 🙂\n\nPayé deux fois.", 6)

@@ -22,6 +22,8 @@ _LINES = {
     "TY ": re.compile(r"([A-Z][A-Z0-9]) {1,2}-(.*)"),
     "PMID": re.compile(r"(?=.{4}-)([A-Z][A-Z0-9]+) *-(.*)"),
 }
+# A tag as it comes back from a web page or a word processor.
+_RETYPED, _PLAIN = re.compile(r"[A-Z0-9]{2,4}\s*[-–—]"), str.maketrans("\xa0–—", " --")
 _TAGS = {
     "title": ("TI", "T1", "CT", "BT", "ST"),
     "abstract": ("AB", "N2"),
@@ -69,6 +71,8 @@ def _records(source: Source) -> Iterator[tuple[int, list[Field]]]:
 
     for number, line in enumerate(source.lines(), start=1):
         line = line.replace("\ufeff", "").rstrip()
+        if _RETYPED.match(line):
+            line = line[:6].translate(_PLAIN) + line[6:]
         if (match := pattern.match(line)) and match[1] == "ER":
             yield from finished()
             # Where two files were joined, the next record may open on this very line.

@@ -33,6 +33,7 @@ _SEPARATORS = (r"[\r\n]+", r"[\r\n|]+", r"[\r\n|;]+", r"[\r\n|;,]+")
 _LONGEST_LITERAL = 100_000
 # As Python, NumPy, R and SQL print a list. Plain words in parentheses are a class, as "(none)".
 _LIST = re.compile(r"\[([^\[\]]*)\]|\{([^{}:]*)\}|c\((.*)\)|\(( *['\"].*)\)", re.DOTALL)
+_FLAGS = re.compile(r"[01](?:[,; ] ?[01]){2,}")
 _ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^,;|\s][^,;|]*)""")
 _ADDRESS = re.compile(
     r"(?:/data/(?:upload|local-files)/|(?:s3|gs|azure-blob)://)[^\n]+"
@@ -69,7 +70,7 @@ def as_label(value: Any) -> Any:
         return value
     if is_missing(value):
         return None
-    if re.fullmatch(r"[01](?:[,; ] ?[01]){2,}", value):
+    if _FLAGS.fullmatch(value):
         value = f"[{value}]".replace(";", ",")
     listed = as_list(value.strip())
     if listed is not None and all(isinstance(each, str | int | float) for each in listed):
@@ -205,8 +206,8 @@ def _vector_width(labels: list[Any]) -> int:
 
 
 def _classes(label: Any, width: int, source: Source) -> Any:
-    missing = {label_key(each) for each in source.options.missing_labels}
-    if label_key(label) in missing or label == "":
+    key = label_key(label)
+    if not key or key in map(label_key, source.options.missing_labels):
         return None
     if width:
         if not _is_vector(label) or len(label) != width:
@@ -215,7 +216,7 @@ def _classes(label: Any, width: int, source: Source) -> Any:
                 "Write all labels one way."
             )
         return [position for position, flag in enumerate(label) if flag]
-    if (key := label_key(label)) in _MAYBE_MISSING:
+    if key in _MAYBE_MISSING:
         source.note(
             f"missing {key}",
             f'"{label}" is read as a class. If it means "not labelled", '

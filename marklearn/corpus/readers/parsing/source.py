@@ -62,11 +62,11 @@ class ReadOptions:
         if len(self.text_columns) == 1:
             object.__setattr__(self, "text_column", self.text_columns[0])
 
-    @property
+    @cached_property
     def text_columns(self) -> tuple[str, ...]:
         return _several(self.text_column)
 
-    @property
+    @cached_property
     def missing_labels(self) -> tuple[str, ...]:
         return _several(self.missing_label)
 
