@@ -36,9 +36,10 @@ def check(
     records = unify_spellings(split_joined(given))
     merged = merging.merge(records, merge)
     with muted():
-        for path in data:
-            print(f"{path}: read as {detect_format(path, reading)}")
-    sections = [views.overview(records, merged), unused.describe(given, reading, account)]
+        formats = [detect_format(path, reading) for path in data]
+    for path, format in zip(data, formats, strict=True):
+        print(f"{path}: read as {format}")
+    sections = [views.overview(records, merged), unused.describe(given, reading, account, formats)]
     print("\n\n".join(filter(None, sections)), flush=True)
     if encoder is None:
         note_language(each.text for each in merged.documents)

@@ -8,7 +8,7 @@ from typing import Any
 
 from marklearn.cli.views import listing
 from marklearn.corpus.account import Account
-from marklearn.corpus.readers import ReadOptions
+from marklearn.corpus.readers import FORMATS, ReadOptions
 from marklearn.corpus.readers.citations import RIS_KEY
 from marklearn.corpus.readers.parsing import cells, columns
 from marklearn.corpus.readers.parsing.highlights import bracketed
@@ -24,8 +24,13 @@ _PROSE = 8
 _DECISION = re.compile("label|includ|exclu|decision|relevan|screen|evidence", re.IGNORECASE)
 
 
-def describe(records: Sequence[Document], options: ReadOptions, account: Account) -> str:
-    sections = [_left_out(account), _highlight_labels(records), _keys(records, options)]
+def describe(
+    records: Sequence[Document], options: ReadOptions, account: Account, formats: Sequence[str]
+) -> str:
+    sections = [_left_out(account), _highlight_labels(records)]
+    # Files of documents have no keys but mail's headers.
+    if not all(FORMATS[name].one_document or FORMATS[name].is_mail for name in formats):
+        sections.append(_keys(records, options))
     if files := list(account.other_files):
         more = f" and {len(files) - _FILES_LISTED:,} more" if len(files) > _FILES_LISTED else ""
         sections.append(
@@ -58,8 +63,8 @@ def _keys(records: Sequence[Document], options: ReadOptions) -> str:
     """List the keys that only pass through, first those that look fit for some role."""
     values: dict[str, list[tuple[Document, Any]]] = defaultdict(list)
     for record in records:
-        # The fields of citations and the headers of mail are no columns that a flag could name.
-        if RIS_KEY in record.extra or "message-id" in record.extra:
+        # The fields of RIS are no columns that a flag could name.
+        if RIS_KEY in record.extra:
             continue
         for key, value in record.extra.items():
             if len(filled := values[key]) < _RECORDS_SAMPLED and value not in (None, "", []):

@@ -2,11 +2,13 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from marklearn.corpus.classes import class_warnings, quoted
 from marklearn.corpus.merge import Merged
+from marklearn.corpus.near_copies import near_copy_groups
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.statistics import AGREEMENT_COLUMNS, agreement
@@ -89,6 +91,7 @@ def _classes(documents: Sequence[Document], multi_label: bool) -> list[str]:
             is_answer = multi_label and document.label is not None
             members["(no class applies)" if is_answer else "(no label)"].append(document)
     counts, examples = [], []
+    sizes = Counter(label for document in documents for label in document.labels)
     for label, group in sorted(members.items()):
         marked = [document for document in group if document.rationales]
         counts.append([label, len(group), len(marked), sum(len(each.rationales) for each in group)])
@@ -98,6 +101,7 @@ def _classes(documents: Sequence[Document], multi_label: bool) -> list[str]:
         ]
     return [
         table(["Class", "Documents", "With highlights", "Highlights"], counts),
+        "\n".join(f"warning: {each}" for each in class_warnings(sizes)),
         table(["Class", "Document", "A highlight in context"], examples) if examples else "",
     ]
 
@@ -115,10 +119,10 @@ def _conflicts(merged: Merged) -> str:
 
 
 def _duplicates(documents: Sequence[Document]) -> str:
-    copies = defaultdict(list)
-    for document in documents:
-        copies[text_key(document.text)].append(document)
-    groups = [group for key, group in copies.items() if key and len(group) > 1]
+    copies, documents = defaultdict(list), [each for each in documents if each.text.strip()]
+    for document, first in zip(documents, near_copy_groups(documents), strict=True):
+        copies[first].append(document)
+    groups = [group for group in copies.values() if len(group) > 1]
     # Those with clashing labels first: they teach the model nothing but noise.
     groups.sort(key=lambda group: len({each.label for each in group}) == 1)
     rows = [
@@ -126,6 +130,8 @@ def _duplicates(documents: Sequence[Document]) -> str:
         for group in groups
     ]
     title = f"Duplicates: {counted(len(groups), 'text')} with more than one id."
+    if near := sum(len({text_key(each.text) for each in group}) > 1 for group in groups):
+        title += f" In {near:,} of them these are near-copies, such as with an added signature."
     return listing(title if groups else "No duplicates.", ["Documents", "Copies", "Text"], rows)
 
 
@@ -150,7 +156,7 @@ def scores_text(scores: Mapping[str, Any]) -> str:
     low, high = scores["accuracy_interval"]
     calibration, evidence = scores["calibration"], scores["evidence"]
     per_class = [
-        [name, each["documents"], *(f"{each[key]:.3f}" for key in ("precision", "recall", "f1"))]
+        [name, each["documents"], *_class_figures(each, scores["recall_intervals"][name])]
         for name, each in scores["per_class"].items()
     ]
     bins = [
@@ -177,20 +183,46 @@ def scores_text(scores: Mapping[str, Any]) -> str:
         for name, meaning in meanings.items()
     ]
     accuracy = f"{scores['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%})"
-    tested = f"macro-F1 {scores['macro_f1']:.3f}, on {counted(scores['documents'], 'document')}."
+    least, most = scores["macro_f1_interval"]
+    opening = (
+        f"Macro-F1 {scores['macro_f1']:.3f} (95% interval {least:.3f} to {most:.3f}), on "
+        f"{counted(scores['documents'], 'document')}."
+    )
     if scores["multi_label"]:
-        opening = f"Micro-F1 {scores['micro_f1']:.3f} and {tested} All labels right: {accuracy}."
+        opening += f" Micro-F1 {scores['micro_f1']:.3f}. All labels right: {accuracy}."
         confusion, judged = "", "Decisions"
     else:
-        opening, judged = f"Accuracy {accuracy} and {tested}", "Documents"
+        opening, judged = f"{opening} Accuracy {accuracy}.", "Documents"
         rows = zip(scores["classes"], scores["confusion_matrix"], strict=True)
         confusion = table(["True \\ predicted", *scores["classes"]], ([k, *v] for k, v in rows))
     sections = [
-        opening,
-        table(["Class", "Documents", "Precision", "Recall", "F1"], per_class),
+        "\n".join([opening, *_caveats(scores)]),
+        table(["Class", "Documents", "Precision", "Recall", "Its interval", "F1"], per_class),
         confusion,
         table(["Confidence", judged, "Mean", "Accuracy"], bins)
         + f"\nExpected calibration error {calibration['expected_error']:.3f}.",
         table(["Evidence", "Value", "Meaning"], measures),
     ]
     return "\n\n".join(filter(None, sections))
+
+
+def _class_figures(own: Mapping[str, float], interval: Sequence[float] | None) -> list[str]:
+    if interval is None:
+        return ["–"] * 4
+    reach = f"{interval[0]:.2f}–{interval[1]:.2f}"
+    return [f"{own['precision']:.3f}", f"{own['recall']:.3f}", reach, f"{own['f1']:.3f}"]
+
+
+def _caveats(scores: Mapping[str, Any]) -> Iterator[str]:
+    from marklearn.model.estimate import describe_baseline
+
+    yield describe_baseline(**scores["baseline"], multi_label=scores["multi_label"])
+    if absent := [name for name, own in scores["per_class"].items() if not own["documents"]]:
+        yield f"No document has {quoted(absent)}, so the model may miss it unnoticed."
+    if copies := scores["near_copies"]:
+        yield f"{copies:,} of the documents repeat another, and narrow no interval."
+    if unseen := scores["unseen"]:
+        yield (
+            f"On the {counted(unseen['documents'], 'document')} that the model has not learnt, "
+            f"macro-F1 is {unseen['macro_f1']:.3f} and {unseen['accuracy']:.1%} are right."
+        )

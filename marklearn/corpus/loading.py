@@ -31,7 +31,7 @@ def read_records(
     account = account or Account()
     first_of_id: dict[str, Document] = {}
     records: dict[tuple[str, str | None], Document] = {}
-    for record in read_documents(paths, options, account):
+    for record in read_documents(paths, options, account, in_memory=True):
         first = first_of_id.setdefault(str(record.id), record)
         earlier = records.get(key := (str(record.id), record.annotator))
         clash = f'the id "{record.id}" also stands at {(earlier or first).origin}, with another'

@@ -17,7 +17,8 @@ def test_unused_columns_are_named_with_the_flag_that_would_use_them(cli):
     assert '"zip"' in shown
 
 
-def test_joined_columns_are_not_called_unused(cli):
+def test_joined_columns_and_mail_headers_are_not_called_unused(cli, examples):
+    assert "ot used" not in cli("check", examples / "mail", "--quick").out
     assert "ot used" not in checked(cli, "title,abstract\nA,b\n,c\n").out
     flags = ["--text-column", "a", "--text-column", "b"]
     assert "ot used" not in checked(cli, "a,b\nx,y\n", *flags).out

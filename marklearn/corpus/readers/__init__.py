@@ -95,18 +95,24 @@ def _id_collisions(holders: dict[_Key, list[tuple[int, str | None]]]) -> set[str
 
 
 def read_documents(
-    paths: Sequence[Path], options: ReadOptions | None = None, account: Account | None = None
+    paths: Sequence[Path],
+    options: ReadOptions | None = None,
+    account: Account | None = None,
+    in_memory: bool = False,
 ) -> Iterator[Document]:
     """Stream the documents of files and folders, in order: one for each document and annotator.
 
     What is left out goes into `account`, and is reported when the stream ends. Bad rows are then
-    listed in one InputError, unless the options say to skip them.
+    listed in one InputError, unless the options say to skip them. With `in_memory` the files are
+    parsed once, where finding duplicates and ids would take several passes.
     """
     options, account = options or ReadOptions(), account or Account()
     with _unreadable_explained():
         inputs = find_inputs(paths, options, account)
         labels = LabelTable(Path(options.labels), options.encoding) if options.labels else None
         entries: Callable[[], Iterable[Entry]] = partial(_entries, inputs, labels, options, account)
+        if in_memory:
+            entries = list(entries()).__iter__
         if options.deduplicate or (options.deduplicate is None and _are_exports(inputs)):
             duplicates = find_duplicates((each[:2] for each in entries()), not options.only_text)
             entries = partial(_without, duplicates, entries, account)

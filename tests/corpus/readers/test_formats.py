@@ -21,6 +21,7 @@ EXAMPLES = {
     "zaidan": "zaidan",
     "html": "html",
     "word": "docx",
+    "pdf": "pdf",
     "text": "text",
 }
 FILES = [name for name in EXAMPLES if "." in name]

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from marklearn.corpus.readers.citations import describe
 from marklearn.corpus.record import Document
-from marklearn.files import json_digest
 
 # Of the papers that share a title such as "Book review". This keeps the search linear.
 _MOST_COMPARED = 50
@@ -75,7 +74,7 @@ def find_duplicates(documents: Iterable[tuple[Document, int]], answers: bool) ->
 
 
 def _citation(document: Document, number: int, position: int, answers: bool) -> _Citation:
-    fields, text = describe(document.extra), json_digest(document.text)
+    fields, text = describe(document.extra), str(hash(document.text))
     title = _words(fields.get("title") or document.text[: document.title_end])
     # One word, such as "Editorial", names no paper, so the whole text must be the same.
     is_generic = len(title) == 1 and title[0].isascii()

@@ -4,6 +4,7 @@ rispy is not used: it knows no MEDLINE, and silently drops repeated tags and an 
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from marklearn.corpus import limits
@@ -109,12 +110,13 @@ def _as_ris(medline: list[Field]) -> list[Field]:
 
 
 def _record(fields: list[Field], source: Source) -> Record:
+    by_tag: dict[str | None, list[str]] = defaultdict(list)
+    for tag, value in fields:
+        by_tag[tag] += [value] if value else []
+
     def values(*tags: str | None) -> list[str]:
         """Return the values under the first of these tags that has any."""
-        found = (
-            [" ".join(it.split()) for tag, it in fields if tag == each and it] for each in tags
-        )
-        return next(filter(None, found), [])
+        return [" ".join(it.split()) for it in next(filter(None, map(by_tag.get, tags)), [])]
 
     found = {key: values(*tags) for key, tags in _TAGS.items()}
     first = {key: each[0] if each else "" for key, each in found.items()}

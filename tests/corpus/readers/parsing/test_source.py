@@ -54,7 +54,7 @@ def test_unknown_encoding_is_refused(encoding, write, refusal):
     [
         (random.Random(0).randbytes(2000), "not a text file"),
         (bytes(2000), "not a text file"),
-        (b"%PDF-1.7\n", "a PDF"),
+        (b"%PDF-1.7\n", "the PDF is damaged"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "Save it as .xlsx"),
         (gzip.compress(b"text\nhi\n"), "Unpack it"),
         ({"admin.jsonl": "{}"}, "Unpack it"),
