@@ -18,6 +18,10 @@ split:
   validation: 0.25  # 0 holds out none.
   test: 0.25
   seed: 0
+  # Near-copies stay on one side of a split. So do the documents that share a value in a dataset's
+  # column of groups, as in {clauses: contract}.
+  group_near_copies: true
+  groups: {}
   # Datasets whose documents are all dealt into folds instead. Seed 0 is tested on fold 0 and so
   # on, and the next fold validates, unless validation is 0.
   cross_validate: []

@@ -75,6 +75,9 @@ class SplitSettings(Group):
     validation: float = Field(0.25, ge=0, lt=1)
     test: Share = 0.25
     seed: Seed = 0
+    # Off where params.yaml lacks it, since an older study's budgets may need its whole pool.
+    group_near_copies: bool = False
+    groups: dict[DatasetName, Annotated[str, Field(min_length=1)]] = Field({})
     cross_validate: Annotated[list[DatasetName], Distinct] = []
     folds: int = Field(5, ge=3, le=20)
 
@@ -202,6 +205,7 @@ class Settings(Group):
             _check_trained("report.baselines lists", baseline, self.train)
         self.experiments.check_against(self.train)
         for key, names in (
+            ("split.groups", self.split.groups),
             ("split.cross_validate", self.split.cross_validate),
             ("train.description_files", self.train.description_files),
         ):

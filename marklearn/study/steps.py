@@ -111,7 +111,9 @@ def split(study: Study, dataset: str) -> None:
         write_json(output / "summary.json", summary)
         _pass_card_on(study, dataset, output)
     if leaks:
-        note(f"{dataset}: left out {counted(len(leaks), 'document')} whose text is held out.")
+        note(
+            f"{dataset}: left out {counted(len(leaks), 'document')} with a held-out copy or group."
+        )
 
 
 def encode(study: Study, dataset: str) -> None:

@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
+import numpy as np
+
 from marklearn.corpus.labels import classes_of
 from marklearn.corpus.readers import read_documents
 from marklearn.encoders.base import EncodedCorpus, EncoderSpec, load_vectors
 from marklearn.encoders.loading import open_encoder
 from marklearn.errors import InputError
 from marklearn.files import file_digest, json_digest, read_json
-from marklearn.learners.folds import copies as groups
 from marklearn.study.execution.cache_key import CacheKey, Inputs
 from marklearn.study.execution.runner import Runner, Trainer
 from marklearn.study.execution.store import CellStore
 from marklearn.study.protocol.budgets import fold_count, members
 from marklearn.study.protocol.plan import Plan
 from marklearn.study.protocol.predictions import Tested, as_text
+from marklearn.study.protocol.splits import groups_of
 from marklearn.study.results import Cell, Results, git_commit
 from marklearn.study.workspace.folder import DOCUMENTS, Study
 from marklearn.terminal import counted, note
@@ -104,12 +106,12 @@ class Grid:
         tested = {seed % count for seed in self.study.settings.train.seeds}
         folds = {i: fold for fold in tested for i in members(self._documents, "test", fold)}
         documents = [self._documents[index] for index in sorted(folds)]
-        numbers: dict[int, int] = {}
+        groups = groups_of(self._documents, self.study.settings.split, self.dataset)
         return Tested(
             classes=self._classes,
             ids=[document.id for document in documents],
             labels=as_text(map(self._classes.index, each.labels) for each in documents),
-            groups=[numbers.setdefault(group, len(numbers)) for group in groups(documents)],
+            groups=np.unique([groups[i] for i in sorted(folds)], return_inverse=True)[1].tolist(),
             folds=[folds[index] for index in sorted(folds)],
             fold_count=count,
         )

@@ -72,9 +72,10 @@ PRESETS: dict[str, dict[str, Any]] = {
         "train.methods": ["ra-svm", "svm"],
         "split.cross_validate": ["imdb-zaidan"],
         "split.validation": 0,
-        "train.budgets": [800, 1600],
+        # A fold leaves about 1,600, and near-copies make the folds a little uneven.
+        "train.budgets": [800, 1590],
         "experiments.highlighted": [100, 200, 400],
-        "experiments.highlighted_at": [800, 1600],
+        "experiments.highlighted_at": [800, 1590],
         "experiments.lazy_shares": [0.25],
         "experiments.lazy_at": [800],
         "report.baselines": ["svm"],
@@ -82,6 +83,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "suite": {
         **_cards(*_NDAS, *_OTHER_TASKS),
+        "split.groups": dict.fromkeys(("terms-en", "terms-de", "privacy-policies"), "group"),
         "split.cross_validate": list(_NDAS),
         "train.methods": ["auto", "labels-only"],
         "train.budgets": [10, 30, 100],

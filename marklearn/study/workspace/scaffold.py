@@ -129,7 +129,9 @@ def _add_own_data(
     folder: Path, title: str, records: Sequence[Document], strategy: Strategy
 ) -> dict[str, Any]:
     name = re.sub(r"[^a-z0-9]+", "-", title.lower()).lstrip("-0123456789")[:40].strip("-") or "own"
-    documents, _ = hold_out(merge_and_report(records, strategy), SplitSettings(), name)
+    documents, _ = hold_out(
+        merge_and_report(records, strategy), SplitSettings(group_near_copies=True), name
+    )
     pool = [document for document in documents if document.split == "train"]
     if not any(document.rationales for document in pool):
         raise InputError(

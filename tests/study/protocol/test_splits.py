@@ -1,8 +1,10 @@
 from collections import Counter
 
+import numpy as np
 import pytest
 from support import document, records, set_params
 
+from marklearn.corpus.record import Document
 from marklearn.errors import InputError
 from marklearn.study.protocol.budgets import members
 from marklearn.study.protocol.splits import hold_out
@@ -40,3 +42,26 @@ def test_misspelt_dataset_is_not_passed_over(small):
     set_params(small, split__cross_validate=["toys"])
     with pytest.raises(InputError, match=r'cross_validate names "toys".*Did you mean "toy"'):
         Study.open(small)
+
+
+@pytest.mark.parametrize("cross_validate", [[], ["toy"]])
+def test_near_copies_and_a_contracts_passages_stay_on_one_side(cross_validate):
+    words = np.random.default_rng(0).integers(10**6, size=(60, 30))
+    texts = [" ".join(f"w{word}" for word in row) for row in words]
+    given = [
+        Document(f"{i}{end}", text + end, "ab"[i % 2], extra={} if end else {"contract": i // 3})
+        for i, text in enumerate(texts)
+        for end in ("", " Sent from my phone")
+    ]
+
+    def sides(size, **settings):
+        """The most splits that a run of `size` documents lies in."""
+        settings = SplitSettings(cross_validate=cross_validate, **settings)
+        documents, leaks = hold_out(given, settings, "toy")
+        assert not leaks
+        return max(len({d.split for d in documents[i : i + size]}) for i in range(0, 120, size))
+
+    assert (sides(2), sides(2, group_near_copies=True)) == (2, 1)
+    assert sides(6, group_near_copies=True) > sides(6, groups={"toy": "contract"}) == 1
+    with pytest.raises(InputError, match='Did you mean "contract"'):
+        sides(6, groups={"toy": "contracts"})
