@@ -46,6 +46,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         **_PAPERS_PROTOCOL,
         **_PAPERS_MODEL,
         "train.methods": _WITHOUT_FROZEN_VECTORS,
+        "train.validation_ratio": 0,
         "train.cells_per_gpu": 12,
     },
     "paper-laptop": {
