@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from marklearn.corpus.account import COPY
 from marklearn.corpus.labels import label_key
-from marklearn.corpus.readers import ReadOptions, detect_format, read_documents
+from marklearn.corpus.readers import ReadOptions, detect_format
 from marklearn.corpus.readers.parsing.shapes import with_extras
 from marklearn.corpus.readers.project import SUFFIX, check_usable, settings_of, transaction
 from marklearn.corpus.record import Document
@@ -82,7 +82,7 @@ def open_project(
     settings["relabel"] |= scan.reading.only_text
     if (scan.labels and not settings["relabel"]) or scan.lots.keys() - known.keys():
         with muted():
-            documents = (each for each in read_documents(piles, scan.reading) if each.text.strip())
+            documents = scan.documents()
             while batch := list(islice(documents, _DOCUMENTS_PER_COMMIT)):
                 with transaction(path, write=True) as database:
                     for document in batch:

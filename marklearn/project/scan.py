@@ -1,19 +1,24 @@
 """A first reading of a pile, which finds its texts and labels before anything is written."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from marklearn.corpus.account import COPY, NO_TEXT, Account
 from marklearn.corpus.labels import label_key
-from marklearn.corpus.readers import ReadOptions, read_documents
+from marklearn.corpus.readers import ReadOptions, files_read, read_documents
+from marklearn.corpus.record import Document
 from marklearn.errors import InputError
 from marklearn.terminal import muted, note
+
+# Files up to this size are parsed once and held in memory. Larger ones are read again.
+_MOST_BYTES_HELD = 250_000_000
 
 
 @dataclass
 class Scan:
+    piles: Sequence[Path]
     # The options with which the pile could be read.
     reading: ReadOptions
     account: Account = field(default_factory=Account)
@@ -22,6 +27,12 @@ class Scan:
     # Each label's first spelling, by its key.
     labels: dict[str, str] = field(default_factory=dict)
     multi_label: bool = False
+    held: list[Document] | None = None
+
+    def documents(self) -> Iterator[Document]:
+        """Yield the records that have a text."""
+        records = self.held or read_documents(self.piles, self.reading)
+        return (each for each in records if each.text.strip())
 
 
 def lot_of(text: str) -> int:
@@ -43,8 +54,14 @@ def scan_pile(piles: Sequence[Path], reading: ReadOptions) -> Scan:
 
 
 def _read_through(piles: Sequence[Path], reading: ReadOptions) -> Scan:
-    scan, versions = Scan(reading), set()
-    for document in read_documents(piles, reading, scan.account):
+    scan, versions = Scan(piles, reading), set()
+    with muted():
+        is_small = (
+            sum(each.stat().st_size for each in files_read(piles, reading)) < _MOST_BYTES_HELD
+        )
+    records = read_documents(piles, reading, scan.account, in_memory=is_small)
+    scan.held = list(records) if is_small else None
+    for document in scan.held or records:
         if not document.text.strip():
             scan.account.leave_out(document.origin, NO_TEXT)
             continue
