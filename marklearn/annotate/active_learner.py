@@ -2,15 +2,13 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from marklearn.annotate.assignments import FIRST_ACTIVE_LOT
-from marklearn.annotate.background import Advice, Suggestion
+from marklearn.annotate.background import Advice, Doubts, Suggestion
+from marklearn.annotate.candidates import Candidates, beginning
 from marklearn.annotate.options import Setup
 from marklearn.annotate.summary import answered
 from marklearn.corpus.merge import merge
@@ -19,86 +17,22 @@ from marklearn.corpus.record import Document, Span
 from marklearn.corpus.schema import parse_record
 from marklearn.corpus.sentences import Splitter
 from marklearn.corpus.words import words, words_under
-from marklearn.encoders.base import EncodedCorpus, Encoder, encode_documents
 from marklearn.errors import InputError
 from marklearn.learners.metrics import confidence
 from marklearn.learners.selection import most_instructive
-from marklearn.model.label_issues import LabelIssue, find_label_issues
+from marklearn.model.label_issues import label_probabilities
+from marklearn.model.profiles import class_profiles
 from marklearn.model.storage import save_model
-from marklearn.model.trained import Model, Prediction
+from marklearn.model.trained import ClassProfile, Model, Prediction
 from marklearn.model.training import drop_test_and_leaks, train
 from marklearn.project.answers import Highlight
 from marklearn.terminal import muted
 
-# They bound the learner's memory, and the time that a ranking takes.
-MOST_DOCUMENTS, _MOST_SENTENCES = 2000, 20_000
-# Little enough that a refit never waits long for it.
-_SLICE_DOCUMENTS, _SLICE_CHARACTERS = 25, 5000
-_PAST_EVERY_LOT = 2**63 - 1
 # How many choices stand ready, and for how many of them and of the random draws a prediction does.
 _RANKED, _PREDICTED = 50, 6
-_LATEST_DEALT, _PILE_DOCUMENTS = 500, 50
+_LATEST_DEALT, _PILE_DOCUMENTS, _EXAMPLES = 500, 50, 3
 _HIGHLIGHTS_PER_LABEL, _LEAST_WEIGHT = 3, 0.5
 _TOO_FEW = "Label documents of two classes first."
-
-
-class Candidates:
-    """This is the window of encoded documents among which the next ones are chosen."""
-
-    def __init__(self, project: Path, encoder: Encoder, splitter: Splitter) -> None:
-        self._project, self._encoder, self._splitter = project, encoder, splitter
-        self.corpus: EncodedCorpus | None = None
-        self._lot = _PAST_EVERY_LOT
-
-    @property
-    def numbers(self) -> list[int]:
-        return [int(each.id) for each in self.corpus.documents] if self.corpus else []
-
-    @property
-    def is_full(self) -> bool:
-        sentences = self.corpus.bounds[-1] if self.corpus else 0
-        return len(self.numbers) >= MOST_DOCUMENTS or sentences >= _MOST_SENTENCES
-
-    def encode(self, rows: Sequence[sqlite3.Row]) -> EncodedCorpus:
-        documents = [self._splitter.with_sentences(_beginning(row)) for row in rows]
-        return encode_documents(self._encoder, documents)
-
-    def grow(self) -> bool:
-        """Encode one more slice, and return whether the pile had one."""
-        rows = self._next_slice()
-        if not rows:
-            self._lot = _PAST_EVERY_LOT
-            rows = self._next_slice()
-        if not rows:
-            return False
-        added = self.encode(rows)
-        if self.corpus:
-            parts = [self.corpus.vectors, added.vectors]
-            vectors = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.vstack(parts)
-            documents = [*self.corpus.documents, *added.documents]
-            added = replace(added, documents=documents, vectors=vectors)
-        self.corpus, self._lot = added, rows[-1]["lot"]
-        return True
-
-    def move_on(self, dealt: Collection[int]) -> None:
-        """Let go of what has been dealt, and make room for documents not yet considered."""
-        numbers, oldest = self.numbers, _SLICE_DOCUMENTS if self.is_full else 0
-        kept = [index for index in range(oldest, len(numbers)) if numbers[index] not in dealt]
-        self.corpus = self.corpus.take(kept) if self.corpus and kept else None
-
-    def _next_slice(self) -> list[sqlite3.Row]:
-        query = f"""
-            SELECT number, lot, text FROM documents WHERE lot >= ? AND lot < ? AND {UNDEALT}
-            AND number NOT IN (SELECT value FROM json_each(?)) ORDER BY lot DESC LIMIT ?
-        """
-        values = (FIRST_ACTIVE_LOT, self._lot, json.dumps(self.numbers), _SLICE_DOCUMENTS)
-        rows, characters = [], 0
-        with transaction(self._project) as database:
-            for row in database.execute(query, values):
-                rows.append(row)
-                if (characters := characters + len(row["text"])) >= _SLICE_CHARACTERS:
-                    break
-        return rows
 
 
 class ActiveLearner:
@@ -112,7 +46,7 @@ class ActiveLearner:
         self._model: Model | None = None
         self._learnt: list[Document] = []
         self._config = setup
-        self._doubts: list[LabelIssue] | None = None
+        self._unlabelled: list[Document] = []
         self._obstacle = _TOO_FEW
         # Whether there are candidates left to encode.
         self.is_reading = setup.order == "active"
@@ -137,37 +71,57 @@ class ActiveLearner:
             self._obstacle = str(error) if has_two else _TOO_FEW
             return
         if not self._model or (documents, described) != (self._learnt, self._config.descriptions):
-            self._config = self._setup.model_copy(update={"descriptions": described})
-            pile = [] if has_two else self._pile()
-            self._model = train(documents, self._config, self._encoder, unlabelled=pile)
-            self._learnt, self._doubts = documents, None
+            # Telling words would slow every refit, so they are found only when they are asked for.
+            changes = {"descriptions": described, "card_examples": 0}
+            self._config = self._setup.model_copy(update=changes)
+            self._unlabelled = [] if has_two else self._pile()
+            model = train(documents, self._config, self._encoder, unlabelled=self._unlabelled)
+            self._model = replace(model, join_title=settings["join_title"])
+            self._learnt = documents
 
     def _pile(self) -> list[Document]:
         """Return a few random documents, against which descriptions are measured at first."""
         query = "SELECT number, text FROM documents ORDER BY lot LIMIT ?"
         with transaction(self._setup.project) as database:
-            return [*map(_beginning, database.execute(query, (_PILE_DOCUMENTS,)))]
+            return [*map(beginning, database.execute(query, (_PILE_DOCUMENTS,)))]
 
     def read_on(self) -> None:
         self.is_reading = self._candidates.grow() and not self._candidates.is_full
 
     def save(self) -> int:
         """Write the model, and return the number of documents that it has learnt from."""
-        save_model(self._latest_model(), self._setup.model)
+        model = self._latest_model()
+        if examples := self._setup.card_examples:
+            record = model.training.model_copy(update={"profiles": self._profiles(model, examples)})
+            model = replace(model, training=record)
+        save_model(model, self._setup.model)
         return len(self._learnt)
 
-    def doubts(self) -> dict[int, tuple[float, list[str]]]:
-        """Return, by document, each doubted answer's probability and the model's own labels."""
-        self._latest_model()
-        if self._doubts is None:
-            self._doubts = find_label_issues(self._learnt, self._encoder)
+    def describe(self) -> list[dict[str, Any]]:
+        """Return each class's label, telling words and example sentences."""
+        model = self._latest_model()
+        profiles = zip(model.classes, self._profiles(model, _EXAMPLES), strict=True)
+        return [{"label": str(label), **each.model_dump()} for label, each in profiles]
+
+    def doubts(self) -> Doubts:
+        """Judge each answer by the model of the fold that left it out."""
+        model = self._latest_model()
+        if (rows := model.predictor.out_of_fold) is None:
+            return {}
         with transaction(self._setup.project) as database:
             query = "SELECT id, document FROM turns JOIN documents ON documents.number = document"
             numbers = dict(database.execute(query).fetchall())
+        learnt = [each for each in self._learnt if each.split == "train"]
+        judged = zip(learnt, label_probabilities(model, learnt), rows, strict=False)
         return {
-            numbers[str(each.document.id)]: (each.probability, [str(each.predicted)])
-            for each in self._doubts
+            numbers[str(document.id)]: (float(probability), _labels(model, row))
+            for document, probability, row in judged
+            if not np.isnan(probability)
         }
+
+    def _profiles(self, model: Model, examples: int) -> list[ClassProfile]:
+        documents = [each for each in self._learnt if each.split == "train"] or self._unlabelled
+        return class_profiles(model, model.encode(documents, self._encoder), examples)
 
     def _latest_model(self) -> Model:
         self.refit()
@@ -225,10 +179,13 @@ class ActiveLearner:
         }
 
 
+def _labels(model: Model, probabilities: np.ndarray) -> list[str]:
+    return [str(model.classes[index]) for index in model.claims(probabilities[None])[1]]
+
+
 def _suggestion(model: Model, text: str, prediction: Prediction) -> Suggestion:
     probabilities = prediction.probabilities
-    _, indices = model.claims(probabilities[None])
-    labels, all_words = [str(model.classes[index]) for index in indices], words(text)
+    labels, all_words = _labels(model, probabilities), words(text)
     highlights = []
     for label in labels:
         evidence = [each for each in prediction.evidence if each.get("label", label) == label]
@@ -240,10 +197,6 @@ def _suggestion(model: Model, text: str, prediction: Prediction) -> Suggestion:
                 highlights.append(Highlight(start=start, end=end, label=own))
     sure = confidence(probabilities, model.multi_label)
     return Suggestion(labels=labels, confidence=float(sure), highlights=highlights)
-
-
-def _beginning(row: sqlite3.Row) -> Document:
-    return Document(row["number"], row["text"].lstrip()[:_SLICE_CHARACTERS])
 
 
 def _document(row: sqlite3.Row) -> Document:

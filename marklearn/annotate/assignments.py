@@ -10,6 +10,7 @@ from typing import Any
 
 from marklearn.annotate import Order
 from marklearn.corpus.labels import label_key
+from marklearn.corpus.readers.citations import describe
 from marklearn.corpus.readers.project import INDEPENDENT, UNDEALT, settings_of
 from marklearn.corpus.words import words
 from marklearn.learners import SCORED_EVERY
@@ -186,6 +187,7 @@ def turn_view(database: sqlite3.Connection, number: int) -> dict[str, Any]:
         answer.highlights = _given_highlights(fields, settings)
     return {
         **{name: turn[name] for name in ("number", "id", "text", "revision", "drawn")},
+        "citation": describe(fields),
         "title_end": fields.get("title_end", 0),
         # The words that merging annotators counts, so the page never has to find its own.
         "words": [(word.start, word.end) for word in words(turn["text"])],

@@ -30,6 +30,8 @@ STATE = """
         (SELECT max(number) FROM turns), (SELECT count(*) || ' ' || max(number) FROM documents),
         (SELECT group_concat(value) FROM settings)
 """
+# By document: the probability of its answer, and the labels that the model would give it.
+Doubts = dict[int, tuple[float, list[str]]]
 Request = Literal["save", "describe", "doubts"]
 
 

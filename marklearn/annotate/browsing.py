@@ -4,12 +4,13 @@ import json
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from marklearn.annotate.background import Doubts
 from marklearn.annotate.summary import is_conflict
 from marklearn.corpus.readers.project import COUNTING, transaction
 from marklearn.project.answers import Answer
@@ -29,13 +30,8 @@ class Listing(BaseModel):
     offset: int = Field(0, ge=0)
 
 
-def list_documents(
-    project: Path, listing: Listing, doubts: Mapping[int, tuple[float, list[str]]]
-) -> dict[str, Any]:
-    """Return one page of the list, and its whole length.
-
-    `doubts` holds, by document, the model's probability for the answer and its own labels.
-    """
+def list_documents(project: Path, listing: Listing, doubts: Doubts) -> dict[str, Any]:
+    """Return one page of the list, and its whole length. The most doubted come first."""
     terms = _terms(listing.search)
     numbers = _matching(project, terms)
     with transaction(project) as database:

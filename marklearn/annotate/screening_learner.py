@@ -1,5 +1,7 @@
 """The learner of a screening project: it ranks the whole pile, and marks the likely passages."""
 
+import uuid
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import islice
 
 from marklearn.annotate.background import Advice, Suggestion
@@ -17,6 +19,7 @@ from marklearn.screening.ranking import Ranker
 
 # How many choices stand ready, and for how many of them and of the random draws a passage does.
 _RANKED, _MARKED = 200, 6
+_LOADING_SECONDS = 0.1
 
 
 class ScreeningLearner:
@@ -24,7 +27,7 @@ class ScreeningLearner:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._encoder: Encoder | None = None
+        self._loading: Future[Encoder] | None = None
         self._warning: str | None = None
         # What the ranker was built from: the documents' numbers, and the criteria.
         self._numbers: list[int] = []
@@ -49,17 +52,23 @@ class ScreeningLearner:
         self._decisions = [each.at(self._positions[each.number]) for each in review.decisions]
 
     def read_on(self) -> None:
+        # A first download can take minutes, in which rankings by words must keep coming.
+        self._loading = self._loading or ThreadPoolExecutor(1).submit(self._load_encoder)
+        if wait([self._loading], _LOADING_SECONDS).not_done:
+            return
         try:
-            encoder = self._encoder or self._setup.open_encoder()
-            self.is_reading = self._ranker.encode_more(encoder)
+            self.is_reading = self._ranker.encode_more(self._loading.result())
         except MarklearnError as error:
             # Words alone rank well, so a missing download must not stop the review.
             self.is_reading, self._warning = False, f"There are no sentence vectors: {error}"
-            return
-        if not self._encoder:
-            with transaction(self._setup.project, write=True) as database:
-                store_settings(database, encoder=encoder.spec.name)
-            self._encoder = encoder
+
+    def _load_encoder(self) -> Encoder:
+        encoder = self._setup.open_encoder()
+        # Its weights are loaded by the first sentence that the cache lacks.
+        encoder.encode([uuid.uuid4().hex], lambda _: None)
+        with transaction(self._setup.project, write=True) as database:
+            store_settings(database, encoder=encoder.spec.name)
+        return encoder
 
     def advise(self) -> Advice:
         advice = Advice(

@@ -140,9 +140,10 @@ def add_known(path: Path, wanted: Sequence[str], annotator: str) -> None:
     with transaction(path, write=True) as database:
         for name in wanted:
             if not (found := database.execute(find, {"name": name}).fetchone()):
+                (first,) = database.execute("SELECT id FROM documents ORDER BY number").fetchone()
                 raise InputError(
-                    f'--known: no document has the id or DOI "{name}". Leave the flag out, and '
-                    "find the document with the page's search."
+                    f'--known: no document has the id or DOI "{name}". The first has the id '
+                    f'"{first}". Leave the flag out, and find the document by the page\'s search.'
                 )
             if not database.execute(answered, (found["number"],)).fetchone():
                 given = json.loads(found["fields"]).get("input_label")

@@ -10,7 +10,7 @@ from marklearn.project.importing import open_project
 from marklearn.project.settings import ProjectOverrides
 
 
-def adviser_of(tmp_path, some_records, encoder="tfidf", **overrides):
+def learner_of(tmp_path, some_records, encoder="tfidf", **overrides):
     pile = write_records(tmp_path / "pile.jsonl", some_records)
     project = open_project(
         pile, ProjectOverrides(["billing", "technical"], **overrides), ReadOptions()
@@ -23,7 +23,7 @@ def adviser_of(tmp_path, some_records, encoder="tfidf", **overrides):
 
 def test_suggested_highlights_each_carry_one_of_several_labels(tmp_path):
     both = "Bana delo. It charged kiku. Fosi gana. It crashed melo."
-    active_learner = adviser_of(tmp_path, [{"text": both}, *records(30)], multi_label=True)
+    active_learner = learner_of(tmp_path, [{"text": both}, *records(30)], multi_label=True)
     active_learner.refit()
     suggestion = active_learner.advise().suggestions[1]
     assert active_learner.save() == 30
@@ -36,7 +36,7 @@ def test_suggested_highlights_each_carry_one_of_several_labels(tmp_path):
 def test_dense_vectors_rank_the_pile_and_test_documents_are_not_learnt(tmp_path, tiny_transformer):
     unlabelled = [{"text": record["text"]} for record in records(60, seed=1)]
     held_out = [record | {"split": "test"} for record in records(4, seed=2)]
-    active_learner = adviser_of(tmp_path, unlabelled + records(6) + held_out, str(tiny_transformer))
+    active_learner = learner_of(tmp_path, unlabelled + records(6) + held_out, str(tiny_transformer))
     active_learner.refit()
     while active_learner.is_reading:
         active_learner.read_on()
@@ -50,4 +50,36 @@ def test_dense_vectors_rank_the_pile_and_test_documents_are_not_learnt(tmp_path,
 def test_saving_names_a_split_that_stands_in_the_way_of_a_model(tmp_path):
     billing, technical = records(2)
     with pytest.raises(InputError, match=r"every document .* for training"):
-        adviser_of(tmp_path, [billing, technical | {"split": "validation"}]).save()
+        learner_of(tmp_path, [billing, technical | {"split": "validation"}]).save()
+
+
+def test_the_saved_model_has_the_telling_words_that_the_page_shows(tmp_path):
+    learner = learner_of(tmp_path, records(20))
+    described = learner.describe()
+    assert {each["label"]: each["words"][0] for each in described} == {
+        label: CUES[label] for label in ("billing", "technical")
+    }
+    learner.save()
+    profiles = load_model(tmp_path / "model").training.profiles
+    assert [each.words for each in profiles] == [each["words"] for each in described]
+
+
+def test_a_wrong_answer_among_several_labels_is_doubted_most(tmp_path):
+    given = records(30)
+    given[7] |= {"label": "billing", "rationales": []}
+    doubts = learner_of(tmp_path, given, multi_label=True).doubts()
+    assert len(doubts) == 30
+    assert min(doubts, key=doubts.get) == 8
+
+
+def test_descriptions_give_suggestions_before_any_answer(tmp_path):
+    given = records(40)
+    descriptions = {label: f"It {CUES[label]}." for label in ("billing", "technical")}
+    learner = learner_of(
+        tmp_path, [{"text": it["text"]} for it in given], descriptions=descriptions
+    )
+    learner.refit()
+    advice = learner.advise()
+    assert (advice.learnt, advice.is_described, len(advice.suggestions)) == (0, True, 6)
+    for number, suggestion in advice.suggestions.items():
+        assert suggestion.labels == [given[number - 1]["label"]]

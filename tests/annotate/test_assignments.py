@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest
 
 from marklearn.annotate import assignments, summary
-from marklearn.annotate.active_learner import Candidates
+from marklearn.annotate.candidates import Candidates
 from marklearn.corpus.readers import ReadOptions
 from marklearn.corpus.readers.project import settings_of, transaction
 from marklearn.corpus.sentences import Splitter
@@ -104,7 +104,7 @@ def test_a_prediction_made_after_an_answer_never_counts(database):
 
 
 def test_the_window_of_candidates_is_bounded_and_moves_over_the_pile(project, monkeypatch):
-    monkeypatch.setattr("marklearn.annotate.active_learner.MOST_DOCUMENTS", 30)
+    monkeypatch.setattr("marklearn.annotate.candidates.MOST_DOCUMENTS", 30)
     candidates, considered = Candidates(project, TermEncoder(), Splitter()), set()
     for _ in range(4):
         while not candidates.is_full:

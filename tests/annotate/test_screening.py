@@ -153,7 +153,8 @@ def test_a_ris_file_is_screened_from_criteria_to_the_stop_signal(page, serve, tm
     reader = Reader(page, server.url)
     expect(page.locator("#text .passage").first).to_be_in_viewport()
     assert "".join(page.locator("#text .passage").all_text_contents()) in FINDING
-    assert "".join(page.locator("#text .title").all_text_contents()) == reader.text.split("\n")[0]
+    title = "".join(page.locator("#text .title").all_text_contents())
+    assert title.strip() == reader.text.split("\n")[0]
 
     decided = {}
     while not server.figures()["is_reached"]:

@@ -4,6 +4,8 @@ import { query, request } from "./api.js";
 import { $, chip, counted, element, faint, percent } from "./dom.js";
 
 const TYPING_MS = 250;
+// Below this probability of an answer, the list gives the model's own view.
+const DOUBTFUL = 0.5;
 const filters = $("filters");
 // Only the reply to the latest request is shown.
 let latest = 0;
@@ -67,7 +69,7 @@ function describe(project, { number, id, title, excerpt, answers, skipped, doubt
     faint(settles ? "settled by " : "", element("bdi", {}, annotator)),
   ]);
   if (!answers.length) facts.push(faint(skipped ? "skipped" : "unanswered"));
-  if (doubt) {
+  if (doubt?.[0] < DOUBTFUL) {
     const [probability, labels] = doubt;
     const says = `The model says ${labels.join(", ") || "no label"}`;
     const text = `${says}, and gives this answer ${percent(probability)}.`;

@@ -65,6 +65,8 @@ function onTurn() {
   const { turn, awaiting, skipped } = editor;
   view.show(turn?.text ?? "", turn?.words ?? [], turn?.title_end);
   $("text").hidden = !turn;
+  const { year, journal, authors } = turn?.citation ?? {};
+  $("citation").textContent = [year, journal, authors].filter(Boolean).join(" · ");
   for (const id of ["finished", "start", "ranking"]) {
     $(id).hidden = Boolean(turn) || id !== (awaiting ?? "finished");
   }

@@ -76,7 +76,11 @@ export class TextView {
       }
       if (tag && first <= last) (styles[2 * last + 1].tags ??= []).push(tag);
     };
-    cover(this.#under({ start: 0, end: this.#titleEnd }), { kind: "title" });
+    if (this.#titleEnd) {
+      // With the gaps at both ends, which hold its brackets and its full stop.
+      const [, last] = this.#under({ start: 0, end: this.#titleEnd });
+      for (let at = 0; at <= 2 * last + 2; at++) styles[at].title = "title";
+    }
     for (const layer of layers) cover(this.#under(layer), layer);
     if (this.#drag?.moved) cover(this.#crossed(), { kind: "selected" });
     if (this.#caret !== null) {
@@ -128,11 +132,11 @@ export class TextView {
     return true;
   }
 
-  // Scroll to a span, unless it can be seen already.
+  // Scroll to a span by as little as will do, so that the title may stay in view.
   reveal(span) {
     const [first, last] = this.#under(span);
-    if (first > last || (this.#isInView(first) && this.#isInView(last))) return;
-    this.#frame.scrollBy(0, this.#place(first).top - this.#frame.getBoundingClientRect().top - 80);
+    if (first > last) return;
+    for (const word of [last, first]) this.#piece(word).scrollIntoView({ block: "nearest" });
   }
 
   quote({ start, end }) {
