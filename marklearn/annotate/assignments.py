@@ -11,7 +11,7 @@ from typing import Any
 from marklearn.annotate import Order
 from marklearn.corpus.labels import label_key
 from marklearn.corpus.readers.citations import describe
-from marklearn.corpus.readers.project import INDEPENDENT, UNDEALT, settings_of
+from marklearn.corpus.readers.project import INDEPENDENT, SETTLED, UNDEALT, settings_of
 from marklearn.corpus.words import words
 from marklearn.learners import SCORED_EVERY
 from marklearn.project.answers import Answer, Gone, Highlight, find_turn
@@ -110,7 +110,8 @@ def _second_turn(database: sqlite3.Connection, annotator: str, condition: str) -
     insert = f"""
         INSERT INTO turns (document, annotator, drawn)
         SELECT document, :name, 'overlap' FROM standing WHERE {condition}
-        AND document NOT IN (SELECT document FROM turns WHERE annotator IN (:name, ''))
+        AND document NOT IN (SELECT document FROM turns WHERE annotator = :name)
+        AND document NOT IN ({SETTLED})
         ORDER BY number LIMIT 1 RETURNING number
     """
     made = database.execute(insert, {"name": annotator}).fetchone()

@@ -72,6 +72,14 @@ def test_settling_overrules_the_annotators_and_leaves_their_agreement(light):
     assert len(server.stored()) == 2
 
 
+def test_looking_at_a_shared_document_does_not_take_it_from_a_second_annotator(light):
+    server = light(["One."], overlap=1)
+    server.answer(server.next("ann"), "billing")
+    picked(server, 1, "lead")
+    second = server.next("bo")
+    assert (second["drawn"], second["others"]) == ("overlap", [])
+
+
 def test_classes_that_the_page_changed_survive_the_same_command(light, pile):
     server = light(records(6, THREE), THREE, descriptions={"billing": "Fees.", "shipping": "Post."})
     for old, new in (("billing", "money"), ("shipping", "MONEY"), (None, "other")):
