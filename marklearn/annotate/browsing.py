@@ -109,8 +109,11 @@ def _row(
     start, end = min((span for span in spans if span[0] >= title_end), default=(title_end,) * 2)
     opening = max(title_end, start - _LEAD)
     end, closing = min(end, opening + _EXCERPT), opening + _EXCERPT
-    before = ("…" if opening > title_end else "") + text[opening:start]
-    after = text[end:closing] + ("…" if closing < len(text) else "")
+    before, after = text[opening:start], text[end:closing]
+    if opening > title_end:
+        before = "…" + before.split(" ", 1)[-1]
+    if closing < len(text):
+        after = after.rsplit(" ", 1)[0] + "…"
     return {
         "number": number,
         "id": id,
