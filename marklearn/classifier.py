@@ -23,6 +23,7 @@ from marklearn.learners.metrics import decide
 from marklearn.learners.settings import TrainConfig
 from marklearn.model.estimate import cross_validated
 from marklearn.model.storage import load_model, save_model
+from marklearn.model.thresholds import checked_confidence
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches
 from marklearn.model.training import train
 
@@ -49,6 +50,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         the command's default.
     equal_classes : whether the classes are equally large among `fit`'s unlabelled texts.
     card_examples : how many training sentences the saved model's card quotes for each class.
+    min_confidence : `predict` gives None below this probability, or a loaded model's threshold.
     language : the texts' language code, for cutting sentences and for choosing the encoder.
     device : "auto", "cpu", "cuda" or "mps", where the encoder runs.
     random_state : seeds the first weights and the folds.
@@ -87,6 +89,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     validation_ratio: float | None = None
     equal_classes: bool = False
     card_examples: int = 3
+    min_confidence: float = 0.0
     language: str = "en"
     device: str = "auto"
     random_state: Any = 0
@@ -127,34 +130,39 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return an array of [texts, classes_]. An empty text gets the training shares."""
-        predictions = self._predictions(X, explain=False)
-        sizes, total = np.array(self._model.training.documents_by_class), self._model.documents
-        shares = sizes / total if total else np.full(len(sizes), 1 / len(sizes))
-        rows = [each.probabilities if each else shares for each in predictions]
-        return np.array(rows).reshape(len(rows), len(shares))
+        return self._probabilities(self._predictions(X, explain=False))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return labels in the form that `fit` was given them."""
-        decided = decide(self.predict_proba(X), self._model.multi_label)
-        if not self._model.multi_label:
-            return self.classes_[decided]
-        if self._model.training.indicators:
-            return decided.astype(int)
-        return np.fromiter((self.classes_[flags].tolist() for flags in decided), object)
+        """Return labels in the form that `fit` was given them.
+
+        Under a threshold, a text that is set aside gets None, or a row of −1 in a matrix.
+        """
+        predictions = self._predictions(X, explain=False)
+        labels = self._labels(self._probabilities(predictions))
+        if self.min_confidence or self._model.threshold:
+            labels = labels.astype(object) if labels.ndim == 1 else labels
+            is_aside = np.array([not each or bool(each.reason) for each in predictions], dtype=bool)
+            labels[is_aside] = None if labels.ndim == 1 else -1
+        return labels
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of texts whose label is right, or whose labels all are."""
-        check_is_fitted(self)
+        """Return the share of texts whose label is right, or whose labels all are.
+
+        No text is set aside for this.
+        """
+        probabilities = self.predict_proba(X)
         if not self._model.multi_label:
-            return super().score(X, y, sample_weight)
+            return float(
+                accuracy_score(y, self._labels(probabilities), sample_weight=sample_weight)
+            )
         if set(getattr(y, "columns", ())) == set(self._model.classes):
             y = y[list(self._model.classes)]
         if (flags := indicators(y)) is not None:
-            decided = decide(self.predict_proba(X), multi_label=True)
+            decided = decide(probabilities, multi_label=True)
             return float(accuracy_score(flags, decided, sample_weight=sample_weight))
         given = [plain(each) for each in as_list(y, "labels")]
         wanted = [set(each) if isinstance(each, list | set) else {each} for each in given]
-        pairs = zip(wanted, map(set, self.predict(X)), strict=True)
+        pairs = zip(wanted, map(set, self._labels(probabilities)), strict=True)
         return float(np.average([a == b for a, b in pairs], weights=sample_weight))
 
     def explain(self, X: Any) -> list[list[Evidence]]:
@@ -200,7 +208,9 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
 
     def _config(self, descriptions: dict[str, str]) -> TrainConfig:
         options = self.get_params() | {"descriptions": descriptions}
-        options = {name: plain(value) for name, value in options.items()}
+        options = {
+            name: plain(value) for name, value in options.items() if name != "min_confidence"
+        }
         if not isinstance(seed := options.pop("random_state"), int):
             seed = check_random_state(seed).randint(2**31 - 1)
         if seed < 0:
@@ -217,4 +227,19 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     def _predictions(self, texts: Any, explain: bool) -> list[Prediction | None]:
         check_is_fitted(self)
         batches = in_batches(documents_from_texts(texts))
-        return [*chain(*(self._model.predict(each, self._encoder, explain) for each in batches))]
+        options = self._encoder, explain, checked_confidence(self.min_confidence)
+        return [*chain(*(self._model.predict(each, *options) for each in batches))]
+
+    def _probabilities(self, predictions: list[Prediction | None]) -> np.ndarray:
+        sizes, total = np.array(self._model.training.documents_by_class), self._model.documents
+        shares = sizes / total if total else np.full(len(sizes), 1 / len(sizes))
+        rows = [each.probabilities if each else shares for each in predictions]
+        return np.array(rows).reshape(len(rows), len(shares))
+
+    def _labels(self, probabilities: np.ndarray) -> np.ndarray:
+        decided = decide(probabilities, self._model.multi_label)
+        if not self._model.multi_label:
+            return self.classes_[decided]
+        if self._model.training.indicators:
+            return decided.astype(int)
+        return np.fromiter((self.classes_[flags].tolist() for flags in decided), object)

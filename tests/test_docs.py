@@ -1,12 +1,15 @@
 """The manual's `sh` and `python` blocks run, page by page, and its links lead somewhere."""
 
+import os
 import re
 import shlex
 import shutil
+import signal
+from functools import partial
 from pathlib import Path
 
 import pytest
-from support import REPOSITORY, run
+from support import REPOSITORY, free_port, is_listening, run, start, wait_until
 from typer.main import get_command
 
 from marklearn.cli import app
@@ -22,8 +25,8 @@ def blocks(page):
 
 
 def case(page):
-    runs_a_study = any("marklearn study" in code for _, code in blocks(page))
-    return pytest.param(page, marks=[pytest.mark.slow] * runs_a_study, id=page.stem)
+    is_slow = any(re.search(r"marklearn study|&$", code, re.MULTILINE) for _, code in blocks(page))
+    return pytest.param(page, marks=[pytest.mark.slow] * is_slow, id=page.stem)
 
 
 @pytest.fixture(scope="module")
@@ -36,17 +39,22 @@ def default_encoder():
 
 @pytest.mark.parametrize("page", [case(page) for page in PAGES if blocks(page)])
 @pytest.mark.usefixtures("default_encoder")
-def test_commands_run(page, cli, examples):
+def test_commands_run(page, cli, examples, request):
     for place in ("examples", "docs/examples"):
         shutil.copytree(examples, place)
-    names = {}
+    names, port = {}, str(free_port())
     for language, code in blocks(page):
         if language == "python":
             exec(code, names)
             continue
-        for program, *arguments in (shlex.split(line, comments=True) for line in code.splitlines()):
+        for line in code.replace("\\\n", "").replace("5001", port).splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if arguments[-1] == "&":
+                server = start("env", program, *arguments[:-1])
+                request.addfinalizer(partial(os.killpg, server.pid, signal.SIGKILL))
+                wait_until(partial(is_listening, int(port)), server)
             # Those that start Prefect or MLflow change their process, so they get their own.
-            if program == "marklearn" and arguments[0] not in ("study", "log"):
+            elif program == "marklearn" and arguments[0] not in ("study", "log"):
                 cli(*arguments)
             else:
                 run(program, *arguments)

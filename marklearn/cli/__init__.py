@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from marklearn.cli import annotate, data, jobs, models, studies, train
+from marklearn.cli import annotate, data, decisions, jobs, models, studies, train
 from marklearn.errors import exit_on_failure
 from marklearn.version import __version__
 
@@ -24,6 +24,8 @@ for _command in (
     train.train,
     models.predict,
     models.evaluate,
+    decisions.calibrate,
+    decisions.count,
     data.convert,
     models.log,
     studies.init,

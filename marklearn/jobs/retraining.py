@@ -227,6 +227,12 @@ def judge(
     )
     if len(documents) < _ROUGH_BELOW:
         reason += " On so few, chance alone can make such a difference."
+    if champion.threshold:
+        reason += (
+            " But the champion keeps a precision by a threshold, and this version has none. "
+            "Calibrate a model and log it, and move the alias to it in MLflow."
+        )
+        return Promotion(False, reason, figures)
     return Promotion(ours["macro_f1"] >= theirs["macro_f1"] - _ROUNDING, reason, figures)
 
 
@@ -247,6 +253,7 @@ def _scores(model: Model, documents: Sequence[Document], device: str) -> dict[st
     """Score sets of labels, so that models with other classes or several labels compare."""
     if not documents:
         return {}
+    model = replace(model, threshold=None)
     rows = predicted_rows(model, model.open_encoder(device), documents, RowOptions())
     given = [_keys(row["label"] if model.multi_label else [row["label"]]) for row in rows]
     true = [_keys(document.labels) for document in documents]

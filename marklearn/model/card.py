@@ -53,6 +53,9 @@ def model_card(model: Model, is_bundled: bool) -> str:
     gives = "every text one of the classes above, even a text that belongs to none"
     if model.multi_label:
         gives = "a text each class above that it finds more likely than not"
+    threshold = f"\n- Threshold: {model.threshold.promise()}" if model.threshold else ""
+    if model.threshold:
+        gives = "a label only to a text that passes the threshold"
     return f"""\
 # Text classifier
 
@@ -64,7 +67,7 @@ To use it: `marklearn predict THIS_FOLDER DATA --explain`.
 - Method: {METHODS[model.method].title}, seed {training.seed}.
 - Encoder: {literal(spec.name)} at revision {spec.revision}, {tuning}{precision}{bundled}.
 - Documents with highlights: {training.highlighted_documents} of {model.documents}.
-- Validation documents: {training.validation_documents}.{unlabelled}
+- Validation documents: {training.validation_documents}.{unlabelled}{threshold}
 {_classes(model)}
 ## Limits
 

@@ -21,11 +21,13 @@ from marklearn.learners import METHODS, restore
 from marklearn.learners.base import strip_prefix
 from marklearn.learners.highlighter import Highlighter
 from marklearn.model.card import model_card
+from marklearn.model.novelty import Novelty
+from marklearn.model.thresholds import Threshold
 from marklearn.model.trained import Model, OutOfFold, TrainingRecord
 from marklearn.terminal import note
 
-# Version 2 added int8 encoders and more views to auto. Version 3 added descriptions, joined titles
-# and what cross-validation found. The earlier ones read as they stand.
+# Version 2 added int8 encoders and more views to auto. Version 3 added descriptions, joined titles,
+# published pooling, cross-validation's findings and thresholds. Earlier ones read as they stand.
 MODEL_VERSION = 3
 MANIFEST = "model.json"
 _FORMAT = "marklearn-model"
@@ -45,6 +47,7 @@ class _Manifest(BaseModel):
     chosen: dict[str, int | float]
     training: TrainingRecord
     join_title: bool = False
+    threshold: Threshold | None = None
     # The hash of README.md as it was written, which shows whether someone has edited it.
     card: str | None = None
 
@@ -67,6 +70,8 @@ def save_model(model: Model, folder: Path, bundle: bool = False) -> None:
     if previous := _stored_manifest(folder):
         _keep_edited_card(folder)
         manifest = _write(model, folder, bundle)
+        if previous.get("threshold") and not model.threshold:
+            note(f"{folder} no longer has a threshold. `marklearn calibrate` sets a new one.")
         for stale in folder.iterdir():
             is_replaced = stale.name in (previous.get("weights"), previous.get("bundle"))
             if is_replaced and stale.name not in (manifest.weights, manifest.bundle):
@@ -86,7 +91,7 @@ def load_model(folder: Path) -> Model:
         raise InputError(f"{folder / manifest.weights}: it is damaged. Copy the model again.")
     tensors = safetensors.load(stored)
     learnt, highlighter = strip_prefix("predictor.", tensors), strip_prefix("highlighter.", tensors)
-    out_of_fold = strip_prefix("out_of_fold.", tensors)
+    out_of_fold, novelty = strip_prefix("out_of_fold.", tensors), strip_prefix("novelty.", tensors)
     return Model(
         method=manifest.method,
         classes=manifest.classes,
@@ -99,6 +104,8 @@ def load_model(folder: Path) -> Model:
         seen=tensors["seen"],
         sketches=tensors.get("sketches"),
         out_of_fold=OutOfFold(**out_of_fold) if out_of_fold else None,
+        novelty=Novelty(**novelty) if novelty else None,
+        threshold=manifest.threshold,
         join_title=manifest.join_title,
         bundle=folder.resolve() / manifest.bundle if manifest.bundle else None,
     )
@@ -126,6 +133,7 @@ def _write(model: Model, folder: Path, bundle: bool) -> _Manifest:
         "predictor.": model.predictor.tensors(),
         "highlighter.": model.highlighter.tensors() if model.highlighter else {},
         "out_of_fold.": model.out_of_fold._asdict() if model.out_of_fold else {},
+        "novelty.": vars(model.novelty) if model.novelty else {},
         "": {"seen": model.seen, "sketches": model.sketches},
     }
     tensors = {
@@ -151,6 +159,7 @@ def _write(model: Model, folder: Path, bundle: bool) -> _Manifest:
         chosen=dict(model.predictor.fitted_params),
         training=model.training,
         join_title=model.join_title,
+        threshold=model.threshold,
     )
     training = model.training.model_dump(exclude_unset=True)
     write_json(folder / MANIFEST, manifest.model_dump() | {"training": training})

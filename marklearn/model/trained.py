@@ -17,11 +17,14 @@ from marklearn.encoders.loading import open_encoder
 from marklearn.files import json_digest
 from marklearn.learners.base import Predictor
 from marklearn.learners.highlighter import Highlighter
-from marklearn.learners.metrics import decide
+from marklearn.learners.metrics import confidence, decide
+from marklearn.model.novelty import Novelty
+from marklearn.model.thresholds import Threshold
 
 # A sentence is listed as evidence if it weighs at least this share of the strongest.
 _LEAST_EVIDENCE = 0.1
 _BATCH_CHARACTERS, _BATCH_DOCUMENTS = 100_000, 1000
+_NOVEL, _DOUBTFUL = "unlike any class", "low confidence"
 
 
 class Evidence(TypedDict):
@@ -36,6 +39,8 @@ class Evidence(TypedDict):
 class Prediction:
     probabilities: np.ndarray  # [classes]
     evidence: list[Evidence]
+    # Why the document is set aside for a person to label, if it is.
+    reason: str | None = None
 
 
 class OutOfFold(NamedTuple):
@@ -91,6 +96,9 @@ class Model:
     # The same texts as `seen`, in the form that finds near-copies. Models before version 3 lack it.
     sketches: np.ndarray | None = None
     out_of_fold: OutOfFold | None = None
+    novelty: Novelty | None = None
+    # Set by `calibrate`.
+    threshold: Threshold | None = None
 
     @property
     def documents(self) -> int:
@@ -115,9 +123,17 @@ class Model:
         return encode_documents(encoder, [*map(self.splitter.with_sentences, documents)], title)
 
     def predict(
-        self, documents: Sequence[Document], encoder: Encoder, explain: bool = False
+        self,
+        documents: Sequence[Document],
+        encoder: Encoder,
+        explain: bool = False,
+        min_confidence: float = 0.0,
     ) -> list[Prediction | None]:
-        """Return a prediction for each document, or None for one with no text."""
+        """Return a prediction for each document, or None for one with no text.
+
+        `min_confidence` can raise the model's own threshold, but never lower it.
+        """
+        least = max(min_confidence, self.threshold.min_confidence if self.threshold else 0)
         results: list[Prediction | None] = [None] * len(documents)
         readable = [index for index, each in enumerate(documents) if each.text.strip()]
         if not readable:
@@ -132,9 +148,23 @@ class Model:
             for owner, target, own in zip(doc_index, targets, weights, strict=False):
                 label = self.classes[target] if self.multi_label else None
                 evidence[owner] += _listed(corpus.documents[owner], own, label)
-        for index, row, listed in zip(readable, probabilities, evidence, strict=True):
-            results[index] = Prediction(row, sorted(listed, key=lambda each: -each["weight"]))
+        reasons = self._reasons(corpus, probabilities, least)
+        for index, row, listed, why in zip(readable, probabilities, evidence, reasons, strict=True):
+            results[index] = Prediction(row, sorted(listed, key=lambda each: -each["weight"]), why)
         return results
+
+    def _reasons(
+        self, corpus: EncodedCorpus, probabilities: np.ndarray, least: float
+    ) -> list[str | None]:
+        """Say why each document is set aside. None is, unless some confidence is asked for."""
+        reasons = [
+            _DOUBTFUL if confidence(row, self.multi_label) < least else None
+            for row in probabilities
+        ]
+        if least and self.novelty:
+            for index in np.flatnonzero(self.novelty.scores(corpus) < self.novelty.cut):
+                reasons[index] = _NOVEL
+        return reasons
 
     def claims(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the document's index and the class's for each label that is predicted."""

@@ -21,6 +21,7 @@ from marklearn.learners.base import Checkpoint, Predictor, Task
 from marklearn.learners.finetune.checkpoint import FileCheckpoint, checkpoints_folder
 from marklearn.learners.highlighter import Highlighter
 from marklearn.learners.settings import TrainConfig
+from marklearn.model.novelty import Novelty
 from marklearn.model.profiles import class_profiles
 from marklearn.model.scores import flags
 from marklearn.model.trained import Model, OutOfFold, TrainingRecord, text_hashes
@@ -127,11 +128,20 @@ def train(
         seen=np.unique(text_hashes(read)),
         sketches=sketches(read),
         out_of_fold=_out_of_fold(task, predictor, distinct),
+        novelty=_novelty(task, distinct),
     )
     if not config.card_examples:
         return model
     profiles = class_profiles(model, task.train or task.unlabelled or learnt, config.card_examples)
     return replace(model, training=record.model_copy(update={"profiles": profiles}))
+
+
+def _novelty(task: Task, distinct: np.ndarray) -> Novelty | None:
+    # With several labels, "none of them" is an answer that the model can give itself.
+    if len(distinct) < 2 or task.multi_label:
+        return None
+    with single_threaded():
+        return Novelty.fit(task.train.take(distinct.tolist()), task.unlabelled)
 
 
 def _out_of_fold(task: Task, predictor: Predictor, distinct: np.ndarray) -> OutOfFold | None:

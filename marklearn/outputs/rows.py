@@ -7,14 +7,13 @@ from typing import Any
 from marklearn.corpus.readers.mail import UNREADABLE
 from marklearn.corpus.record import Document, Label
 from marklearn.encoders.base import Encoder
-from marklearn.learners.metrics import confidence
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches
 
 Row = dict[str, Any]
 OWN_KEYS = ("id", "label", "probabilities", "evidence", "reason")
 # Rows have these only where people's answers stand beside the model's.
 DECISION_KEYS = ("answer", "decision", "decided_by")
-EMPTY, DOUBTFUL = "empty text", "low confidence"
+EMPTY = "empty text"
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def predicted_rows(
     model: Model, encoder: Encoder, documents: Iterable[Document], options: RowOptions
 ) -> Iterator[Row]:
     for batch in in_batches(documents):
-        predictions = model.predict(batch, encoder, options.explain)
+        predictions = model.predict(batch, encoder, options.explain, options.min_confidence)
         for document, prediction in zip(batch, predictions, strict=True):
             yield _predicted_row(model, document, prediction, options)
 
@@ -107,9 +106,7 @@ def _predicted_row(
     if prediction is None:
         reason = UNREADABLE if UNREADABLE in document.extra else EMPTY
         return new_row(document, evidence=[] if options.explain else None, reason=reason)
-    probabilities = prediction.probabilities
-    is_doubtful = confidence(probabilities, model.multi_label) < options.min_confidence
-    withheld = DOUBTFUL if is_doubtful else None
+    probabilities, withheld = prediction.probabilities, prediction.reason
     names = map(str, model.classes)
     return new_row(
         document,

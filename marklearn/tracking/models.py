@@ -85,7 +85,7 @@ def log_in_run(model: Model, registered_name: str | None = None) -> "ModelInfo":
     """Log the model in the run that `models_run` made active."""
     import mlflow
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     # Recorded and dropped, since MLflow turns its own warnings back on.
     with TemporaryDirectory() as scratch, warnings.catch_warnings(record=True):
@@ -100,7 +100,10 @@ def log_in_run(model: Model, registered_name: str | None = None) -> "ModelInfo":
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": str(folder)},
             code_paths=[str(library)],
-            signature=ModelSignature(Schema([ColSpec("string", "text")])),
+            signature=ModelSignature(
+                Schema([ColSpec("string", "text")]),
+                params=ParamSchema([ParamSpec("min_confidence", "double", 0.0)]),
+            ),
             pip_requirements=requirements(model),
             registered_model_name=registered_name,
         )

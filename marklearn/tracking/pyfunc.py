@@ -8,6 +8,7 @@ from mlflow.pyfunc.model import PythonModel
 
 from marklearn.corpus.arrays import documents_from_texts
 from marklearn.model.storage import load_model
+from marklearn.model.thresholds import checked_confidence
 from marklearn.outputs.rows import RowOptions, predicted_rows
 
 _FIELDS = ("label", "probabilities", "evidence", "reason")
@@ -21,7 +22,9 @@ class MarklearnModel(PythonModel):
     # MLflow would take a type hint here for the input's schema.
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         documents = documents_from_texts(model_input["text"])
-        rows = predicted_rows(self._model, self._encoder, documents, RowOptions(explain=True))
+        least = checked_confidence((params or {}).get("min_confidence", 0))
+        options = RowOptions(explain=True, min_confidence=least)
+        rows = predicted_rows(self._model, self._encoder, documents, options)
         return [{name: row[name] for name in _FIELDS if name in row} for row in rows]
 
 

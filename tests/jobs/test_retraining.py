@@ -3,6 +3,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,7 @@ from support import REPOSITORY, document, free_port, records, write_records
 from marklearn import jobs, tracking
 from marklearn.errors import InputError, MarklearnError
 from marklearn.jobs import retraining
+from marklearn.model.storage import load_model
 from marklearn.model.trained import text_hashes
 from marklearn.tracking.registry import Registry
 
@@ -235,3 +237,11 @@ def test_a_bad_parameter_gets_a_message(tmp_path, options, message):
 def test_the_command_prints_the_report(cli, folder):
     out = cli("retrain", folder, "--data", "data.jsonl", "--encoder", "tfidf").out
     assert out == "Nothing has changed since version 1 was trained.\nThe champion is version 1.\n"
+
+
+def test_a_calibrated_champion_is_not_replaced_by_a_model_without_a_threshold(cli, model):
+    cli("calibrate", model, write_records("new.jsonl", records(80, seed=1)))
+    calibrated, tests = load_model(model), [document(**each) for each in records(20, seed=2)]
+    promotion = retraining.judge(replace(calibrated, threshold=None), calibrated, tests)
+    assert promotion.metrics["macro_f1"] == promotion.metrics["champion_macro_f1"] == 1
+    assert not promotion.wins and "Calibrate" in promotion.reason

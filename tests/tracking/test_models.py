@@ -55,6 +55,9 @@ def test_mlflow_serves_the_predictions_and_evidence_that_predict_gives(cli, tiny
             for served, row in zip(reply.json()["predictions"], expected, strict=True):
                 assert (served["label"], served["evidence"]) == (row["label"], row["evidence"])
                 assert served["probabilities"] == pytest.approx(row["probabilities"])
+        body = bodies[0] | {"params": {"min_confidence": 1}}
+        reply = requests.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=120)
+        assert reply.json()["predictions"][0]["reason"] == "low confidence"
     finally:
         os.killpg(server.pid, signal.SIGKILL)
         server.wait()
