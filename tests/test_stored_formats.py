@@ -80,3 +80,10 @@ def test_study_folder_of_the_first_release_runs(tmp_path):
     run("dvc", "init", cwd=folder)
     link_library(folder)
     assert run("marklearn", "study", folder).stdout.startswith("On sample, at 4 documents")
+
+
+def test_a_released_model_reads_one_column_and_every_row_of_two_exports(cli, tmp_path):
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text("title,abstract,doi\nSoil,We dug.,10.1000/1\n")
+    rows = json_lines(cli("predict", FIXTURES / "model-1-tfidf", "a.csv", "b.csv").out)
+    assert [row["text"] for row in rows] == ["We dug.", "We dug."]

@@ -113,7 +113,7 @@ def read_documents(
         entries: Callable[[], Iterable[Entry]] = partial(_entries, inputs, labels, options, account)
         if in_memory:
             entries = list(entries()).__iter__
-        if options.deduplicate or (options.deduplicate is None and _are_exports(inputs)):
+        if options.deduplicate or (options.deduplicate is None and _are_exports(inputs, options)):
             duplicates = find_duplicates((each[:2] for each in entries()), not options.only_text)
             entries = partial(_without, duplicates, entries, account)
         if len(inputs) > 1 and not options.only_text:
@@ -175,14 +175,16 @@ def _entries(
         labels.check_used()
 
 
-def _are_exports(inputs: Sequence[Input]) -> bool:
+def _are_exports(inputs: Sequence[Input], options: ReadOptions) -> bool:
     """Tell whether there are several inputs, and one is a literature search: RIS, or has DOIs."""
     for file in (each.files[0] for each in inputs if len(inputs) > 1):
         # An error is for the reading itself to report.
         with suppress(InputError, OSError):
             if file.format in ("ris", "medline"):
                 return True
-            first = next(file.items(), None) if file.format in ("csv", "tsv", "xlsx") else None
+            # What was stored before titles were joined reads its tables as it did.
+            is_table = options.join_title and file.format in ("csv", "tsv", "xlsx")
+            first = next(file.items(), None) if is_table else None
             if first and columns.first_named(columns.DOIS, first.record):
                 return True
     return False

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from marklearn.corpus.readers import read_documents
+from marklearn.corpus.loading import read_records
+from marklearn.corpus.readers import ReadOptions
 from marklearn.corpus.record import Document
 from marklearn.corpus.sources import adapters, legal, posts
 from marklearn.corpus.sources.arxiv_api import ArxivClient
@@ -14,6 +15,8 @@ from marklearn.corpus.sources.download import obtain, unpack
 from marklearn.errors import InputError, suggest
 from marklearn.terminal import note
 
+# A study's results must not change with an upgrade. `init --data` joins and de-duplicates.
+_READING = ReadOptions(join_title=False, deduplicate=False)
 # How a card's files become documents. An archive is handed over as a folder.
 ADAPTERS: dict[str, Callable[[Sequence[Path]], list[Document]]] = {
     "asrs": adapters.asrs,
@@ -28,7 +31,7 @@ ADAPTERS: dict[str, Callable[[Sequence[Path]], list[Document]]] = {
     "nda-retention": legal.nda_retention,
     "nda-solicitation": legal.nda_solicitation,
     "privacy-policies": legal.privacy_policies,
-    "records": lambda paths: list(read_documents(paths)),
+    "records": lambda paths: read_records(paths, _READING),
     "terms-of-service": legal.terms_of_service,
     "tweets": adapters.tweets,
     "yelp-hat": adapters.yelp_hat,
@@ -40,7 +43,7 @@ _STANDOFF = "arxiv-standoff"
 def fetch(source: Path, arxiv: ArxivClient | None = None) -> tuple[Card, list[Document]]:
     """The card's caveat gains a remark on whatever the card asks for and could not be had."""
     if source.suffix != ".toml":
-        return Card(title=source.name), list(read_documents([source]))
+        return Card(title=source.name), read_records([source], _READING)
     card = read_card(source)
     if card.adapter not in (known := [*ADAPTERS, _STANDOFF]):
         raise InputError(

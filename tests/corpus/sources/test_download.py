@@ -91,3 +91,8 @@ def test_sample_has_two_differing_sets_of_highlights_and_says_who_made_them():
     assert Counter(each.label for each in documents) == {"billing": 120, "technical": 120}
     assert all(5 <= len(each.sentences) <= 12 for each in documents)
     assert {sum(each.rationale_flags()) for each in documents} == {1, 2}
+
+
+def test_study_of_a_table_keeps_its_one_text_column(tmp_path):
+    (tmp_path / "a.csv").write_text("title,abstract,label\nSoil,We dug.,1\n")
+    assert [each.text for each in fetch(tmp_path / "a.csv")[1]] == ["We dug."]
