@@ -28,10 +28,12 @@ def read_descriptions(path: Path) -> dict[str, str]:
         if isinstance(label, list | dict) or isinstance(text, dict):
             raise InputError(f"{origin}: expected one label and its description, as text.")
         label = str(table.scalar(label, "label")).strip()
-        text = str(table.scalar(text, "text")).strip()
-        if text and not label:
+        text = " ".join(str(table.scalar(text, "text")).split())
+        if not text and not any(map(str.isalnum, label)):
+            continue
+        if not label:
             raise InputError(f"{origin}: the description has no label. Add it, or remove the row.")
-        if label and found.setdefault(label_key(label), (label, text))[1] != text:
+        if found.setdefault(label_key(label), (label, text))[1] != text:
             raise InputError(
                 f'{origin}: "{one_line(label)}" is described further up too. Join the two rows.'
             )

@@ -13,7 +13,10 @@ RECORDS = [{"label": label, "description": text} for label, text in EXPECTED.ite
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("d.csv", 'label,description\nbilling,"Charges, refunds, fees"\n1,Café; crashes\nother,\n'),
+        (
+            "d.csv",
+            'label,description\nbilling,"Charges, refunds, fees"\n1,Café; crashes\nother\n--',
+        ),
         (
             "d.csv",
             '\ufeffCategory;Keywords\r\nbilling ;Charges, refunds, fees\r\n;\r\n1.0;"Café; crashes"'
