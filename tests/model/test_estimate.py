@@ -127,3 +127,28 @@ def test_a_wrong_label_is_the_least_probable():
     some[7] = document(some[7].text, label="billing", split="train")
     model = train_model(some, TrainConfig(), TermEncoder())
     assert label_probabilities(model, some).argmin() == 7
+
+
+def test_evaluate_shows_what_guessing_scores_and_what_it_cannot_tell(cli):
+    train(cli, records(30, list(CUES)))
+    some = records(9, ["billing"], seed=1) + records(1, ["technical"], seed=2)
+    some.append(some[0] | {"id": "copy", "text": f"{some[0]['text']} Thanks."})
+    out = cli("evaluate", "m", write_records("test.jsonl", some)).out
+    assert out.startswith("Macro-F1 1.000") and "macro-F1 48% and accuracy 91%" in out
+    assert 'No document has "shipping"' in out and "1 of the documents repeat" in out
+
+
+def test_evaluate_lists_every_unknown_label_or_goes_on_without_them(cli):
+    train(cli, records(20))
+    odd = [{"text": f"It {label}.", "label": label} for label in ("spam", "praise")]
+    tests = write_records("test.jsonl", records(6, seed=1) + odd)
+    refusal = cli("evaluate", "m", tests, code=2).err
+    assert "spam" in refusal and "praise" in refusal
+    assert "on 6 documents" in cli("evaluate", "m", tests, "--skip-bad-rows").out
+
+
+def test_check_reports_near_copies_and_near_twins(cli):
+    some = records(10)
+    some.append({"text": f"{some[0]['text']}\n-- Ann", "label": "billing."})
+    out = cli("check", write_records("some.jsonl", some), "--quick").out
+    assert "Duplicates: 1 text" in out and "near-copies" in out and "nearly the same name" in out
