@@ -19,9 +19,11 @@ from marklearn.screening.features import Features, Vocabulary, fit_ridge, tokens
 from marklearn.screening.sentences import SentenceStore
 
 # The views' weights, beside 1 for the terms.
-_VECTORS, _HIGHLIGHTED_WORDS, _SENTENCES = 0.5, 1.0, 3.0
+_VECTORS, _HIGHLIGHTED_WORDS, _SENTENCES = 0.7, 1.5, 4.5
 # Of documents: the ridge penalty, and the relevant ones' total weight over the others'.
-_PENALTY, _RELEVANT_WEIGHT = 4.5, 10
+_PENALTY, _RELEVANT_WEIGHT = 2.0, 20
+# A relevant document's weight grows with this power of its place in the reading order.
+_LATENESS = 0.5
 # Of sentences: the same two, and the weight of their vectors beside their terms.
 _SENTENCE_PENALTY, _HIGHLIGHT_WEIGHT, _SENTENCE_VECTORS = 1.0, 0.25, 0.4
 # How nearly a document's score is that of its best sentence.
@@ -204,7 +206,10 @@ def _is_highlighted(decision: Decision) -> bool:
 
 
 def _fit_documents(features: Features, relevant: np.ndarray) -> Any:
+    # Later finds count for more, since what is left is more like them than like the first.
+    lateness = np.where(relevant, (np.arange(len(relevant)) + 5) ** _LATENESS, 0)
     weights = _balanced(relevant, _RELEVANT_WEIGHT)
+    weights[relevant] = lateness[relevant] * relevant.sum() / max(lateness.sum(), 1)
     return fit_ridge([(1.0, features)], relevant, _PENALTY * weights.mean() / weights)[0]
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from marklearn.corpus.labels import label_key
 from marklearn.corpus.record import Document, Label, Span
-from marklearn.errors import InputError
+from marklearn.errors import InputError, suggest
 from marklearn.screening import DEFAULT_RECALL, Decision, Draw
 from marklearn.screening.stopping import Progress
 
@@ -24,8 +25,20 @@ class Truth:
     relevant: np.ndarray
     highlights: Sequence[tuple[Span, ...]]
 
+    @staticmethod
+    def labels(documents: Sequence[Document], names: Sequence[Label]) -> list[Label]:
+        """Return the classes that the names are spellings of."""
+        classes = {label_key(label): label for each in documents for label in each.labels}
+        for name in names:
+            if label_key(name) not in classes:
+                raise InputError(
+                    f'no document has the label "{name}". '
+                    f"{suggest(str(name), sorted(map(str, classes.values())))}"
+                )
+        return [classes[label_key(name)] for name in names]
+
     @classmethod
-    def of(cls, documents: Sequence[Document], find: Sequence[Label], highlights: bool) -> "Truth":
+    def of(cls, documents: Sequence[Document], find: Sequence[Label]) -> "Truth":
         """A document is relevant if it has any of the labels in `find`."""
         relevant = np.array([any(label in each.labels for label in find) for each in documents])
         if relevant.all() or not relevant.any():
@@ -34,10 +47,13 @@ class Truth:
                 "is nothing to simulate. Give a file with both kinds."
             )
         spans = [
-            tuple(span for label in find for span in each.rationales_for(label) if highlights)
+            tuple(span for label in find for span in each.rationales_for(label))
             for each in documents
         ]
         return cls(relevant, spans)
+
+    def without_highlights(self) -> "Truth":
+        return Truth(self.relevant, [()] * len(self.relevant))
 
     def one_of_each(self, generator: np.random.Generator) -> list[int]:
         """Draw a relevant and an irrelevant document, to start from."""
@@ -76,7 +92,7 @@ def simulate(
     rank: Rank,
     truth: Truth,
     known: Sequence[int],
-    generator: np.random.Generator,
+    seed: int = 0,
     target: float = DEFAULT_RECALL,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Simulation:
@@ -84,7 +100,7 @@ def simulate(
 
     Args:
         rank: A `Ranker`'s method of that name.
-        generator: Makes the random draws that the stopping rule asks for.
+        seed: Seeds the random draws that the stopping rule asks for.
         advance: Called with the number of documents, as they are read.
     """
     total, decisions, stopped_at = len(truth.relevant), list[Decision](), 0
@@ -99,7 +115,7 @@ def simulate(
 
     for _ in known:
         read(iter(known), "chosen")
-    lots, ranking = iter(generator.permutation(total)), iter(())
+    lots, ranking = iter(np.random.default_rng([seed, 1]).permutation(total)), iter(())
     next_refit, next_look, at_random = 0, 0, False
     while (count := len(decisions)) < total:
         if not stopped_at and count >= next_look:
@@ -110,6 +126,7 @@ def simulate(
             stopped_at, at_random = count * progress.is_reached, progress.needs_random_draw
         if at_random:
             read(lots, "random")
+            next_refit = 0 if decisions[-1].relevant else next_refit
             continue
         if count >= next_refit:
             ranking, next_refit = iter(rank(decisions)), count + 1 + count // _READ_PER_REFIT

@@ -59,8 +59,10 @@ class Progress:
         # How many documents had been read when each relevant one was found.
         self.curve: list[int] = (np.flatnonzero(relevant) + 1).tolist()
         self._undealt = total - self.read - skipped
+        self._relevant = relevant
+        # Random draws up to the first find only look for a start, and check no ranking.
+        self._random = (drawn == "random") & (np.cumsum(relevant) > relevant)
         # What a person picked counts as found, and is no evidence about the rest.
-        self._relevant, self._random = relevant, drawn == "random"
         self._draws = relevant[drawn != "chosen"]
         self.sampled = int(self._random.sum())
         self.sampled_relevant = int(relevant[self._random].sum())
@@ -212,10 +214,11 @@ class Progress:
 def _extrapolated(places: np.ndarray, drawn: int, end: int) -> float:
     """Fit the rate of finds as (place + delay) ** -power, and sum it over the rest of the pile.
 
-    It is the mean over a grid of delays and powers, each weighted by its likelihood.
+    It is the geometric mean over a grid of delays and powers, each weighted by its likelihood.
     """
-    delay, power = np.geomspace(1, end, 24)[:, None], np.geomspace(1.1, 8, 12)
+    delay, power = np.geomspace(1, end, 24)[:, None], np.geomspace(2, 8, 12)
     start, now, last = ((place + delay) ** (1 - power) for place in (0, drawn, end))
     logs = np.log(places + delay).sum(axis=1, keepdims=True)
     likelihood = -power * logs - len(places) * np.log((start - now) / (power - 1))
-    return float((softmax(likelihood) * len(places) * (now - last) / (start - now)).sum())
+    left = len(places) * (now - last) / (start - now)
+    return max(float(np.exp((softmax(likelihood) * np.log(left + 0.5)).sum())) - 0.5, 0.0)

@@ -93,6 +93,11 @@ def track(folder: str) -> None:
     from marklearn.study.tracking import log_results
 
     study = Study.open(folder)
+    if study.settings.screening:
+        from marklearn.study import screening
+
+        screening.track(study, study.datasets)
+        return
     log_results(study, [Results.read(study.output("train", name)) for name in study.datasets])
 
 
@@ -104,7 +109,8 @@ def summary_page(folder: str) -> str:
     """Return the summary as Markdown, with links to its runs in MLflow."""
     from marklearn.study.report.artifact import summary_markdown
 
-    return summary_markdown(Study.open(folder))
+    study = Study.open(folder)
+    return f"```\n{study.summary()}\n```" if study.settings.screening else summary_markdown(study)
 
 
 def is_network_failure(error: object) -> bool:

@@ -190,6 +190,19 @@ class ReportSettings(Group):
     highlight_cost: float = Field(2, ge=1, allow_inf_nan=False)
 
 
+class ScreeningSettings(Group):
+    # By dataset: the labels of the documents to find, and the share to thin them to.
+    find: dict[DatasetName, Annotated[list[str | int | bool], Field(min_length=1)]]
+    thin: dict[DatasetName, Share] = {}
+    methods: Annotated[
+        list[Literal["words", "vectors", "criteria", "highlights"]], Field(min_length=1), Distinct
+    ]
+    seeds: Annotated[list[Seed], Field(min_length=1), Distinct, Sorted]
+    recall: float = Field(0.95, gt=0, le=1)
+    encoder: str | None = None
+    alpha: Share = 0.05
+
+
 class Settings(Group):
     fetch: FetchSettings
     merge: MergeSettings
@@ -198,6 +211,21 @@ class Settings(Group):
     train: TrainSettings
     experiments: ExperimentSettings = ExperimentSettings()
     report: ReportSettings
+    screening: ScreeningSettings | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _screening_needs_no_training(cls, values: Any) -> Any:
+        if not (isinstance(values, dict) and "screening" in values):
+            return values
+        train = {"methods": ["labels-only"], "budgets": [2], "seeds": [0]}
+        return {"split": {}, "encode": {}, "train": train, "report": {}} | values
+
+    @model_validator(mode="after")
+    def _screens_for_something(self) -> Self:
+        if self.screening and (lacking := self.fetch.datasets.keys() - self.screening.find.keys()):
+            raise ValueError(f'screening.find has no labels for "{min(lacking)}". Add them.')
+        return self
 
     @model_validator(mode="after")
     def _reports_only_what_is_trained(self) -> Self:
@@ -251,6 +279,7 @@ def _explain(error: ErrorDetails) -> str:
             group: Any = Settings
             for key in keys[:-1]:
                 group = group.model_fields[key].annotation
+                group = ScreeningSettings if key == "screening" else group
             return f'"{name}" is not a setting. {suggest(keys[-1], group.model_fields)}'
         case "missing":
             return f'"{name}" is missing. Add it.'

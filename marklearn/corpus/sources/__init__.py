@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from marklearn.corpus.loading import read_records
 from marklearn.corpus.readers import ReadOptions
 from marklearn.corpus.record import Document
-from marklearn.corpus.sources import adapters, legal, posts
+from marklearn.corpus.sources import adapters, legal, posts, reviews
 from marklearn.corpus.sources.arxiv_api import ArxivClient
 from marklearn.corpus.sources.arxiv_corpora import join_standoff, search_categories
 from marklearn.corpus.sources.card import Card, PinnedFile, read_card
@@ -32,6 +32,7 @@ ADAPTERS: dict[str, Callable[[Sequence[Path]], list[Document]]] = {
     "nda-solicitation": legal.nda_solicitation,
     "privacy-policies": legal.privacy_policies,
     "records": lambda paths: read_records(paths, _READING),
+    "review": reviews.review,
     "terms-of-service": legal.terms_of_service,
     "tweets": adapters.tweets,
     "yelp-hat": adapters.yelp_hat,

@@ -77,7 +77,8 @@ def serve_ui(folder: Path, port: int, open_browser: bool) -> None:
     study, theirs = Study.open(folder), servers.users_mlflow()
     if not theirs:
         servers.check_free(port, "--port")
-    if all(study.output("train", dataset).exists() for dataset in study.datasets):
+    stage = "screen" if study.settings.screening else "train"
+    if all(study.output(stage, dataset).exists() for dataset in study.datasets):
         track(str(folder))
     page = curves_page(study)
     if theirs:

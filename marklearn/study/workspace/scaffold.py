@@ -55,7 +55,8 @@ def create_study(
     changes = PRESETS[preset] | ({"merge.strategy": strategy} if strategy else {})
     if encoder:
         is_local = encoder != TFIDF and Path(encoder).exists()
-        changes["encode.encoder"] = str(Path(encoder).resolve()) if is_local else encoder
+        group = "screening" if preset == "screening" else "encode"
+        changes[f"{group}.encoder"] = str(Path(encoder).resolve()) if is_local else encoder
 
     with atomic_folder(folder) as draft:
         if own:
@@ -67,11 +68,14 @@ def create_study(
             write_json(draft / file, [{"label": k, "description": text} for k, text in rows])
             changes["train.description_files"] = {name: file}
         template = _template()
-        shutil.copyfile(template / "dvc.yaml", draft / "dvc.yaml")
-        shutil.copytree(
-            template / "stages", draft / "stages", ignore=shutil.ignore_patterns("__*__")
-        )
-        write_text(draft / "params.yaml", changed(template / "params.yaml", changes))
+        graph, params = template / "dvc.yaml", template / "params.yaml"
+        # A preset may bring its own graph, which DVC would run here if it were called dvc.yaml.
+        if (stages := template / "stages" / preset).is_dir():
+            graph, params = stages / "graph.yaml", stages / "params.yaml"
+        unused = shutil.ignore_patterns("__*__", "*.yaml", *PRESETS.keys() - {preset})
+        shutil.copyfile(graph, draft / "dvc.yaml")
+        shutil.copytree(template / "stages", draft / "stages", ignore=unused)
+        write_text(draft / "params.yaml", changed(params, changes))
         for name, text in _SMALL_FILES.items():
             write_text(draft / name, text)
         add_missing_files(draft)

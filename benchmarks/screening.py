@@ -1,0 +1,170 @@
+"""Compare screening with ASReview at its defaults, on the piles of the `screening` study.
+
+    python -m venv /tmp/asreview && /tmp/asreview/bin/pip install asreview==3.0.8
+    python benchmarks/screening.py --asreview /tmp/asreview/bin/python
+
+Finished runs are kept in --cache, so a run that is interrupted goes on where it stopped.
+"""
+
+import argparse
+import json
+import subprocess
+import time
+import tomllib
+from bisect import bisect_left
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from buscarpy import calculate_h0
+from matplotlib.figure import Figure
+
+from marklearn.corpus import sources
+from marklearn.corpus.labels import labelled_records
+from marklearn.corpus.merge import merge
+from marklearn.encoders.loading import encoder_spec, open_encoder
+from marklearn.files import read_json, write_json
+from marklearn.study.protocol.statistics import paired_t_test
+from marklearn.study.screening.replay import Outcome, Pile, replay
+from marklearn.study.settings import read_settings
+from marklearn.terminal import note, table
+
+ROOT = Path(__file__).parents[1]
+STUDY = read_settings(ROOT / "stages" / "screening" / "params.yaml")
+SETTINGS = STUDY.screening
+GROUPS = tomllib.loads((ROOT / "benchmarks" / "screening_reviews.toml").read_text())
+GROUPS["thinned"] = list(SETTINGS.thin)
+METHODS = ["asreview", *SETTINGS.methods]
+
+
+def load(dataset):
+    card, records = sources.fetch(ROOT / STUDY.fetch.datasets[dataset])
+    return card, merge(labelled_records(records, dataset), STUDY.merge.strategy).documents
+
+
+def run_ours(dataset, _):
+    card, documents = load(dataset)
+    encoder = open_encoder(encoder_spec(language=card.language))
+    return replay(documents, card, dataset, SETTINGS, encoder)
+
+
+def run_asreview(dataset, python):
+    _, documents = load(dataset)
+    find, share = SETTINGS.find[dataset], SETTINGS.thin.get(dataset)
+    piles = [Pile.draw(documents, find, share, seed) for seed in SETTINGS.seeds]
+    jobs = [
+        {
+            "texts": pile.texts,
+            "labels": pile.truth.relevant.astype(int).tolist(),
+            "known": pile.known,
+        }
+        for pile in piles
+    ]
+    command = [python, ROOT / "benchmarks" / "screening_asreview.py"]
+    reply = json.loads(subprocess.check_output(command, input=json.dumps(jobs), text=True))
+    note(f"asreview {reply['version']}")
+    outcomes = []
+    for seed, pile, order in zip(SETTINGS.seeds, piles, reply["orders"], strict=True):
+        finds = (np.flatnonzero(pile.truth.relevant[order]) + 1).tolist()
+        outcomes.append(Outcome("asreview", seed, len(pile.texts), finds, len(pile.texts)))
+    return outcomes
+
+
+def cached(run, dataset, options):
+    path = options.cache / f"{dataset}.{run.__name__}.json"
+    if not path.exists():
+        started = time.perf_counter()
+        write_json(path, [asdict(each) for each in run(dataset, options.asreview)])
+        note(f"{dataset}, {run.__name__}: {time.perf_counter() - started:.0f} s")
+    return [Outcome(**each) for each in read_json(path)]
+
+
+def print_losses(results):
+    for group, datasets in GROUPS.items():
+        methods = [each for each in METHODS if each in results[datasets[0]]]
+        # [methods, datasets, seeds]
+        losses = np.array([[[it.loss for it in results[d][m]] for d in datasets] for m in methods])
+        rows = [[d, *(f"{it:.1f}" for it in losses[:, i].mean(1))] for i, d in enumerate(datasets)]
+        by_seed = losses.mean(axis=1)
+        rows.append(["mean", *(f"{it:.2f}" for it in by_seed.mean(1))])
+        rows.append(["of ASReview's", *(f"{it.mean() / by_seed[0].mean():.0%}" for it in by_seed)])
+        tests = [paired_t_test(it, by_seed[0], "two-sided")[1] for it in by_seed[1:]]
+        rows.append(["p, by seed", "", *(f"{p:.3f}" for p in tests)])
+        print(table([group, *methods], rows), end="\n\n")
+
+
+def print_stops(results):
+    rows = []
+    for dataset, by_method in results.items():
+        ours = by_method.get("highlights") or by_method["vectors"]
+        shares = [
+            np.mean([it.share_read_for(0.95) for it in by_method["asreview"]]),
+            np.mean([it.share_read_for(0.95) for it in ours]),
+            np.mean([it.stopped_at / it.documents for it in ours]),
+            np.mean([buscar_stop(it) / it.documents for it in ours]),
+            min(it.recall_after(it.stopped_at) for it in ours),
+        ]
+        rows.append([dataset, *(f"{share:.1%}" for share in shares)])
+    columns = ["95% recall: ASReview", "ours", "stop: ours", "buscarpy", "least recall at our stop"]
+    print(table(["share read", *columns], rows))
+    runs = [it for each in results.values() for m in each if m != "asreview" for it in each[m]]
+    short = sum(it.recall_after(it.stopped_at) < SETTINGS.recall for it in runs)
+    print(f"\n{short} of all {len(runs)} runs stopped short.")
+
+
+def buscar_stop(outcome):
+    """Return where buscarpy stops on the same order. Between two finds its p only falls."""
+    labels = np.isin(np.arange(1, outcome.documents + 1), outcome.finds).astype(int)
+
+    def stops(read):
+        return calculate_h0(labels[:read], outcome.documents) < 0.05
+
+    for start, end in zip(outcome.finds, [*outcome.finds[1:], outcome.documents], strict=True):
+        if end > start and stops(end - 1):
+            return start + bisect_left(range(start, end), True, key=stops)
+    return outcome.documents
+
+
+def draw(results, path):
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    styles = {
+        "asreview": ("ASReview", "#444444", "--"),
+        "vectors": ("marklearn", "#0072b2", "-"),
+        "highlights": ("marklearn with highlights", "#009e73", "-"),
+    }
+    titles = {"held_out": "Four held-out reviews", "thinned": "Five tasks with highlights"}
+    shares = np.linspace(0, 1, 401)
+    for axes, group in zip(figure.subplots(1, 2, sharey=True), titles, strict=True):
+        for method, (label, colour, dashes) in styles.items():
+            if runs := [it for d in GROUPS[group] for it in results[d].get(method, ())]:
+                recall = np.mean([it.recall_after(shares * it.documents) for it in runs], axis=0)
+                label += f" (loss {np.mean([it.loss for it in runs]):.1f})"
+                axes.plot(100 * shares, 100 * recall, dashes, color=colour, label=label)
+        axes.set(title=titles[group], xlabel="Documents read (%)", xlim=(0, 100), ylim=(0, 101))
+        axes.legend(frameon=False, loc="lower right")
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].set_ylabel("Relevant documents found (%)")
+    figure.savefig(path, dpi=130)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--asreview", help="A Python that has asreview.")
+    parser.add_argument("--cache", type=Path, default=ROOT / "build" / "screening")
+    parser.add_argument("--figure", type=Path, help="Where to draw the recall curves.")
+    options = parser.parse_args()
+    results = {}
+    for dataset in STUDY.fetch.datasets:
+        outcomes = [it for run in (run_asreview, run_ours) for it in cached(run, dataset, options)]
+        outcomes.sort(key=lambda it: (it.method, it.seed))
+        results[dataset] = {m: [*runs] for m, runs in groupby(outcomes, lambda it: it.method)}
+    print_losses(results)
+    print_stops(results)
+    if options.figure:
+        draw(results, options.figure)
+
+
+if __name__ == "__main__":
+    main()

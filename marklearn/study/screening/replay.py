@@ -1,0 +1,90 @@
+"""The screening study's protocol: each seed's pile and start, and every method's run on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from marklearn.corpus.record import Document, Label
+from marklearn.corpus.sentences import Splitter
+from marklearn.corpus.sources.card import Card
+from marklearn.encoders.base import Encoder
+from marklearn.screening.ranking import Ranker
+from marklearn.screening.simulation import Truth, loss, simulate
+from marklearn.study.settings import ScreeningSettings
+
+
+@dataclass(frozen=True)
+class Pile:
+    """The documents that one seed screens, and the two that every method starts from."""
+
+    texts: list[str]
+    truth: Truth
+    known: list[int]
+
+    @classmethod
+    def draw(
+        cls, documents: Sequence[Document], find: Sequence[Label], share: float | None, seed: int
+    ) -> "Pile":
+        generator, relevant = np.random.default_rng(seed), Truth.of(documents, find).relevant
+        if share:
+            kept = max(round((~relevant).sum() * share / (1 - share)), 2)
+            dropped = set(generator.permutation(np.flatnonzero(relevant))[kept:])
+            documents = [each for place, each in enumerate(documents) if place not in dropped]
+        truth = Truth.of(documents, find)
+        return cls([each.text for each in documents], truth, truth.one_of_each(generator))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One method's run on one seed's pile."""
+
+    method: str
+    seed: int
+    documents: int
+    # How many documents had been read when each relevant one was found. The first two were known.
+    finds: list[int]
+    stopped_at: int
+
+    @property
+    def loss(self) -> float:
+        return loss(np.isin(np.arange(3, self.documents + 1), self.finds))
+
+    def recall_after(self, read: np.ndarray | int) -> np.ndarray:
+        return np.searchsorted(self.finds, read, side="right") / np.float64(len(self.finds))
+
+    def share_read_for(self, recall: float) -> float:
+        return self.finds[int(np.ceil(recall * len(self.finds) - 1e-9)) - 1] / self.documents
+
+
+def replay(
+    documents: Sequence[Document],
+    card: Card,
+    dataset: str,
+    settings: ScreeningSettings,
+    encoder: Encoder,
+) -> list[Outcome]:
+    """Run each method that the data allows, on each seed."""
+    find = Truth.labels(documents, settings.find[dataset])
+    criteria = " ".join(card.descriptions.get(str(label), "") for label in find).strip()
+    lacking = {
+        "criteria": not criteria,
+        "highlights": not any(Truth.of(documents, find).highlights),
+    }
+    rankers: dict[tuple[bool, str], Ranker] = {}
+    outcomes = []
+    for seed in settings.seeds:
+        pile = Pile.draw(documents, find, share := settings.thin.get(dataset), seed)
+        if share:
+            rankers.clear()
+        for method in (each for each in settings.methods if not lacking.get(each)):
+            encodes, query = key = method != "words", criteria * (method == "criteria")
+            if key not in rankers:
+                rankers[key] = Ranker(pile.texts, Splitter(card.language), query)
+                if encodes:
+                    rankers[key].encode_all(encoder)
+            truth = pile.truth if method == "highlights" else pile.truth.without_highlights()
+            run = simulate(rankers[key].rank, truth, pile.known, seed, settings.recall)
+            finds = (np.flatnonzero(run.relevant) + 1).tolist()
+            outcomes.append(Outcome(method, seed, len(pile.texts), finds, run.stopped_at))
+    return outcomes
