@@ -16,7 +16,7 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import Advance, Encoder
 from marklearn.screening import Decision
 from marklearn.screening.features import Features, Vocabulary, fit_ridge, tokens
-from marklearn.screening.sentences import SentenceStore
+from marklearn.screening.sentences import Sentences, SentenceStore
 
 # The views' weights, beside 1 for the terms.
 _VECTORS, _HIGHLIGHTED_WORDS, _SENTENCES = 0.7, 1.5, 4.5
@@ -53,6 +53,9 @@ class Ranker:
         self._splitter = splitter
         # Ties are broken at random, since a file is often sorted by something that matters.
         self._shuffled = np.random.default_rng(0).permutation(self._size)
+        # What the latest ranking found, for the passages.
+        self._term_weights: Any = None
+        self._sentence_scores: tuple[Sentences, np.ndarray] | None = None
         self.rank([])
 
     @property
@@ -93,7 +96,7 @@ class Ranker:
         scores = terms.scores(self._term_weights)
         if self._sentence_scores:
             sentences, by_row = self._sentence_scores
-            if len(rows := sentences.rows.get(position, ())) == len(spans):
+            if len(rows := sentences.rows.get(position, np.array([]))) == len(spans):
                 scores = by_row[rows]
         return spans[int(scores.argmax())] if np.ptp(scores) else None
 
@@ -130,8 +133,7 @@ class Ranker:
         return queue[~self._store.is_encoded[queue]]
 
     def _scores(self, decisions: Sequence[Decision]) -> np.ndarray:
-        self._term_weights: Any = None
-        self._sentence_scores: Any = None
+        self._term_weights = self._sentence_scores = None
         if not decisions:
             return np.zeros(len(self._texts))
         positions = np.array([each.position for each in decisions])

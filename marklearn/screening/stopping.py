@@ -35,6 +35,11 @@ def check_recall(target: float) -> float:
     return target
 
 
+def percent(bound: float) -> str:
+    """Format a lower bound, rounded down so that it stays one."""
+    return f"{math.floor(100 * bound + 1e-9)}%"
+
+
 class Progress:
     """What the decisions so far show about the recall.
 
@@ -76,6 +81,11 @@ class Progress:
         """The bound from the random draws alone, which assumes nothing about the ranking."""
         return self._recall(self._most_missing_by_sample)
 
+    @property
+    def rests_on_ranking(self) -> bool:
+        """Whether the bound claims more than the random draws alone show."""
+        return self.most_missing < self._most_missing_by_sample
+
     @cached_property
     def most_missing(self) -> int:
         """The most relevant documents that can be among those not dealt, at `CONFIDENCE`."""
@@ -99,7 +109,7 @@ class Progress:
         if not self.found:
             return "No relevant document is found yet, so there is no bound on the recall."
         return (
-            f"At least {math.floor(100 * self.recall_bound + 1e-9)}% of the relevant documents "
+            f"At least {percent(self.recall_bound)} of the relevant documents "
             f"are found, at {CONFIDENCE:.0%} confidence."
         )
 

@@ -1,7 +1,8 @@
 """The screening study's protocol: each seed's pile and start, and every method's run on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -9,9 +10,14 @@ from marklearn.corpus.record import Document, Label
 from marklearn.corpus.sentences import Splitter
 from marklearn.corpus.sources.card import Card
 from marklearn.encoders.base import Encoder
+from marklearn.errors import InputError
+from marklearn.files import read_json, write_json
 from marklearn.screening.ranking import Ranker
 from marklearn.screening.simulation import Truth, loss, simulate
 from marklearn.study.settings import ScreeningSettings
+from marklearn.study.workspace.folder import Study
+
+RESULTS_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -50,11 +56,48 @@ class Outcome:
     def loss(self) -> float:
         return loss(np.isin(np.arange(3, self.documents + 1), self.finds))
 
+    @property
+    def share_at_stop(self) -> float:
+        return self.stopped_at / self.documents
+
+    def curve(self) -> np.ndarray:
+        """Return the recall after 0%, 1% and so on of the pile."""
+        return self.recall_after(np.arange(101) * self.documents // 100)
+
     def recall_after(self, read: np.ndarray | int) -> np.ndarray:
         return np.searchsorted(self.finds, read, side="right") / np.float64(len(self.finds))
 
     def share_read_for(self, recall: float) -> float:
         return self.finds[int(np.ceil(recall * len(self.finds) - 1e-9)) - 1] / self.documents
+
+
+@dataclass(frozen=True)
+class Results:
+    """All outcomes on one dataset, with the settings that they share."""
+
+    identity: dict[str, object]
+    outcomes: list[Outcome]
+
+    @property
+    def by_method(self) -> dict[str, list[Outcome]]:
+        methods = dict.fromkeys(each.method for each in self.outcomes)
+        return {name: [each for each in self.outcomes if each.method == name] for name in methods}
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / "results.json", {"version": RESULTS_VERSION, **asdict(self)})
+
+    @classmethod
+    def read(cls, folder: Path) -> "Results":
+        stored = read_json(path := folder / "results.json")
+        if stored["version"] != RESULTS_VERSION:
+            raise InputError(f"{path}: a newer marklearn wrote these results. Upgrade marklearn.")
+        return cls(stored["identity"], [Outcome(**each) for each in stored["outcomes"]])
+
+
+def settings_of(study: Study) -> ScreeningSettings:
+    if not study.settings.screening:
+        raise InputError(f'{study.root / "params.yaml"}: "screening" is missing. Add it.')
+    return study.settings.screening
 
 
 def replay(
@@ -71,13 +114,15 @@ def replay(
         "criteria": not criteria,
         "highlights": not any(Truth.of(documents, find).highlights),
     }
+    if not (methods := [each for each in settings.methods if not lacking.get(each)]):
+        raise InputError("it has nothing for screening.methods to use. Add vectors to them.")
     rankers: dict[tuple[bool, str], Ranker] = {}
     outcomes = []
     for seed in settings.seeds:
         pile = Pile.draw(documents, find, share := settings.thin.get(dataset), seed)
         if share:
             rankers.clear()
-        for method in (each for each in settings.methods if not lacking.get(each)):
+        for method in methods:
             encodes, query = key = method != "words", criteria * (method == "criteria")
             if key not in rankers:
                 rankers[key] = Ranker(pile.texts, Splitter(card.language), query)
