@@ -11,45 +11,48 @@ import json
 import subprocess
 import time
 import tomllib
-from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from buscarpy import calculate_h0
 from matplotlib.figure import Figure
+from stopping import buscar_stop
 
 from marklearn.corpus import sources
 from marklearn.corpus.labels import labelled_records
 from marklearn.corpus.merge import merge
+from marklearn.corpus.record import Document
+from marklearn.corpus.sources.card import Card
 from marklearn.encoders.loading import encoder_spec, open_encoder
 from marklearn.files import read_json, write_json
 from marklearn.study.protocol.statistics import paired_t_test
 from marklearn.study.screening.replay import Outcome, Pile, replay
-from marklearn.study.settings import read_settings
+from marklearn.study.settings import ScreeningSettings, read_settings
 from marklearn.terminal import note, table
 
 ROOT = Path(__file__).parents[1]
 STUDY = read_settings(ROOT / "stages" / "screening" / "params.yaml")
-SETTINGS = STUDY.screening
+SETTINGS = ScreeningSettings.model_validate(STUDY.screening)
 GROUPS = tomllib.loads((ROOT / "benchmarks" / "screening_reviews.toml").read_text())
 GROUPS["thinned"] = list(SETTINGS.thin)
+Results = dict[str, dict[str, list[Outcome]]]
 METHODS = ["asreview", *SETTINGS.methods]
 
 
-def load(dataset):
+def load(dataset: str) -> tuple[Card, list[Document]]:
     card, records = sources.fetch(ROOT / STUDY.fetch.datasets[dataset])
     return card, merge(labelled_records(records, dataset), STUDY.merge.strategy).documents
 
 
-def run_ours(dataset, _):
+def run_ours(dataset: str, _: str) -> list[Outcome]:
     card, documents = load(dataset)
     encoder = open_encoder(encoder_spec(language=card.language))
     return replay(documents, card, dataset, SETTINGS, encoder)
 
 
-def run_asreview(dataset, python):
+def run_asreview(dataset: str, python: str) -> list[Outcome]:
     _, documents = load(dataset)
     find, share = SETTINGS.find[dataset], SETTINGS.thin.get(dataset)
     piles = [Pile.draw(documents, find, share, seed) for seed in SETTINGS.seeds]
@@ -61,7 +64,7 @@ def run_asreview(dataset, python):
         }
         for pile in piles
     ]
-    command = [python, ROOT / "benchmarks" / "screening_asreview.py"]
+    command = [python, str(ROOT / "benchmarks" / "screening_asreview.py")]
     reply = json.loads(subprocess.check_output(command, input=json.dumps(jobs), text=True))
     note(f"asreview {reply['version']}")
     outcomes = []
@@ -71,7 +74,7 @@ def run_asreview(dataset, python):
     return outcomes
 
 
-def cached(run, dataset, options):
+def cached(run: Callable[[str, str], list[Outcome]], dataset: str, options: argparse.Namespace) -> list[Outcome]:
     path = options.cache / f"{dataset}.{run.__name__}.json"
     if not path.exists():
         started = time.perf_counter()
@@ -80,7 +83,7 @@ def cached(run, dataset, options):
     return [Outcome(**each) for each in read_json(path)]
 
 
-def print_losses(results):
+def print_losses(results: Results) -> None:
     for group, datasets in GROUPS.items():
         methods = [each for each in METHODS if each in results[datasets[0]]]
         # [methods, datasets, seeds]
@@ -94,7 +97,7 @@ def print_losses(results):
         print(table([group, *methods], rows), end="\n\n")
 
 
-def print_stops(results):
+def print_stops(results: Results) -> None:
     rows = []
     for dataset, by_method in results.items():
         ours = by_method.get("highlights") or by_method["vectors"]
@@ -102,8 +105,8 @@ def print_stops(results):
             np.mean([it.share_read_for(0.95) for it in by_method["asreview"]]),
             np.mean([it.share_read_for(0.95) for it in ours]),
             np.mean([it.stopped_at / it.documents for it in ours]),
-            np.mean([buscar_stop(it) / it.documents for it in ours]),
-            min(it.recall_after(it.stopped_at) for it in ours),
+            np.mean([buscar_stop(it.finds, it.documents) / it.documents for it in ours]),
+            min(float(it.recall_after(it.stopped_at)) for it in ours),
         ]
         rows.append([dataset, *(f"{share:.1%}" for share in shares)])
     columns = ["95% recall: ASReview", "ours", "stop: ours", "buscarpy", "least recall at our stop"]
@@ -113,20 +116,7 @@ def print_stops(results):
     print(f"\n{short} of all {len(runs)} runs stopped short.")
 
 
-def buscar_stop(outcome):
-    """Return where buscarpy stops on the same order. Between two finds its p only falls."""
-    labels = np.isin(np.arange(1, outcome.documents + 1), outcome.finds).astype(int)
-
-    def stops(read):
-        return calculate_h0(labels[:read], outcome.documents) < 0.05
-
-    for start, end in zip(outcome.finds, [*outcome.finds[1:], outcome.documents], strict=True):
-        if end > start and stops(end - 1):
-            return start + bisect_left(range(start, end), True, key=stops)
-    return outcome.documents
-
-
-def draw(results, path):
+def draw(results: Results, path: Path) -> None:
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     styles = {
         "asreview": ("ASReview", "#444444", "--"),
@@ -149,7 +139,7 @@ def draw(results, path):
     figure.savefig(path, dpi=130)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--asreview", help="A Python that has asreview.")
     parser.add_argument("--cache", type=Path, default=ROOT / "build" / "screening")

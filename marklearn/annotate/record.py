@@ -87,7 +87,8 @@ def methods_paragraph(review: StoredReview, progress: Progress) -> str:
     highlighted = sum(bool(each.highlights) for each in decisions)
     picked = sum(each.at(0).drawn == "chosen" for each in decisions)
     unread = review.total - progress.read
-    sentences = [
+    # A sentence with nothing to count stands as 0, and is left out.
+    sentences: list[object] = [
         f"Of {counted(review.identified, 'record')} identified, {review.total:,} remained for "
         f"screening, which was done with marklearn {__version__}.",
         "Records were ranked by active learning, with ridge regression on TF-IDF features"
@@ -103,7 +104,7 @@ def methods_paragraph(review: StoredReview, progress: Progress) -> str:
         "not settled counted as relevant.",
     ]
     if not unread:
-        return " ".join(filter(None, [*sentences, "No record was left unscreened."]))
+        return " ".join([*map(str, filter(None, sentences)), "No record was left unscreened."])
     test = (
         "the hypergeometric test of Callaghan and Müller-Hansen (2020)"
         if progress.rests_on_ranking
@@ -118,7 +119,7 @@ def methods_paragraph(review: StoredReview, progress: Progress) -> str:
         progress.found and f"By {test}, recall was at least {percent(progress.recall_bound)}.",
         f"This left {counted(unread, 'record')} unscreened.",
     ]
-    return " ".join(filter(None, sentences))
+    return " ".join(map(str, filter(None, sentences)))
 
 
 def _target(review: StoredReview) -> str:

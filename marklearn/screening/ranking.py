@@ -185,7 +185,7 @@ class Ranker:
         rows = np.flatnonzero(labels >= 0)
         if not (marked := labels[rows] == 1).any():
             return np.zeros(len(by_words))
-        parts = [
+        parts: list[tuple[float, Features]] = [
             (1.0, sentences.terms.take(rows)),
             (_SENTENCE_VECTORS, sentences.vectors.take(rows)),
         ]
