@@ -74,7 +74,9 @@ def run_asreview(dataset: str, python: str) -> list[Outcome]:
     return outcomes
 
 
-def cached(run: Callable[[str, str], list[Outcome]], dataset: str, options: argparse.Namespace) -> list[Outcome]:
+def cached(
+    run: Callable[[str, str], list[Outcome]], dataset: str, options: argparse.Namespace
+) -> list[Outcome]:
     path = options.cache / f"{dataset}.{run.__name__}.json"
     if not path.exists():
         started = time.perf_counter()

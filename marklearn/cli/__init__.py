@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from marklearn.cli import annotate, data, decisions, jobs, models, studies, train
+from marklearn.cli import annotate, data, decisions, jobs, models, screening, studies, train
 from marklearn.errors import exit_on_failure
 from marklearn.version import __version__
 
@@ -20,6 +20,8 @@ app = typer.Typer(
 for _command in (
     annotate.annotate,
     annotate.screen,
+    screening.screened,
+    screening.simulate,
     data.check,
     train.train,
     models.predict,

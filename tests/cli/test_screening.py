@@ -49,7 +49,9 @@ def test_seed_decides_the_start(cli):
 
 def test_labels_of_unread_documents_do_not_reach_the_ranking(cli):
     order = simulated(cli, rare(), "--known", "d119")["order"]
-    changed = [each | {"label": "billing"} if each["id"] in order[31:60] else each for each in rare()]
+    changed = [
+        each | {"label": "billing"} if each["id"] in order[31:60] else each for each in rare()
+    ]
     assert simulated(cli, changed, "--known", "d119")["order"][:32] == order[:32]
 
 
@@ -73,7 +75,7 @@ def start_review(name, text):
 
 
 def test_ris_comes_back_whole_with_the_unread_marked_and_the_duplicate_counted(cli):
-    entry = "TY  - JOUR\nTI  - Trial {0} of a long title\nAB  - Result {0}.\nDO  - 10.1234/{0}\nVL  - 7\nER  - \n"
+    entry = "TY  - JOUR\nTI  - Trial {0}\nAB  - Result {0}.\nDO  - 10.1234/{0}\nVL  - 7\nER  - \n"
     project = start_review("search.ris", "\n".join(entry.format(n) for n in (0, 1, 2, 1)))
     add_known(project, ["10.1234/2"], "maria")
     methods = cli("screened", project).out
@@ -94,7 +96,7 @@ def test_table_keeps_its_columns_and_is_never_replaced(cli):
     project = start_review("pile.csv", "id,text,read_order\na,One text,x\nb,Another text,y\n")
     add_known(project, ["b"], "maria")
     cli("screened", project)
-    with open("pile-screened.csv", encoding="utf-8-sig", newline="") as file:
+    with Path("pile-screened.csv").open(encoding="utf-8-sig", newline="") as file:
         keys = ("decision", "decided_by", "read_order", "given_read_order")
         rows = [[row[key] for key in keys] for row in csv.DictReader(file)]
     assert rows == [["unread", "", "", "x"], ["relevant", "maria", "1", "y"]]

@@ -8,7 +8,7 @@ from marklearn.screening import Decision, ranking, sentences
 from marklearn.screening.features import Vocabulary, fit_ridge
 from marklearn.screening.ranking import Ranker
 
-FILLER = "garden river window market candle bridge pencil forest engine butter harbour".split()
+FILLER = ["garden", "river", "window", "market", "candle", "bridge", "pencil", "forest", "engine"]
 
 
 def pile(*endings, size=60):
@@ -41,7 +41,10 @@ def test_one_relevant_document_is_enough_and_is_not_ranked_again():
 
 
 def test_text_without_spaces_is_ranked():
-    assert Ranker(["今天天气很好", "偏头痛的治疗", "我们去市场"], Splitter("zh"), "头痛").rank([])[0] == 1
+    assert (
+        Ranker(["今天天气很好", "偏头痛的治疗", "我们去市场"], Splitter("zh"), "头痛").rank([])[0]
+        == 1
+    )
 
 
 def test_file_order_does_not_decide_ties():

@@ -100,14 +100,14 @@ def test_sample_bound_holds_at_every_look_however_much_the_ranking_buried():
 
 
 def test_estimate_follows_finds_that_thin_out():
-    flags = np.random.default_rng(0).random(3000) < (1 + np.arange(3000) / 400) ** -3
-    left = flags[500:].sum()
-    assert left / 1.5 < Progress(decided(flags[:500]), 3000).estimate < left * 1.5
+    reviews = np.random.default_rng(0).random((20, 3000)) < (1 + np.arange(3000) / 400) ** -3
+    estimates = [Progress(decided(flags[:500]), 3000).estimate for flags in reviews]
+    assert np.mean(estimates) == pytest.approx(reviews[:, 500:].sum(axis=1).mean(), rel=0.25)
 
 
 @pytest.mark.parametrize("target", [0, 95, float("nan")])
 def test_recall_must_be_a_share(target):
-    with pytest.raises(InputError, match="such as 0.95"):
+    with pytest.raises(InputError, match="Give a share"):
         Progress([], 10, target)
 
 

@@ -22,8 +22,8 @@ def test_thinning_keeps_every_irrelevant_document_and_draws_by_seed():
     assert first.texts != second.texts
 
 
-def test_review_card_gives_its_records(public_data):
-    public_data("screening")
+def test_review_card_gives_its_records(public_data, monkeypatch):
+    monkeypatch.setenv("MARKLEARN_MIRROR", str(public_data("screening").parent))
     card, documents = sources.fetch(LIBRARY / "datasets" / "kitchenham.toml")
     assert (len(documents), sum(each.label == "included" for each in documents)) == (1704, 45)
     assert list(card.descriptions) == ["included"]
@@ -64,7 +64,7 @@ def test_study_runs_through_dvc_to_a_report_and_mlflow(cli):
     losses = json.loads((report / "metrics.json").read_text())["own"]
     assert set(losses) == {"words", "vectors", "highlights"}
     assert losses["highlights"]["loss"] < 10
-    with open(report / "tests.csv", encoding="utf-8-sig") as file:
+    with (report / "tests.csv").open(encoding="utf-8-sig") as file:
         assert [row["Against"] for row in csv.DictReader(file)] == ["words", "vectors"]
     assert (report / "report.html").read_text().count("<polyline") == 3
     client = tracking.connect(Path("study"))
