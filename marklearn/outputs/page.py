@@ -63,7 +63,7 @@ def _entry(sheet: Sheet, row: Row) -> dict[str, Any]:
         "copy": quote(row["copy"] or "") if sheet.is_index else None,
         "problem": row[UNREADABLE] if row.get("reason") == UNREADABLE else None,
         "pieces": [
-            text if passage is None else _mark(text, passage, passages[0])
+            text if passage is None else _mark(text, passage)
             for text, passage in in_pieces(row["text"], passages)
             if text
         ],
@@ -71,11 +71,11 @@ def _entry(sheet: Sheet, row: Row) -> dict[str, Any]:
     return {key: value for key, value in entry.items() if value not in (None, "")}
 
 
-def _mark(text: str, passage: Passage, best: Passage) -> dict[str, Any]:
+def _mark(text: str, passage: Passage) -> dict[str, Any]:
     return {
         "text": text,
         "hue": passage.hue,
-        "strength": round(passage.weight / best.weight, 3),
+        "strength": round(passage.strength, 6),
         "page": passage.page,
         "comment": passage.comment,
     }

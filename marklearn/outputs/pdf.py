@@ -19,7 +19,8 @@ from marklearn.corpus.readers.pdf.layout import Layout
 from marklearn.corpus.readers.pdf.lines import turned
 from marklearn.outputs.sheet import Passage
 
-_LIGHTNESS = 0.78
+# The lightness of the weakest and of the strongest evidence.
+_LIGHTNESS = 0.93, 0.68
 
 
 def highlight_pdf(original: BinaryIO, passages: Sequence[Passage]) -> tuple[str, bytes]:
@@ -60,7 +61,8 @@ def _annotate(page: pdfium.PdfPage, passage: Passage, quads: np.ndarray) -> None
     api.FPDFAnnot_SetRect(annotation, api.FS_RECTF(left, top, right, bottom))
     for quad in quads:
         api.FPDFAnnot_AppendAttachmentPoints(annotation, api.FS_QUADPOINTSF(*quad.ravel()))
-    colour = (round(255 * part) for part in colorsys.hls_to_rgb(passage.hue / 360, _LIGHTNESS, 1))
+    lightness = float(np.interp(passage.strength, (0, 1), _LIGHTNESS))
+    colour = (round(255 * part) for part in colorsys.hls_to_rgb(passage.hue / 360, lightness, 1))
     api.FPDFAnnot_SetColor(annotation, api.FPDFANNOT_COLORTYPE_Color, *colour, 255)
     api.FPDFAnnot_SetFlags(annotation, api.FPDF_ANNOT_FLAG_PRINT)
     for key, text in ((b"T", "marklearn"), (b"Contents", passage.comment)):

@@ -24,7 +24,8 @@ class Passage:
 
     start: int
     end: int
-    weight: float
+    # Its weight, as a share of the strongest passage's.
+    strength: float
     page: int | None
     # That of the first class.
     hue: int
@@ -32,7 +33,7 @@ class Passage:
 
     @property
     def comment(self) -> str:
-        return f"Evidence for {', '.join(self.labels)} (weight {self.weight:.2f})"
+        return f"Evidence for {', '.join(self.labels)} (strength {self.strength:.2f})"
 
 
 def in_pieces(text: str, passages: Iterable[Passage]) -> Iterator[tuple[str, Passage | None]]:
@@ -89,7 +90,8 @@ class Sheet:
         likeliest = max(probabilities, key=probabilities.__getitem__, default=self.classes[0])
         for each in row.get("evidence", []):
             start, end, label = each["start"], each["end"], str(each.get("label", likeliest))
-            new = Passage(start, end, each["weight"], each.get("page"), self.hues[label])
+            strength = each["weight"] / row["evidence"][0]["weight"]
+            new = Passage(start, end, strength, each.get("page"), self.hues[label])
             passages.setdefault(start, new).labels.append(label)
         return [*passages.values()]
 

@@ -28,8 +28,7 @@ function element(tag, className, ...children) {
 function percent(probability) {
   if (probability === undefined) return "";
   if (probability > 0.99) return ">99%";
-  // Rounded down, so that a line under "Confidence under 90%" never shows 90%.
-  return probability < 0.01 ? "<1%" : `${Math.floor(100 * probability + 1e-6)}%`;
+  return probability < 0.01 ? "<1%" : `${Math.round(100 * probability)}%`;
 }
 
 function textOf(entry) {
@@ -102,6 +101,11 @@ function open(details, entry) {
   const text = element("p", "text");
   text.dir = "auto";
   for (const piece of entry.pieces) text.append(marked(piece));
+  let page;
+  for (const mark of text.children) {
+    if (mark.dataset.page === page) delete mark.dataset.page;
+    else page = mark.dataset.page;
+  }
   const about = element("p", "note", link, facts.filter(Boolean).join(" · "));
   details.append(element("div", "whole", about, text));
   const best = [...text.children].find((mark) => mark.style.getPropertyValue("--strength") === "1");

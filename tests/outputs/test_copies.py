@@ -14,7 +14,7 @@ import pytest
 from documents import LEFT, PICTURE, TOP, WIDTH, column, pdf, run, typed, typeset, word
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import json_lines, marked, write_records
+from support import json_lines, marked, multi_label_records, write_records
 
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.readers.pdf.file import read_record
@@ -167,6 +167,17 @@ def test_original_that_changes_during_the_run_gets_no_misplaced_highlights(cli, 
     monkeypatch.setattr(copies.Copies, "write", change_and_write)
     assert "has changed" in cli("predict", model, "in", "-o", "out").err
     assert marked(read_back("out/copies/a.pdf.html")) == [EVIDENCE]
+
+
+def test_each_of_several_labels_has_its_colour(cli):
+    data = write_records("train.jsonl", multi_label_records(90))
+    cli("train", data, "-o", "model", "--encoder", "tfidf")
+    save("in/a.docx", typed(f"{TEXT} It crashed belo."))
+    cli("predict", "model", "in", "-o", "out")
+    with zipfile.ZipFile("out/copies/a.docx") as archive:
+        xml = archive.read("word/document.xml").decode()
+    found = re.findall(r'highlight w:val="(\w+)"/></w:rPr><w:t [^>]*>([^<]*)', xml)
+    assert found == [("cyan", EVIDENCE), ("magenta", "It crashed belo.")]
 
 
 def test_rows_of_a_table_are_only_in_the_index(cli, model):

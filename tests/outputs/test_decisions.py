@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import rispy
+from documents import column, pdf
 from support import REPOSITORY, json_lines, write_records
 
 from marklearn.corpus.readers import ReadOptions, read_documents
@@ -49,6 +50,15 @@ def test_the_model_breaks_no_tie_and_its_doubt_withholds_no_answer(cli, model):
         (None, None, None, "tie: model-a, model-b"): 1,
         (None, None, None, None): 2,
     }
+
+
+def test_evidence_of_a_project_keeps_its_page(cli, model):
+    Path("in").mkdir()
+    Path("in/a.pdf").write_bytes(pdf(column(["Bana belo."]), column(["It charged bana."])))
+    project = Path("p.marklearn")
+    open_project(Path("in"), ProjectOverrides(["billing", "technical"]), ReadOptions(), project)
+    (row,) = json_lines(cli("predict", model, project, "--explain").out)
+    assert (row["evidence"][0]["page"], "page_starts" in row) == (2, False)
 
 
 def test_columns_named_like_ours_are_left_alone_without_a_project(cli, model):

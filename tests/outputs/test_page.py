@@ -76,6 +76,7 @@ def test_page_searches_filters_sorts_and_opens_and_keeps_markup_as_text(page, sh
     assert (shown(), page.locator("#count").text_content()) == (["sure"], "1 of 5")
 
 
+@pytest.mark.slow
 def test_page_of_20000_documents_draws_only_what_is_scrolled_to_and_searches_all(page, show):
     page.set_viewport_size({"width": 375, "height": 700})
     show([row(number, f"Text number {number}. end", 0.9) for number in range(20_000)])

@@ -86,6 +86,11 @@ def test_heading_and_paragraphs_stay_apart(text_of):
     assert text_of(column(lines)).split("\n\n") == [lines[0], " ".join(lines[1:3]), lines[4]]
 
 
+def test_indent_after_a_full_line_starts_a_paragraph(text_of):
+    lines = [(LEFT, 700, "This lasts for two years."), (LEFT + 30, 687, "It may be renewed too.")]
+    assert text_of(lines) == "This lasts for two years.\n\nIt may be renewed too."
+
+
 @pytest.mark.parametrize("by_rows", [False, True])
 def test_two_columns_are_read_one_after_the_other(by_rows, text_of):
     lines = [f"words of the running line {name}" for name in "abcdefghij"]

@@ -143,8 +143,9 @@ def _ends_paragraph(before: Line, line: Line, after: Line, pitch: float | None) 
     is_short = line.width < 0.7 * max(before.width, after.width)
     is_short &= not _UNFINISHED.fullmatch(line.text)
     is_resized = abs(line.size - after.size) > 0.2 * max(line.size, after.size)
-    is_item = line.text.endswith((".", ":", ";")) and bool(_ITEM.match(after.text))
-    return is_spaced or is_short or is_resized or is_item
+    is_indented = line.size < after.left - line.left < 8 * line.size
+    is_item = is_indented or bool(_ITEM.match(after.text))
+    return is_spaced or is_short or is_resized or (is_item and line.text.endswith((".", ":", ";")))
 
 
 def _needs_no_space(line: str, following: str) -> bool:

@@ -99,29 +99,39 @@ def page_lines(characters: pdfium.PdfTextPage) -> list[Line]:
 
 def _glyphs(page: pdfium.PdfTextPage) -> Iterator[tuple[str, tuple[float, ...], int, str]]:
     """Yield each visible character with its box, its direction and the white space before it."""
-    handle, box, matrix, gap, half = page.raw, api.FS_RECTF(), api.FS_MATRIX(), "", 0
+    handle, box, gap, half, turn = page.raw, api.FS_RECTF(), "\n", 0, None
     for index in range(page.count_chars()):
         code = api.FPDFText_GetUnicode(handle, index)
+        # An emoji comes as two halves.
         if half and 0xDC00 <= code < 0xE000:
             code = 0x10000 + (half - 0xD800 << 10) + code - 0xDC00
         half = code if 0xD800 <= code < 0xDC00 else 0
-        character = chr(code) if code < 0x110000 else "\0"
-        if character == _END_HYPHEN and api.FPDFText_IsHyphen(handle, index) == 1:
-            character, after = "-", "\n"
-        elif character.isspace():
+        character, after = chr(code) if code < 0x110000 else "\0", ""
+        if character.isspace():
             gap += character
             continue
+        if character == _END_HYPHEN and api.FPDFText_IsHyphen(handle, index) == 1:
+            character, after = "-", "\n"
         elif unicodedata.category(character) in ("Cc", "Cs", "Cn") or character == "\xad":
             continue
-        else:
-            after = ""
+        if gap or turn is None:
+            turn = _direction(handle, index)
         api.FPDFText_GetLooseCharBox(handle, index, box)
-        api.FPDFText_GetMatrix(handle, index, matrix)
-        turns = math.atan2(matrix.b, matrix.a) / (math.pi / 2)
         corners = (box.left, box.bottom, box.right, box.top)
-        if math.isfinite(sum(corners, turns)) and abs(turns - round(turns)) < _MOST_SLANT:
-            yield character, corners, round(turns) % 4, gap
-        gap = after
+        if turn is not None and math.isfinite(sum(corners)):
+            yield character, corners, turn, gap
+            gap = after
+
+
+def _direction(handle: api.FPDF_TEXTPAGE, index: int) -> int | None:
+    """Return a character's direction in quarter turns, or None if it is slanted."""
+    api.FPDFText_GetMatrix(handle, index, matrix := api.FS_MATRIX())
+    turns = math.atan2(matrix.b, matrix.a) / (math.pi / 2)
+    return (
+        round(turns) % 4
+        if math.isfinite(turns) and abs(turns - round(turns)) < _MOST_SLANT
+        else None
+    )
 
 
 def _is_new_line(last: tuple[float, ...], box: tuple[float, ...], turn: int, gap: str) -> bool:
