@@ -58,8 +58,8 @@ class Copies:
 
     def add(self, number: int, original: Original) -> None:
         """Keep the original of the document at that position in the input."""
-        content, read = original.content, bytes
-        if isinstance(content, Path):
+        read: Callable[[], bytes] = bytes
+        if isinstance(content := original.content, Path):
             read = content.read_bytes
         elif content:
             # A mailbox's attachments may not fit into memory.
@@ -132,7 +132,7 @@ class Copies:
 
 
 def _highlighted(original: bytes, row: Row, passages: Sequence[Passage]) -> tuple[str, bytes]:
-    """PDF and Word files keep their format. Mail and other texts become web pages."""
+    """Return a suffix and a copy. What is neither PDF nor Word, such as mail, becomes a page."""
     if original.startswith(b"PK\x03\x04"):
         suffix, (text, copy) = ".docx", highlight_word(io.BytesIO(original), passages)
     elif _PDF.match(original):

@@ -102,7 +102,7 @@ class _Run:
                 advance(1)
 
     def decided(self, number: int, row: Row) -> Row:
-        """Add people's answers last, so that a resumed run has today's."""
+        """Add people's answers. The spool has none, so that a resumed run gets the current ones."""
         return with_answer(row, self._answers.get(number, Answer())) if self._has_project else row
 
     def fill(self, spool: Spool) -> Sheet:

@@ -86,7 +86,8 @@ class Sheet:
 
     def passages_of(self, row: Row) -> list[Passage]:
         """Return the row's evidence, strongest first, with each sentence once."""
-        probabilities, passages = row["probabilities"] or {}, {}
+        passages: dict[int, Passage] = {}
+        probabilities = row["probabilities"] or {}
         likeliest = max(probabilities, key=probabilities.__getitem__, default=self.classes[0])
         for each in row.get("evidence", []):
             start, end, label = each["start"], each["end"], str(each.get("label", likeliest))
@@ -120,7 +121,7 @@ class Sheet:
         return [*columns, *renamed.values()], (self._flat(row, renamed) for row in self.rows())
 
     def _is_hidden(self, key: str, value: object) -> bool:
-        """A citation's original fields are for RIS, and an index links to the text."""
+        """Say whether tables omit the key: a citation's RIS fields, or the text in an index."""
         return (key == RIS_KEY and isinstance(value, list)) or (key == "text" and self.is_index)
 
     def _flat(self, row: Row, renamed: dict[str, str]) -> dict[str, Any]:

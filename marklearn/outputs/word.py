@@ -51,9 +51,8 @@ def _highlight(root: Element, passages: Sequence[Passage]) -> str:
     text = "".join(own for _, own in runs)
     colours: list[str | None] = [None] * len(text)
     for each in passages:
-        colours[each.start : each.end] = [_COLOURS.get(each.hue, _OTHER_COLOUR)] * (
-            each.end - each.start
-        )
+        colour = _COLOURS.get(each.hue, _OTHER_COLOUR)
+        colours[each.start : each.end] = [colour] * (each.end - each.start)
     position = 0
     for run, own in runs:
         under = colours[position : position + len(own)]
@@ -102,7 +101,7 @@ def _split(run: Any, colours: Sequence[str | None]) -> None:
 
 
 def _set_highlight(settings: Any, colour: str) -> None:
-    """A highlight that the words already have keeps its colour."""
+    """Add the highlight to a run's settings, unless they have one already."""
     namespace, value = _name(settings, "val")
     marks = [each for each in _children(settings) if each.localName == "highlight"]
     if not marks:

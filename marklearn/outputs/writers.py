@@ -116,10 +116,6 @@ def replacing(path: Path) -> Iterator[None]:
             "program, or is read-only. Close it and run the command again."
         ) from None
     # Other systems allow it, and only the lock file of Excel or LibreOffice tells.
-    if any(
-        map(
-            os.path.exists,
-            (place.with_name(f"~${place.name}"), place.with_name(f".~lock.{place.name}#")),
-        )
-    ):
+    locks = (f"~${place.name}", f".~lock.{place.name}#")
+    if any(place.with_name(name).exists() for name in locks):
         note(f"{path} seems to be open in Excel. Close it without saving, and open it again.")

@@ -109,9 +109,8 @@ def _highlighted(
 ) -> Iterator[tuple[int, list[tuple[int, int]]]]:
     """Yield each highlight's page, and the runs of characters whose centres it covers."""
     for number, (start, end) in enumerate(pairwise([*layout.page_starts, len(layout.text)])):
-        boxes = layout.boxes[start:end]
-        offsets = np.flatnonzero(~np.isnan(boxes[:, 0]))
-        centres = (boxes[offsets, :2] + boxes[offsets, 2:]) / 2
+        offsets = start + np.flatnonzero(~np.isnan(layout.boxes[start:end, 0]))
+        centres = (layout.boxes[offsets, :2] + layout.boxes[offsets, 2:]) / 2
         with closing(document[number]) as page:
             marks = _marks(page)
         for areas in marks:
@@ -119,8 +118,7 @@ def _highlighted(
             for corners in areas:
                 covered |= ((corners.min(0) <= centres) & (centres <= corners.max(0))).all(1)
             runs = np.flatnonzero(np.diff(covered, prepend=False, append=False)).reshape(-1, 2)
-            spans = start + offsets[runs - [0, 1]] + [0, 1]
-            yield number, [(first, last) for first, last in spans.tolist()]
+            yield number, [(int(offsets[a]), int(offsets[b - 1]) + 1) for a, b in runs]
 
 
 def _marks(page: pdfium.PdfPage) -> list[list[np.ndarray]]:
