@@ -4,6 +4,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from marklearn.corpus.labels import classes_of, label_key
@@ -11,7 +12,7 @@ from marklearn.corpus.record import Document, Label
 from marklearn.errors import InputError
 from marklearn.terminal import one_line
 
-_MANY_CLASSES, _TINY_CLASS, _LABELS_QUOTED = 100, 2, 10
+_MANY_CLASSES, _TINY_CLASS, _LABELS_QUOTED, _SEARCHED = 100, 2, 10, 500
 # Signs and decimal points belong to their numbers.
 _TRIMMINGS = re.compile(r"""(?<=\w{3})s\b|[-.](?!\d)|[\s_,;:!?'"]""")
 
@@ -49,7 +50,7 @@ def class_warnings(sizes: Mapping[Any, int]) -> list[str]:
     warnings = [
         f'The classes "{one_line(rare)}" ({sizes[rare]:,}) and "{one_line(usual)}" '
         f"({sizes[usual]:,}) have nearly the same name. If they are one, spell them alike."
-        for rare, usual in _near_twins(sizes)
+        for rare, usual in islice(_near_twins(sizes), _LABELS_QUOTED)
     ]
     for size, lack in ((1, "Only one document has"), (0, "No document has")):
         if names := [name for name in sizes if sizes[name] == size]:
@@ -71,7 +72,8 @@ def _near_twins(sizes: Mapping[Any, int]) -> Iterator[tuple[Any, Any]]:
     for name in sorted((each for each in sizes if isinstance(each, str)), key=lambda n: -sizes[n]):
         key = _TRIMMINGS.sub("", label_key(name))
         close = [key] if key in larger else []
-        if not close and sizes[name] <= _TINY_CLASS and key.isalpha():
+        # Each is compared with all, which a column of names would make slow.
+        if not close and sizes[name] <= _TINY_CLASS and key.isalpha() and len(sizes) <= _SEARCHED:
             alike = (each for each in larger if abs(len(each) - len(key)) <= 1)
             close = difflib.get_close_matches(key, [*alike], n=1, cutoff=0.85)
         if close:

@@ -107,6 +107,8 @@ def test_only_what_training_reads_counts_as_a_change(folder, would_train):
     assert not would_train(folder) and not would_train(folder, quality="best")
     assert would_train(folder, method="svm") and would_train(folder, language="de")
     assert would_train(folder, training={"seed": 1})
+    (folder / "classes.csv").write_text("label,description\nbilling,Fees")
+    assert would_train(folder, descriptions="classes.csv")
     assert not would_train(folder, training={"seed": 0, "device": "cpu"})
     for change in ({"label": "technical"}, {"rationales": ["It charged"]}, {"split": "test"}):
         write_records(data, [same[0] | change, *same[1:]])
