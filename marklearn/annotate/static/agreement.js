@@ -4,8 +4,8 @@ import { request } from "./api.js";
 import { $, counted, element, version } from "./dom.js";
 
 const UNTIL_SETTLED = {
-  annotate: "Until then the model learns a majority’s label, and leaves ties out.",
-  screen: "Until then a document is relevant if anyone says so.",
+  annotate: "Until one is settled, the model learns a majority’s label, and leaves ties out.",
+  screen: "Until one is settled, it is relevant if anyone says so.",
 };
 
 // `open` takes a document's number.
@@ -14,7 +14,8 @@ export async function showAgreement(project, open) {
   $("agreement").showModal();
   try {
     const compared = await request("agreement", { patient: true });
-    $("comparison").append(...(compared.shared ? describe(project, compared, open) : [nothing(project)]));
+    const parts = compared.shared ? describe(project, compared, open) : [nothing(project)];
+    $("comparison").append(...parts);
   } catch (error) {
     $("comparison").append(element("p", { className: "error" }, error.message));
   }
@@ -31,8 +32,9 @@ const nothing = ({ overlap }) =>
 function describe({ goal }, { shared, conflicting, settled, columns, rows, conflicts }, open) {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
   const table = element("table", {}, row("th", columns), ...rows.map((cells) => row("td", cells)));
-  const shown = conflicts.length < conflicting - settled ? ` The latest ${conflicts.length} follow.` : "";
-  const summary = `Of ${counted(shared, "shared document")}, the answers conflict on ${conflicting}.`;
+  const isCut = conflicts.length < conflicting - settled;
+  const shown = isCut ? ` The latest ${conflicts.length} follow.` : "";
+  const summary = `Answers conflict on ${conflicting} of ${counted(shared, "shared document")}.`;
   const rule = conflicting ? ` Settled: ${settled}. ${UNTIL_SETTLED[goal]}` : "";
   return [
     element("div", { className: "scrolling" }, table),

@@ -28,7 +28,7 @@ export class Draft {
     // the label that new highlights get, and `declined` the suggested highlights that were removed.
     const fresh = { ...turn.answer, revision: turn.revision };
     const begun = { declined: [], ...(JSON.parse(sessionStorage.getItem(this.slot)) ?? fresh) };
-    // A class may have been renamed since, or dropped: then it has no button, and would block saves.
+    // A class may have been renamed since, or dropped, which would block every save.
     const current = (label) => new Map(Object.entries(project.renamed)).get(label) ?? label;
     const isKnown = (label) => !label || project.labels.includes(label);
     this.now = {
@@ -96,7 +96,8 @@ export class Draft {
   }
 
   highlight(span) {
-    this.change({ highlights: withHighlight(this.now.highlights, { ...span, label: this.now.pen }) });
+    const { highlights, pen } = this.now;
+    this.change({ highlights: withHighlight(highlights, { ...span, label: pen }) });
   }
 
   // Whether there was a highlight to remove. Of several, the one on top goes.
@@ -126,7 +127,8 @@ export class Draft {
     if (this.waiting.length) {
       const claimed = this.waiting.map((each) => ({ ...each, label }));
       const others = highlights.filter((each) => each.label);
-      this.change({ labels: on, highlights: claimed.reduce(withHighlight, others), pen: undefined });
+      const joined = claimed.reduce(withHighlight, others);
+      this.change({ labels: on, highlights: joined, pen: undefined });
     } else if (pen !== label) {
       this.change({ labels: on, pen: label });
     } else if (highlights.some((each) => each.label === label)) {

@@ -185,7 +185,7 @@ export class Editor {
     return this.go(this.skipped[0]);
   }
 
-  // Call it before anything reads the answers. Resolves to whether the server has all that is shown.
+  // Call it before anything reads the answers. Resolves to whether all that is shown is saved.
   async saveChanges() {
     await this.#work;
     if (!this.isRevised) return true;
@@ -236,7 +236,8 @@ export class Editor {
     draft.change(fields);
     draft.note({ outcome, sending: newKey() });
     const reply = await this.#send();
-    if (reply) this.#replaced.push({ number: turn.number, revision: reply.revision, answer: before });
+    const { number } = turn;
+    if (reply) this.#replaced.push({ number, revision: reply.revision, answer: before });
     return reply;
   }
 
@@ -292,7 +293,8 @@ export class Editor {
   }
 
   async #open(number, options = {}) {
-    const asked = number ? [`turns/${number}`] : ["next", { body: { ...this.#asking, ...options } }];
+    const body = { ...this.#asking, ...options };
+    const asked = number ? [`turns/${number}`] : ["next", { body }];
     try {
       this.#show(await insist("Your answers are saved.", ...asked));
     } catch (error) {

@@ -86,10 +86,11 @@ function onTurn() {
 function otherAnswer(answer) {
   const phrases = answer.highlights.map((span) => ({ ...span, text: view.quote(span) }));
   if (editor.turn.drawn !== "settled") {
-    const line = element("span", {}, "Your answer is overruled. Settled by ", version(answer, phrases));
-    return element("li", {}, line);
+    const opening = "This overrules your answer. Settled by ";
+    return element("li", {}, element("span", {}, opening, version(answer, phrases)));
   }
-  const properties = { onclick: () => editor.adopt(answer), ariaLabel: `Use ${answer.annotator}’s` };
+  const ariaLabel = `Use ${answer.annotator}’s`;
+  const properties = { onclick: () => editor.adopt(answer), ariaLabel };
   return element("li", {}, version(answer, phrases), element("button", properties, "Use this"));
 }
 
@@ -105,7 +106,8 @@ function onChange() {
     ...(suggestion?.highlights ?? []).map((span) => ({ ...span, kind: "offered" })),
     ...highlights.map((span) => {
       const position = project.labels.indexOf(span.label);
-      const own = position >= 0 && { style: tint(position), tag: keyOf(position, project.labels.length) };
+      const tag = keyOf(position, project.labels.length);
+      const own = position >= 0 && { style: tint(position), tag };
       return { ...span, kind: "marked", ...own };
     }),
   ]);

@@ -40,7 +40,7 @@ function offerSample({ sampling, sample_size, sample_bound, sampled, found }, ta
   const proof = `prove ${target} whatever the ranking, if none is relevant.`;
   let text = "";
   if (sample_size) text = `${counted(sample_size, "more random document")} would ${proof}`;
-  else if (sampled && found) text = `The random draws alone show at least ${atLeast(sample_bound)}.`;
+  else if (sampled && found) text = `Random draws alone show at least ${atLeast(sample_bound)}.`;
   $("sampling").textContent = text;
   $("sample").hidden = !sample_size;
   $("sample").textContent = sampling ? "Leave the sample" : "Sample the unread rest";
@@ -48,10 +48,10 @@ function offerSample({ sampling, sample_size, sample_bound, sampled, found }, ta
     request("screening", { body: { sampling: !sampling } }).then(refresh, refresh);
 }
 
-function showRanking({ documents, learner }) {
+function showRanking({ learner }) {
   const { fault, warning, is_starting, is_reading, candidates, highlighted, moved } = learner;
   let text = candidates ? "By words and meaning." : "By words.";
-  if (is_reading) text = `By words, and by meaning for ${figure(candidates)} of ${figure(documents)}.`;
+  if (is_reading) text = `By words, and by meaning for ${figure(candidates)} so far.`;
   if (is_starting) text = "Reading the pile’s words.";
   $("learner").textContent = fault ?? `${text} ${warning ?? ""}`;
   $("helped").textContent = highlighted.length
