@@ -156,7 +156,8 @@ def _serve(
     if annotator is not None and not 0 < len(annotator.strip()) <= LONGEST_NAME:
         raise InputError(f"--annotator: give a name of 1 to {LONGEST_NAME} characters.")
     # What would stop the learner is refused now, and not on the page. No weights are loaded.
-    if config.encoder != TFIDF:
+    # Screening can do without its default encoder, so it does not wait for a download.
+    if config.encoder != TFIDF and (config.encoder or options.get("goal") != "screen"):
         config.open_encoder()
     with listen(host, port, token) as listener:
         path = prepare()

@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from support import FILLERS, REPOSITORY
 
 from marklearn.annotate.background import Advice
+from marklearn.annotate.options import Setup
+from marklearn.annotate.screening_learner import ScreeningLearner
 from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.errors import InputError
 from marklearn.project.importing import open_project
@@ -127,6 +129,27 @@ def test_the_sample_has_the_offered_size_and_then_proves_the_recall(screening):
     figures = server.figures()
     assert figures["is_reached"] and figures["sample_bound"] >= 0.8
     assert server.next()["drawn"] == "active"
+
+
+@pytest.mark.parametrize("is_missing", [False, True])
+def test_words_rank_at_once_and_vectors_follow_if_there_is_an_encoder(
+    is_missing, tmp_path, tiny_transformer
+):
+    project = opened(citations(tmp_path / "search.ris", 12, 3))
+    add_known(project, ["10.1000/1"], "me")
+    encoder = "gone.vec" if is_missing else str(tiny_transformer)
+    learner = ScreeningLearner(
+        Setup(project=project, model=tmp_path, annotator="me", encoder=encoder)
+    )
+    learner.refit()
+    first = learner.advise()
+    assert (len(first.ranking), first.candidates) == (11, 0)
+    while learner.is_reading:
+        learner.read_on()
+    last = learner.advise()
+    assert (len(last.ranking), last.candidates) == (11, 0 if is_missing else 12)
+    assert bool(last.warning) == is_missing
+    assert read_review(project).settings["encoder"] == (None if is_missing else encoder)
 
 
 @pytest.mark.slow
