@@ -21,6 +21,8 @@ _MOST_ANCHORS = 750
 _SHARPNESS, _SAME = 2, 0.998
 # In standard deviations. Strange words are seldom borderline, so the ratio gets most of the alarms.
 _WORDS_ALLOWANCE = 0.75
+# However alike the labelled documents are, a new word or two in a text are not strange.
+_LEAST_SPREADS, _HIGHEST_CUT = (0.1, 0.01), -1.0
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,10 @@ class Novelty:
             coefficients, own_weights, left_out = _density_ratio(anchors, len(own))
             signs = [signs[0][own], left_out]
         table = np.array(signs)
-        means, spreads = table.mean(axis=1), table.std(axis=1).clip(min=0.01)
+        means, spreads = (
+            table.mean(axis=1),
+            table.std(axis=1).clip(min=_LEAST_SPREADS[: len(signs)]),
+        )
         ratio = centre, anchors, coefficients, own_weights
         fitted = cls(vocabulary, *ratio, means, spreads, cut=np.zeros(1))
         return fitted.cut_on(fitted._combined(table))
@@ -62,7 +67,7 @@ class Novelty:
     def cut_on(self, scores: np.ndarray) -> Self:
         """Set the cut by the scores of documents that belong to a class (a conformal quantile)."""
         allowed = int(_FALSE_ALARMS * (len(scores) + 1))
-        return replace(self, cut=np.r_[-np.inf, np.sort(scores)][[allowed]])
+        return replace(self, cut=np.r_[-np.inf, np.sort(scores)][[allowed]].clip(max=_HIGHEST_CUT))
 
     def scores(self, corpus: EncodedCorpus) -> np.ndarray:  # [documents]
         signs = [_known_shares([bag.terms for bag in bags_of(corpus)], self.vocabulary)]

@@ -163,7 +163,8 @@ class Model:
         ]
         if least and self.novelty:
             for index in np.flatnonzero(self.novelty.scores(corpus) < self.novelty.cut):
-                reasons[index] = _NOVEL
+                # Without a stored threshold, a doubtful document keeps the reason that it had.
+                reasons[index] = _NOVEL if self.threshold else reasons[index] or _NOVEL
         return reasons
 
     def claims(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
