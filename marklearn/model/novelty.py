@@ -21,7 +21,7 @@ _MOST_ANCHORS = 750
 _SHARPNESS, _SAME = 2, 0.998
 # In standard deviations. Strange words are seldom borderline, so the ratio gets most of the alarms.
 _WORDS_ALLOWANCE = 0.75
-# However alike the labelled documents are, a new word or two in a text are not strange.
+# However alike the labelled documents are, a text must stand well apart from them.
 _LEAST_SPREADS, _HIGHEST_CUT = (0.1, 0.01), -1.0
 
 
@@ -89,7 +89,8 @@ def _known_shares(terms: list[np.ndarray], vocabulary: np.ndarray) -> np.ndarray
     sizes = np.array([*map(len, terms)])
     is_known = np.isin(np.concatenate(terms), vocabulary)
     known = np.bincount(np.repeat(np.arange(len(terms)), sizes), is_known, len(terms))
-    return known / sizes.clip(min=1)
+    # One new word, such as a name, says nothing even in a short text.
+    return np.minimum(known + 1, sizes) / sizes.clip(min=1)
 
 
 def _spread_over(documents: int) -> np.ndarray:
