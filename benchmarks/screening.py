@@ -1,9 +1,7 @@
 """Compare screening with ASReview at its defaults, on the piles of the `screening` study.
 
-    python -m venv /tmp/asreview && /tmp/asreview/bin/pip install asreview==3.0.8
-    python benchmarks/screening.py --asreview /tmp/asreview/bin/python
-
-Finished runs are kept in --cache, so a run that is interrupted goes on where it stopped.
+ASReview runs in an environment of its own. Finished runs are kept in --cache, so an interrupted
+benchmark goes on where it stopped. Empty that folder after a change to the ranking.
 """
 
 import argparse
@@ -26,6 +24,7 @@ from marklearn.corpus.merge import merge
 from marklearn.corpus.record import Document
 from marklearn.corpus.sources.card import Card
 from marklearn.encoders.loading import encoder_spec, open_encoder
+from marklearn.errors import MarklearnError, exit_on_failure
 from marklearn.files import read_json, write_json
 from marklearn.study.protocol.statistics import paired_t_test
 from marklearn.study.screening.replay import Outcome, Pile, replay
@@ -37,6 +36,12 @@ STUDY = read_settings(ROOT / "stages" / "screening" / "params.yaml")
 SETTINGS = ScreeningSettings.model_validate(STUDY.screening)
 GROUPS = tomllib.loads((ROOT / "benchmarks" / "screening_reviews.toml").read_text())
 GROUPS["thinned"] = list(SETTINGS.thin)
+# The most that our mean loss may be, as a share of another method's.
+TARGETS = {
+    ("held_out", "vectors", "asreview"): 0.9,
+    ("thinned", "highlights", "asreview"): 0.6,
+    ("thinned", "highlights", "vectors"): 1.0,
+}
 Results = dict[str, dict[str, list[Outcome]]]
 METHODS = ["asreview", *SETTINGS.methods]
 
@@ -141,9 +146,21 @@ def draw(results: Results, path: Path) -> None:
     figure.savefig(path, dpi=130)
 
 
+def check_targets(results: Results) -> None:
+    missed = []
+    for (group, *methods), most in TARGETS.items():
+        ours, theirs = (
+            np.mean([it.loss for d in GROUPS[group] for it in results[d][m]]) for m in methods
+        )
+        if ours > most * theirs:
+            missed.append(f"{group}: {' over '.join(methods)} is {ours / theirs:.2f}, not {most}")
+    if missed:
+        raise MarklearnError(f"missed targets: {'; '.join(missed)}.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--asreview", help="A Python that has asreview.")
+    parser.add_argument("--asreview", required=True, help="A Python that has asreview.")
     parser.add_argument("--cache", type=Path, default=ROOT / "build" / "screening")
     parser.add_argument("--figure", type=Path, help="Where to draw the recall curves.")
     options = parser.parse_args()
@@ -156,7 +173,9 @@ def main() -> None:
     print_stops(results)
     if options.figure:
         draw(results, options.figure)
+    check_targets(results)
 
 
 if __name__ == "__main__":
-    main()
+    with exit_on_failure():
+        main()

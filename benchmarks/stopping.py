@@ -10,9 +10,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from buscarpy import calculate_h0
 
+from marklearn.errors import MarklearnError, exit_on_failure
 from marklearn.screening.simulation import Truth, simulate
 from marklearn.terminal import table
 
+MOST_SHORT = 0.05
 # Documents, and relevant ones among them.
 PILES = ((200, 15), (300, 50), (400, 130))
 # What is added to a relevant document's standard normal score, by its place among them (0 to 1).
@@ -55,12 +57,16 @@ def review(ranking: str, seed: int) -> tuple[bool, bool, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reviews", type=int, default=150, help="For each ranking.")
-    count, rows = parser.parse_args().reviews, []
+    count, rows, missed = parser.parse_args().reviews, [], []
     for ranking in RANKINGS:
         means = np.mean([review(ranking, seed) for seed in range(count)], axis=0)
         rows.append([ranking, *(f"{each:.1%}" for each in means)])
+        missed += [ranking] * int(means[0] > MOST_SHORT)
     print(table(["Ranking", "Stops short", "buscarpy", "Read", "buscarpy"], rows))
+    if missed:
+        raise MarklearnError(f"stops short in over {MOST_SHORT:.0%}: {', '.join(missed)}.")
 
 
 if __name__ == "__main__":
-    main()
+    with exit_on_failure():
+        main()

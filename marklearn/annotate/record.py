@@ -112,8 +112,8 @@ def methods_paragraph(review: StoredReview, progress: Progress) -> str:
     )
     sentences += [
         progress.sampled
-        and f"To check the ranking, {counted(progress.sampled, 'record')} of these came by random "
-        f"draw, and {progress.sampled_relevant:,} of them proved relevant.",
+        and f"To check the ranking, {progress.sampled:,} of those screened were drawn at random "
+        f"from the unread records, and {progress.sampled_relevant:,} proved relevant.",
         f"The stopping rule, a recall of {_target(review)} at {CONFIDENCE:.0%} confidence, "
         f"was {'met' if progress.is_reached else 'not met'}.",
         progress.found and f"By {test}, recall was at least {percent(progress.recall_bound)}.",
