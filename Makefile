@@ -5,7 +5,7 @@ VENV ?= .venv
 OWN_STUDY := $(wildcard dvc.lock mlflow.db)$(shell git diff --name-only HEAD -- params.yaml prefect.yaml 2>/dev/null)
 STUDY ?= $(if $(OWN_STUDY),.,studies/sample)
 PORT ?= 5000
-BENCH ?= peers accuracy robustness evidence speed cold_train predict pdf finetune annotate screen_page cluster orchestration
+BENCH ?= peers accuracy robustness evidence speed cold_train predict pdf finetune annotate screening stopping screen_page cluster orchestration
 
 SAMPLE := $(filter studies/sample,$(STUDY))
 BIN := $(VENV)/bin
@@ -45,16 +45,23 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 # Each one fails if it misses a target, and the others still run.
-bench: $(VENV)/.peers  ## The figures of docs/results. PEERS=1 trains SetFit again.
+bench: $(VENV)/.peers $(VENV)/asreview/.installed  ## The figures of docs/results. PEERS=1 trains SetFit again.
 	@missed=; for name in $(BENCH); do \
 		case $$name in \
 			peers) flags="$(if $(PEERS),--recompute)";; \
 			accuracy) flags="--figure docs/images/curves.png";; \
+			screening) flags="--asreview $(VENV)/asreview/bin/python --figure docs/images/screening.png";; \
 			orchestration) flags=seeds;; \
 			*) flags=;; \
 		esac; \
 		echo "== $$name"; $(BIN)/python benchmarks/$$name.py $$flags || missed="$$missed $$name"; \
 	done; test -z "$$missed" || { echo "Missed a target, or failed:$$missed"; exit 1; }
+
+# ASReview has an environment of its own, so that its dependencies leave ours alone.
+$(VENV)/asreview/.installed: $(INSTALLED)
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet asreview==3.0.8
+	@touch $@
 
 $(VENV)/.peers: $(INSTALLED)
 	$(PIP) install --quiet --constraint requirements.lock --editable '.[bench]'

@@ -1,7 +1,7 @@
 """Compare screening with ASReview at its defaults, on the piles of the `screening` study.
 
-ASReview runs in an environment of its own. Finished runs are kept in --cache, so an interrupted
-benchmark goes on where it stopped. Empty that folder after a change to the ranking.
+ASReview runs in an environment of its own. With --cache, an interrupted benchmark goes on where it
+stopped. Empty that folder after a change to the ranking.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -158,10 +159,10 @@ def check_targets(results: Results) -> None:
         raise MarklearnError(f"missed targets: {'; '.join(missed)}.")
 
 
-def main() -> None:
+def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--asreview", required=True, help="A Python that has asreview.")
-    parser.add_argument("--cache", type=Path, default=ROOT / "build" / "screening")
+    parser.add_argument("--cache", type=Path, default=scratch, help="Keep finished runs here.")
     parser.add_argument("--figure", type=Path, help="Where to draw the recall curves.")
     options = parser.parse_args()
     results = {}
@@ -177,5 +178,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with exit_on_failure():
-        main()
+    with exit_on_failure(), TemporaryDirectory() as folder:
+        main(Path(folder))
