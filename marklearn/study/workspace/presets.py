@@ -80,7 +80,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "experiments.lazy_shares": [0.25],
         "experiments.lazy_at": [800],
         "report.baselines": ["svm"],
-        "report.targets": [0.85, 0.875, 0.9, 0.925],
+        "report.targets": [0.85, 0.9],
     },
     "suite": {
         **_cards(*_NDAS, *_OTHER_TASKS),
