@@ -17,7 +17,7 @@ from marklearn.study.execution.store import CellStore
 from marklearn.study.protocol.budgets import fold_count, members
 from marklearn.study.protocol.plan import Plan
 from marklearn.study.protocol.predictions import Tested, as_text
-from marklearn.study.protocol.splits import groups_of
+from marklearn.study.protocol.splits import groups_and_copies
 from marklearn.study.results import Cell, Results, git_commit
 from marklearn.study.workspace.folder import DOCUMENTS, Study
 from marklearn.terminal import counted, note
@@ -106,7 +106,7 @@ class Grid:
         tested = {seed % count for seed in self.study.settings.train.seeds}
         folds = {i: fold for fold in tested for i in members(self._documents, "test", fold)}
         documents = [self._documents[index] for index in sorted(folds)]
-        groups = groups_of(self._documents, self.study.settings.split, self.dataset)
+        groups, _ = groups_and_copies(self._documents, self.study.settings.split, self.dataset)
         return Tested(
             classes=self._classes,
             ids=[document.id for document in documents],

@@ -1,6 +1,6 @@
 """Holding out a dataset's validation and test documents."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from marklearn.corpus.labels import classes_of
@@ -15,50 +15,82 @@ from marklearn.study.settings import SplitSettings
 def hold_out(
     documents: Sequence[Document], settings: SplitSettings, dataset: str
 ) -> tuple[list[Document], list[Document]]:
-    """Return the documents with their splits, less those whose group is held out, and those."""
-    groups = groups_of(documents, settings, dataset)
+    """Return the documents with their splits, and those left out for a held-out copy or group."""
+    groups, copies = groups_and_copies(documents, settings, dataset)
+    kept: list[Document] = []
+    leaks: list[Document] = []
     if dataset in settings.cross_validate:
-        kept, leaks = _in_folds(documents, groups, settings), list[Document]()
+        kept = _in_folds(documents, groups, copies, settings)
     else:
         shares = {"validation": settings.validation, "test": settings.test}
         shares = {split: share for split, share in shares.items() if share}
-        kept, leaks = separate_leaks(partition(documents, shares, settings.seed, groups), groups)
+        drawn = partition(documents, shares, settings.seed, groups)
+        leaking = _leaking(drawn, groups) | _leaking(drawn, copies)
+        for document in drawn:
+            (leaks if document.id in leaking else kept).append(document)
     _check_splits(kept, settings, dataset)
     return kept, leaks
 
 
-def groups_of(documents: Sequence[Document], settings: SplitSettings, dataset: str) -> list[int]:
-    """Number the documents so that those which must stay on one side share a number."""
-    keys: list[str | None] = [text_key(document.text) for document in documents]
-    if column := settings.groups.get(dataset):
-        values = [document.extra.get(column) for document in documents]
-        keys = [None if value in (None, "") else str(value) for value in values]
-        if not any(keys):
-            columns = dict.fromkeys(name for document in documents for name in document.extra)
-            hint = suggest(column, columns) if columns else "They have only texts and labels."
-            raise InputError(f'split.groups: "{dataset}" has no column "{column}". {hint}')
-    if column or settings.group_near_copies:
-        return near_copy_groups(documents, keys).tolist()
-    numbers: dict[str | None, int] = {}
-    return [numbers.setdefault(key, index) for index, key in enumerate(keys)]
+def groups_and_copies(
+    documents: Sequence[Document], settings: SplitSettings, dataset: str
+) -> tuple[list[int], list[int]]:
+    """Number each document's group, which is drawn as one, and its set of copies.
+
+    Without a column they are the same. They are not joined, since a few standard clauses would
+    chain most contracts into one group.
+    """
+    if settings.group_near_copies:
+        copies = near_copy_groups(documents).tolist()
+    else:
+        copies = _numbered(text_key(document.text) for document in documents)
+    if not (column := settings.groups.get(dataset)):
+        return copies, copies
+    values = [document.extra.get(column) for document in documents]
+    if all(value in (None, "") for value in values):
+        columns = dict.fromkeys(name for document in documents for name in document.extra)
+        hint = suggest(column, columns) if columns else "It has only texts and labels."
+        raise InputError(f'split.groups: "{dataset}" has no column "{column}". {hint}')
+    pairs = zip(values, copies, strict=True)
+    return _numbered(copy if value in (None, "") else str(value) for value, copy in pairs), copies
+
+
+def _numbered(keys: Iterable[Hashable]) -> list[int]:
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(key, len(numbers)) for key in keys]
+
+
+def _leaking(documents: Sequence[Document], groups: Sequence[int]) -> set[str | int]:
+    return {document.id for document in separate_leaks(documents, groups)[1]}
 
 
 def _in_folds(
-    documents: Sequence[Document], groups: Sequence[int], settings: SplitSettings
+    documents: Sequence[Document], groups: list[int], copies: list[int], settings: SplitSettings
 ) -> list[Document]:
     """Deal all documents into folds. Each fold is tested once, while the next validates."""
     count = settings.folds
     # What `partition` leaves over it calls "train", which is the last fold here.
     names = [*map(str, range(count - 1)), "train"]
     free = [replace(document, split=None) for document in documents]
+    dealt = partition(free, dict.fromkeys(names[:-1], 1 / count), settings.seed, groups)
     roles = {0: "test", 1: "validation" if settings.validation else "train"}
-    dealt = []
-    for document in partition(free, dict.fromkeys(names[:-1], 1 / count), settings.seed, groups):
-        own = names.index(str(document.split))
-        splits = [roles.get((own - fold) % count, "train") for fold in range(count)]
-        extra = {**document.extra, FOLD_SPLITS: splits}
-        dealt.append(replace(document, split=splits[0], extra=extra))
-    return dealt
+    folds = [
+        [
+            replace(each, split=roles.get((names.index(str(each.split)) - fold) % count, "train"))
+            for each in dealt
+        ]
+        for fold in range(count)
+    ]
+    # A copy in another group sits out the folds in which it would leak.
+    leaking = [_leaking(fold, copies) for fold in folds]
+    splits = (
+        [None if each.id in out else each.split for each in fold]
+        for fold, out in zip(folds, leaking, strict=True)
+    )
+    return [
+        replace(document, extra={**document.extra, FOLD_SPLITS: own})
+        for document, *own in zip(folds[0], *splits, strict=True)
+    ]
 
 
 def _check_splits(documents: Sequence[Document], settings: SplitSettings, dataset: str) -> None:

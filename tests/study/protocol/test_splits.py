@@ -49,7 +49,7 @@ def test_near_copies_and_a_contracts_passages_stay_on_one_side(cross_validate):
     words = np.random.default_rng(0).integers(10**6, size=(60, 30))
     texts = [" ".join(f"w{word}" for word in row) for row in words]
     given = [
-        Document(f"{i}{end}", text + end, "ab"[i % 2], extra={} if end else {"contract": i // 3})
+        Document(f"{i}{end}", text + end, "ab"[i % 2], extra={"contract": i // 3})
         for i, text in enumerate(texts)
         for end in ("", " Sent from my phone")
     ]
@@ -65,3 +65,16 @@ def test_near_copies_and_a_contracts_passages_stay_on_one_side(cross_validate):
     assert sides(6, group_near_copies=True) > sides(6, groups={"toy": "contract"}) == 1
     with pytest.raises(InputError, match='Did you mean "contract"'):
         sides(6, groups={"toy": "contracts"})
+
+
+@pytest.mark.parametrize("cross_validate", [[], ["toy"]])
+def test_clause_that_all_contracts_have_is_left_out_and_does_not_join_them(cross_validate):
+    given = [
+        Document(i, f"Clause {i}" if i % 5 else "Standard", "ab"[i % 2], extra={"of": i // 5})
+        for i in range(100)
+    ]
+    settings = SplitSettings(cross_validate=cross_validate, groups={"toy": "of"})
+    documents, _ = hold_out(given, settings, "toy")
+    pool, test = ([documents[i] for i in members(documents, s, 1)] for s in ("train", "test"))
+    assert 40 <= len(pool) <= 48 and 20 <= len(test) <= 25
+    assert not {each.text for each in pool} & {each.text for each in test}
