@@ -177,9 +177,11 @@ def _examples(
     targets: np.ndarray | None = None,
     is_highlighted: bool = False,
 ) -> list[Example]:
+    matrix = corpus.vectors[:, columns]
+
     def vectors(index: int) -> np.ndarray:
         """Return a copy, so that a method cannot change what other cells read."""
-        rows = corpus.vectors[corpus.bounds[index] : corpus.bounds[index + 1]][:, columns]
+        rows = matrix[corpus.bounds[index] : corpus.bounds[index + 1]]
         return rows.copy() if isinstance(rows, np.ndarray) else rows.toarray()
 
     shown = (each if is_highlighted else replace(each, rationales=()) for each in corpus.documents)

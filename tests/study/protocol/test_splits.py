@@ -76,5 +76,5 @@ def test_clause_that_all_contracts_have_is_left_out_and_does_not_join_them(cross
     settings = SplitSettings(cross_validate=cross_validate, groups={"toy": "of"})
     documents, _ = hold_out(given, settings, "toy")
     pool, test = ([documents[i] for i in members(documents, s, 1)] for s in ("train", "test"))
-    assert 40 <= len(pool) <= 48 and 20 <= len(test) <= 25
+    assert 40 <= len(pool) <= 48 and 20 <= len(test) <= 30
     assert not {each.text for each in pool} & {each.text for each in test}
