@@ -89,8 +89,8 @@ def _known_shares(terms: list[np.ndarray], vocabulary: np.ndarray) -> np.ndarray
     sizes = np.array([*map(len, terms)])
     is_known = np.isin(np.concatenate(terms), vocabulary)
     known = np.bincount(np.repeat(np.arange(len(terms)), sizes), is_known, len(terms))
-    # One new word, such as a name, says nothing even in a short text.
-    return np.minimum(known + 1, sizes) / sizes.clip(min=1)
+    # Two new words, such as a name, say nothing even in a short text.
+    return np.minimum(known + 2, sizes) / sizes.clip(min=1)
 
 
 def _spread_over(documents: int) -> np.ndarray:
