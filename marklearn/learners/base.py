@@ -45,6 +45,8 @@ class Task:
     # about it. A described class may have no documents, and with `unlabelled` none need have any.
     names: Sequence[str] = ()
     descriptions: Sequence[str] = ()
+    # For one label against the rest: the name and the description of each other label.
+    other_labels: Sequence[tuple[str, str]] = ()
 
     @property
     def class_names(self) -> Sequence[str]:
@@ -106,6 +108,14 @@ class Predictor(ABC):
     def encoder(self, encoder: Encoder, device: str = "auto") -> Encoder:
         """Return the training `encoder`, or its fine-tuned copy on `device`."""
         return encoder
+
+    def first_pass(self) -> "Predictor | None":
+        """Return a quicker predictor that reads no sentence vectors, if it has one."""
+        return None
+
+    def settles(self, probabilities: np.ndarray) -> np.ndarray:
+        """Flag the documents for which these probabilities of a first pass leave no doubt."""
+        return np.ones(len(probabilities), dtype=bool)
 
     def trace(self) -> Trace | None:
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import TypeVar
 
 import numpy as np
@@ -35,6 +36,18 @@ class PerLabel(Predictor):
                 rows = targets[corpus.doc_index] == index
                 support[rows] = part.attributions(corpus, np.ones(len(corpus), dtype=int))[rows]
         return support
+
+    def first_pass(self) -> "PerLabel | None":
+        parts = [part and part.first_pass() for part in self.parts]
+        is_whole = [*map(bool, parts)] == [*map(bool, self.parts)]
+        return PerLabel(parts, self.shares, {}) if is_whole else None
+
+    def settles(self, probabilities: np.ndarray) -> np.ndarray:
+        settled = np.ones(len(probabilities), dtype=bool)
+        for part, column in zip(self.parts, probabilities.T, strict=True):
+            if part:
+                settled &= part.settles(np.column_stack([1 - column, column]))
+        return settled
 
     def tensors(self) -> dict[str, np.ndarray]:
         own = _numbered([part.tensors() if part else {} for part in self.parts])
@@ -90,13 +103,16 @@ def two_class_task(task: Task, label: Label) -> Task:
 
     validation = relabelled(task.validation) if task.validation else None
     index = task.classes.index(label)
+    labels = [*zip_longest(task.class_names, task.descriptions, fillvalue="")]
+    name, description = labels.pop(index)
     return replace(
         task,
         classes=[0, 1],
         train=relabelled(task.train),
         validation=validation,
-        names=("", task.class_names[index]),
-        descriptions=("", task.descriptions[index]) if task.descriptions else (),
+        names=("", name),
+        descriptions=("", description),
+        other_labels=labels,
     )
 
 

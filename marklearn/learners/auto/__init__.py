@@ -4,124 +4,136 @@ It needs no validation documents and no torch.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import softmax
 
+from marklearn.encoders import TFIDF
 from marklearn.encoders.base import EncodedCorpus
-from marklearn.learners.auto.blend import Blend, OutOfFold
-from marklearn.learners.auto.vectors import KeySentences, MeanEmbedding, WeightedEmbedding
-from marklearn.learners.auto.view import FoldData, View, totals
-from marklearn.learners.auto.words import KeyWords, SimilarWords
-from marklearn.learners.base import Learner, Predictor, Task, strip_prefix
+from marklearn.learners.auto.blend import Blend, OutOfFold, safe_margin
+from marklearn.learners.auto.descriptions import class_queries, query, with_stand_ins
+from marklearn.learners.auto.predictor import VIEWS, Blended, view_scores
+from marklearn.learners.auto.vectors import MeanEmbedding
+from marklearn.learners.auto.view import FoldData, View
+from marklearn.learners.base import Learner, Task
 from marklearn.learners.folds import FOLDS, NEVER_LEFT_OUT, assign_folds, copies
 
-_FROM_LABELS: dict[str, type[View]] = {
-    "gist": MeanEmbedding,
-    "focus": WeightedEmbedding,
-    "sentences": KeySentences,
-    "words": KeyWords,
-    "kindred": SimilarWords,
-}
-# In the order of a stored blend's weights. A model has those of them that applied to its data.
-_VIEWS = _FROM_LABELS | {"pile": MeanEmbedding}
-# Their relative weights before any evidence, where that is not 1.
-_FAVOURED = {"kindred": 1.5}
-
-
-@dataclass(frozen=True)
-class Blended(Predictor):
-    views: Mapping[str, View]
-    blend: Blend
-    # [the task's classes] of flags: those that had documents. The views know no others.
-    seen: np.ndarray
-    fitted_params: Mapping[str, float]
-    # [training documents, the task's classes], or NaN where one was never left out. Not stored.
-    out_of_fold: np.ndarray | None = None
-
-    def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
-        probabilities = np.zeros((len(corpus), len(self.seen)))
-        logits = self.blend.logits(_scores(self.views, corpus))
-        probabilities[:, self.seen] = softmax(logits, axis=1)
-        return probabilities
-
-    def attributions(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
-        """Its share of the target's lead in logits over the document's likeliest other class."""
-        shares = np.zeros((len(corpus.doc_index), len(self.seen)))
-        by_view = np.stack([view.shares(corpus) for view in self.views.values()])
-        shares[:, self.seen] = self.blend.weighted(by_view)
-        shares[:, self.seen] += self.blend.biases / np.diff(corpus.bounds)[corpus.doc_index, None]
-        is_other = self.seen & (np.arange(len(self.seen)) != targets[:, None])
-        rivals = np.where(is_other, totals(corpus, shares), -np.inf).argmax(axis=1)
-        rows = np.arange(len(shares))
-        return shares[rows, targets[corpus.doc_index]] - shares[rows, rivals[corpus.doc_index]]
-
-    def tensors(self) -> dict[str, np.ndarray]:
-        parts = {**self.views, "blend": self.blend}
-        own = {f"{name}.{key}": v for name, part in parts.items() for key, v in vars(part).items()}
-        return own | {"seen": self.seen}
+# The views that are learnt from labels, each with a relative weight of 1 before any evidence.
+_FROM_LABELS = ("gist", "focus", "words", "kindred", "strongest", "terms")
+# The relative weights of those that are made from descriptions. Names alone get a share of that.
+_FROM_QUERIES = {"described": 2.5, "described_words": 2.0}
+_NAMES_ONLY = 0.55
+# Those weights are doubled at this many documents a class.
+_FEW_DOCUMENTS = 3
+# The classes' shares count this many imagined documents, spread evenly, so that a rare class is
+# still predicted.
+_IMAGINED_DOCUMENTS = 14
+# Log odds that are added to a class, and the number of documents at which they are halved. The
+# first documents are mostly picked by class, and hide how common "none of these" is. And a label
+# among several is more useful if it is found a little too often than too seldom.
+_BACKGROUND_TILT, _LABEL_TILT = (1.0, 25), (0.5, 300)
+# With fewer left-out documents than this, nothing shows when the words alone can be trusted.
+_LEAST_FOR_FIRST_PASS = 10
 
 
 class Auto(Learner):
     def fit(self, task: Task) -> Blended:
-        train, targets = task.train, task.targets(task.train)
+        labelled = {each.label for each in task.train.documents}
+        if task.unlabelled and len(labelled) < 2 and any(task.descriptions):
+            return _from_descriptions(task, task.unlabelled)
+        train = with_stand_ins(task)
+        targets = task.targets(train)
         y_onehot = targets[:, None] == np.arange(len(task.classes))
         seen = y_onehot.any(axis=0)
-        originals = copies(train.documents)
-        folds = assign_folds(originals, targets, task.seed)
-        # One model leaves out each fold, and the last learns from everything.
-        fold_data = FoldData(train, y_onehot[:, seen], folds[:, None] != np.arange(FOLDS + 1))
-        trials = {
-            name: OutOfFold.of(view.fit(fold_data), fold_data, folds)
-            for name, view in _FROM_LABELS.items()
-            if view.applies(fold_data)
+        folds = assign_folds(copies(train.documents), targets, task.seed)
+        fold_data = FoldData(
+            train,
+            y_onehot[:, seen],
+            # One model leaves out each fold, and the last learns from everything.
+            folds[:, None] != np.arange(FOLDS + 1),
+            [each for each, is_seen in zip(class_queries(task), seen, strict=True) if is_seen],
+            [query(*label) for label in task.other_labels],
+        )
+        views = {
+            name: OutOfFold.of(VIEWS[name].fit(fold_data), fold_data, folds)
+            for name in (*_FROM_LABELS, *_FROM_QUERIES)
+            if VIEWS[name].applies(fold_data)
         }
-        blend = _blend(trials, fold_data)
         if pile := task.unlabelled:
+            blend = _blend(views, fold_data, task)
             guesses = [
-                softmax(blend.logits(_scores(_views(trials, model), pile)), axis=1)
+                softmax(blend.logits(view_scores(_models(views, model), pile)), axis=1)
                 for model in range(FOLDS + 1)
             ]
-            trials["pile"] = OutOfFold.of(MeanEmbedding.imitating(pile, guesses), fold_data, folds)
-            blend = _blend(trials, fold_data)
-            if task.equal_classes:
-                blend = blend.levelled(_scores(_views(trials), pile))
+            views["pile"] = OutOfFold.of(MeanEmbedding.imitating(pile, guesses), fold_data, folds)
+        blend = _blend(views, fold_data, task)
 
-        logits = blend.logits(np.stack([trial.scores for trial in trials.values()]))
+        logits, is_left_out = _left_out_logits(views, blend), folds != NEVER_LEFT_OUT
         out_of_fold = np.zeros(y_onehot.shape)
         out_of_fold[:, seen] = softmax(logits, axis=1)
-        out_of_fold[folds == NEVER_LEFT_OUT] = np.nan
-        return Blended(_views(trials), blend, seen, {}, out_of_fold)
+        out_of_fold[~is_left_out] = np.nan
+        predictor = Blended(_models(views), blend, seen, {}, out_of_fold[: len(task.train)])
+
+        words = {name: view for name, view in views.items() if not VIEWS[name].reads_vectors}
+        spec = train.encoder.spec
+        is_slow = spec.name != TFIDF and spec.pooling != "static"
+        if not (
+            is_slow and words and seen.sum() > 1 and is_left_out.sum() >= _LEAST_FOR_FIRST_PASS
+        ):
+            return predictor
+        quick = _blend(words, fold_data, task)
+        margin = safe_margin(_left_out_logits(words, quick)[is_left_out], logits[is_left_out])
+        return replace(predictor, word_blend=quick, margin=margin)
 
     def restore(
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
     ) -> Blended:
-        views = {
-            name: view(**own)
-            for name, view in _VIEWS.items()
-            if (own := strip_prefix(f"{name}.", tensors))
-        }
-        return Blended(
-            views, Blend(**strip_prefix("blend.", tensors)), tensors["seen"], fitted_params
-        )
+        return Blended.restore(tensors, fitted_params)
 
 
-def _views(trials: Mapping[str, OutOfFold], model: int = -1) -> dict[str, View]:
-    return {name: trial.models[model] for name, trial in trials.items()}
+def _from_descriptions(task: Task, pile: EncodedCorpus) -> Blended:
+    """Give each document the class whose description it matches most, compared with the pile."""
+    classes = len(task.classes)
+    no_labels, everything = np.zeros((len(pile), classes), bool), np.ones((len(pile), 1), bool)
+    fold_data = FoldData(pile, no_labels, everything, class_queries(task))
+    views = {
+        name: VIEWS[name].fit(fold_data)[0]
+        for name in _FROM_QUERIES
+        if VIEWS[name].applies(fold_data)
+    }
+    scores, weights = view_scores(views, pile), [_FROM_QUERIES[name] for name in views]
+    guesses = softmax(Blend.standardising(scores, np.array(weights)).logits(scores), axis=1)
+    # What the likely documents have in common reaches those that use other words.
+    views["pile"] = MeanEmbedding.imitating(pile, [guesses])[0]
+    scores = view_scores(views, pile)
+    blend = Blend.standardising(scores, np.array([*weights, sum(weights)]))
+    blend = blend.levelled(scores) if task.equal_classes else blend
+    return Blended(views, blend, np.ones(classes, dtype=bool), {})
 
 
-def _scores(views: Mapping[str, View], corpus: EncodedCorpus) -> np.ndarray:
-    return np.stack([view.scores(corpus) for view in views.values()])
+def _blend(views: Mapping[str, OutOfFold], fold_data: FoldData, task: Task) -> Blend:
+    counts = fold_data.y_onehot.sum(axis=0)
+    boost = (1 if any(task.descriptions) else _NAMES_ONLY) * (1 + _FEW_DOCUMENTS / counts.mean())
+    expected = [boost * _FROM_QUERIES[name] if name in _FROM_QUERIES else 1 for name in views]
+    is_query = np.array([name in _FROM_QUERIES for name in views])
+    blend = Blend.fit([*views.values()], fold_data, np.array(expected, dtype=float), is_query)
+    if task.unlabelled and task.equal_classes:
+        return blend.levelled(view_scores(_models(views), task.unlabelled))
+    favoured, (tilt, half) = fold_data.background, _BACKGROUND_TILT
+    if task.other_labels:
+        favoured, (tilt, half) = np.arange(len(counts)) == 1, _LABEL_TILT
+    log_shares = np.log(counts + _IMAGINED_DOCUMENTS / len(counts))
+    log_shares += favoured * tilt / (1 + (counts.sum() / half) ** 2)
+    return replace(blend, biases=blend.biases + log_shares)
 
 
-def _blend(trials: Mapping[str, OutOfFold], fold_data: FoldData) -> Blend:
-    return Blend.fit(
-        np.stack([trial.scores for trial in trials.values()]),
-        fold_data.y_onehot,
-        np.array([_FAVOURED.get(name, 1) * trial.prior_weight for name, trial in trials.items()]),
-        np.array([trial.least_spread for trial in trials.values()]),
-    )
+def _models(views: Mapping[str, OutOfFold], model: int = -1) -> dict[str, View]:
+    return {name: view.models[model] for name, view in views.items()}
+
+
+def _left_out_logits(views: Mapping[str, OutOfFold], blend: Blend) -> np.ndarray:
+    return blend.logits(np.stack([view.scores for view in views.values()]))
 
 
 AUTO = Auto()

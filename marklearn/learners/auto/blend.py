@@ -8,23 +8,27 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, gammaln, log_softmax, softmax
+from scipy.special import expit, log_softmax, softmax, stdtrit
 
 from marklearn.learners.auto.view import FoldData, View, totals
 
-# A view whose correlation with the highlights is higher by 0.1 starts with twice the weight.
-_REWARD = 8
+# A view whose correlation with the highlights is higher by 0.125 starts with twice the weight.
+_REWARD = 5.6
 # With this many highlighted sentences, that correlation counts for half.
 _HALF_TRUST_SENTENCES = 3
 # The weights' expected sum, for scores that spread by 1 between two classes.
-_TOTAL_WEIGHT = 2.5
+_TOTAL_WEIGHT = 3
+# The same without labels: low, since nothing shows how often such a model is right.
+_UNMEASURED_WEIGHT = 1
 # Prior deviations: of the log of that sum, of the log of each weight, and of each bias.
-_TOTAL_DEVIATION, _WEIGHT_DEVIATION, _BIAS_DEVIATION = 0.5, 0.4, 0.7
+_TOTAL_DEVIATION, _WEIGHT_DEVIATION, _BIAS_DEVIATION = 0.5, 0.6, 0.7
 # How far a class's scores are scaled by the spread of all classes, and not by their own.
 _POOLED_SPREAD = 0.2
 # With this many documents, a view's record counts for half of what it finally will.
 _HALF_TRUST_DOCUMENTS = 10
 _LEVELLING_STEPS = 200
+# How often the full model may disagree with the first pass on a document right at the margin.
+_OVERRULED = 0.1
 
 
 @dataclass(frozen=True)
@@ -75,27 +79,42 @@ class Blend:
     @classmethod
     def fit(
         cls,
-        scores: np.ndarray,  # [views, documents, classes]
-        y_onehot: np.ndarray,  # [documents, classes] of flags
+        views: Sequence[OutOfFold],
+        fold_data: FoldData,
         expected: np.ndarray,  # [views]: their relative weights before any evidence
-        least_spreads: np.ndarray,  # [views]: so that mere noise is not scaled up
+        is_query: np.ndarray,  # [views] of flags: made from names and descriptions, not labels
     ) -> "Blend":
-        views, documents, classes = scores.shape
+        """Weigh the views. The biases are those of equally large classes."""
+        scores, y_onehot = np.stack([view.scores for view in views]), fold_data.y_onehot
+        documents, classes = y_onehot.shape
         if classes == 1:
-            return cls(np.zeros((views, 1)), np.zeros(1))
-        counts = y_onehot.sum(axis=0)
+            return cls(np.zeros((len(views), 1)), np.zeros(1))
+        scores[~is_query] = _as_if_left_out(scores[~is_query], fold_data)
         # Means under these weights are those of equally large classes.
-        evenly = y_onehot @ (1 / counts) / classes
+        evenly = y_onehot @ (1 / y_onehot.sum(axis=0)) / classes
         centres = (evenly @ scores)[:, None]
-        scales = _scales(scores - centres, evenly, least_spreads)
+        scales = _scales(scores - centres, evenly, np.array([v.least_spread for v in views]))
         features = (scores - centres) * scales
 
+        # Unlike a loss, a correlation tells apart views that make no errors.
+        correlations = _correlations(features, y_onehot, evenly)
         trust = 2 * documents / (documents + _HALF_TRUST_DOCUMENTS)
-        expected = expected * _unexplained(features, y_onehot, evenly) ** -trust
+        expected = expected * [view.prior_weight for view in views]
+        expected *= (1 - correlations.clip(0, 0.99) ** 2) ** -trust
+        # A name may mean nothing, or another class. It fades as the labels speak against it.
+        standard_errors = correlations * np.sqrt((classes - 1) / (evenly @ evenly))
+        expected[is_query] *= expit(standard_errors[is_query].clip(min=-20))
         weights, biases = _regress(features, y_onehot, _TOTAL_WEIGHT * expected / expected.sum())
         weights = weights[:, None] * scales[:, 0]
-        biases += np.log(_class_shares(counts)) - (weights * centres[:, 0]).sum(axis=0)
-        return cls(weights, biases)
+        return cls(weights, biases - (weights * centres[:, 0]).sum(axis=0))
+
+    @classmethod
+    def standardising(cls, scores: np.ndarray, expected: np.ndarray) -> "Blend":
+        """Weigh the views as expected, once every class's scores are standardised."""
+        spreads = scores.std(axis=1)
+        weights = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6)
+        weights *= (_UNMEASURED_WEIGHT * expected / expected.sum())[:, None]
+        return cls(weights, -(weights * scores.mean(axis=1)).sum(axis=0))
 
     def levelled(self, scores: np.ndarray) -> "Blend":
         """With biases under which these documents fall about equally into the classes."""
@@ -121,12 +140,23 @@ def _scales(centred: np.ndarray, evenly: np.ndarray, least_spreads: np.ndarray) 
     return scales / spreads.clip(min=1)[:, None, None]
 
 
-def _unexplained(features: np.ndarray, y_onehot: np.ndarray, evenly: np.ndarray) -> np.ndarray:
-    """[views]: 1 − r² with the labels. Unlike a loss, it tells apart views that make no errors."""
+def _as_if_left_out(scores: np.ndarray, fold_data: FoldData) -> np.ndarray:
+    """Give a class's only document the lead that left-out ones have, not that of a learnt one."""
+    y_onehot = fold_data.y_onehot
+    is_learnt = y_onehot & fold_data.train_mask.all(axis=1, keepdims=True)
+    if not (is_left_out := y_onehot & ~is_learnt).any():
+        return scores
+    others = (scores * ~y_onehot).sum(axis=1, keepdims=True) / (~y_onehot).sum(axis=0)
+    leads = (scores - others)[:, is_left_out].mean(axis=1)
+    return np.where(is_learnt, others + leads[:, None, None], scores)
+
+
+def _correlations(features: np.ndarray, y_onehot: np.ndarray, evenly: np.ndarray) -> np.ndarray:
+    """Return each view's correlation with the labels."""
     classes = y_onehot.shape[1]
     covariances = (features * (y_onehot - 1 / classes)).mean(axis=2) @ evenly
     variances = features.var(axis=2) @ evenly * (classes - 1) / classes**2
-    return 1 - (covariances / np.sqrt(variances + 1e-12)).clip(0, 0.99) ** 2
+    return covariances / np.sqrt(variances + 1e-12)
 
 
 def _regress(
@@ -157,10 +187,15 @@ def _regress(
     return parts(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x)
 
 
-def _class_shares(counts: np.ndarray) -> np.ndarray:
-    """The observed shares, moved towards equal ones as far as chance explains the difference."""
-    total, classes = counts.sum(), len(counts)
-    # The log odds of these counts under unknown shares, against under equal ones.
-    odds = gammaln(classes) + gammaln(counts + 1).sum() - gammaln(total + classes)
-    unequal = expit(odds + total * np.log(classes))
-    return unequal * counts / total + (1 - unequal) / classes
+def safe_margin(quick: np.ndarray, full: np.ndarray) -> float:
+    """Return the lead in the quick logits beyond which the full ones seldom prefer another class.
+
+    Both are [documents, classes]. It regresses one on the other, since a few dozen documents hold
+    too few disagreements to count.
+    """
+    documents, classes = quick.shape
+    quick, full = (each - each.mean(axis=1, keepdims=True) for each in (quick, full))
+    slope = (quick * full).sum() / ((quick**2).sum() + 1e-12)
+    variance = 2 * ((full - slope * quick) ** 2).sum() / (documents - 1) / (classes - 1)
+    reach = stdtrit(documents - 1, 1 - _OVERRULED) * np.sqrt(variance)
+    return float(reach / slope) if slope > 0 else np.inf

@@ -1,4 +1,4 @@
-"""Three linear views of the sentence vectors: their mean, weighted mean and strongest."""
+"""Linear views of the sentence vectors: their mean, a weighted mean, and the strongest."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from marklearn.encoders.base import EncodedCorpus, Matrix
-from marklearn.learners.auto.view import FoldData, View, root_shares, totals
+from marklearn.learners.auto.view import FoldData, View, root_shares, sentence_counts, totals
 from marklearn.learners.scaler import Scaler
 
 _L2, _MAX_STEPS, _TOLERANCE = 0.5, 60, 1e-4
@@ -20,6 +20,10 @@ _CONSTANT = 0.2
 _ROWS_AT_ONCE = 4096
 # Bounds the time and memory of a fit. The other views still read every document.
 _MAX_SENTENCES = 25_000
+# In a soft maximum, a sentence that scores one deviation higher weighs e to this power more.
+_SHARPNESS, _FAR = 1.25, 50
+# The share of the other classes' mean query that is taken off a class's own.
+_CONTRAST = 0.5
 
 
 def logits(
@@ -129,7 +133,7 @@ class MeanEmbedding(_Linear):
         return [cls(*each) for each in fitted]
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
-        return self.logits(corpus) / _sizes(corpus)
+        return self.logits(corpus) / sentence_counts(corpus)
 
 
 @dataclass(frozen=True)
@@ -175,8 +179,8 @@ class WeightedEmbedding(View):
         return attention * (leans / lengths + self.intercepts)
 
 
-class KeySentences(_Linear):
-    """The root mean square of its sentences' chances of being highlighted for a class."""
+class StrongestSentence(_Linear):
+    """A soft maximum of the sentences' standardised logits of being highlighted for a class."""
 
     @classmethod
     def fit(cls, fold_data: FoldData) -> list[Self]:
@@ -184,14 +188,67 @@ class KeySentences(_Linear):
         doc_index = corpus.doc_index[rows]
         truth = fold_data.y_onehot[doc_index] & corpus.is_rationale[rows, None]
         fitted = fit_logistic(corpus.vectors[rows], truth, fold_data.rationale_mask[doc_index])
-        return [cls(*each) for each in fitted]
+        # A class without highlights has slopes that are all but zero, and must not be scaled up.
+        marked = (fold_data.y_onehot & fold_data.highlighted[:, None]).T @ fold_data.train_mask
+        slopes = [own * is_marked for (_, own, _), is_marked in zip(fitted, marked.T, strict=True)]
+        return cls._standardised(fold_data, fitted[0][0], slopes)
+
+    @classmethod
+    def _standardised(
+        cls, fold_data: FoldData, columns: np.ndarray, slopes: Sequence[np.ndarray]
+    ) -> list[Self]:
+        corpus, fitted = fold_data.corpus, []
+        for own, learnt in zip(slopes, fold_data.train_mask.T, strict=True):
+            scores = logits(corpus.vectors, columns, own, np.zeros(own.shape[1]))
+            scores = scores[learnt[corpus.doc_index]]
+            spread = scores.std(axis=0)
+            scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-6)
+            fitted.append(
+                cls(columns, np.ascontiguousarray(own * scale), -scores.mean(axis=0) * scale)
+            )
+        return fitted
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
-        return root_shares(corpus, expit(self.logits(corpus)) ** 2 / _sizes(corpus))
+        scores = self.logits(corpus)
+        weights = np.exp(_SHARPNESS * scores.clip(-_FAR, _FAR))
+        return scores * weights / totals(corpus, weights)[corpus.doc_index]
 
 
-def _sizes(corpus: EncodedCorpus) -> np.ndarray:
-    return np.diff(corpus.bounds)[corpus.doc_index, None]
+class DescribedSentence(StrongestSentence):
+    """A soft maximum of the sentences' similarities to a class's name and description."""
+
+    @classmethod
+    def applies(cls, fold_data: FoldData) -> bool:
+        return any(fold_data.queries)
+
+    @classmethod
+    def fit(cls, fold_data: FoldData) -> list[Self]:
+        corpus, classes = fold_data.corpus, len(fold_data.queries)
+        texts = [*fold_data.queries, *fold_data.other_queries]
+        given = np.array([*map(bool, texts)])
+        scaler = fit_scaler(corpus.vectors)
+        queries = scaler(corpus.encoder.encode([*filter(None, texts)], lambda _: None))
+        slopes = []
+        for learnt in fold_data.train_mask[corpus.doc_index].T:
+            # Each model's own mean, or left-out documents would score unlike new ones.
+            centre = scaler((learnt / learnt.sum())[None].astype(np.float32) @ corpus.vectors)
+            own = queries - centre
+            # All queries are short and abstract, and what they share says nothing of a class.
+            others = (own.sum(axis=0) - own) / max(len(own) - 1, 1)
+            directions = np.zeros((len(texts), own.shape[1]))
+            directions[given] = (own - _CONTRAST * others) * scaler.weights
+            slopes.append(directions[:classes].T * ~fold_data.background)
+        return cls._standardised(fold_data, scaler.columns, slopes)
+
+
+class KeySentences(_Linear):
+    """The root mean square of the sentences' probabilities of being highlighted for a class.
+
+    Models up to version 2 hold it. `StrongestSentence` has taken its place in new ones.
+    """
+
+    def shares(self, corpus: EncodedCorpus) -> np.ndarray:
+        return root_shares(corpus, expit(self.logits(corpus)) ** 2 / sentence_counts(corpus))
 
 
 def _attention(corpus: EncodedCorpus, gate_logits: np.ndarray) -> np.ndarray:

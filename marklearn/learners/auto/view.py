@@ -1,15 +1,18 @@
-"""What the ways of reading a document have in common."""
+"""A view is one way to score a document. This is their interface, and their training data."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
 from marklearn.encoders.base import EncodedCorpus
+from marklearn.learners.auto.word_space import WordSpaces
+
+_UNLIKELY = 0.2
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,28 @@ class FoldData:
     corpus: EncodedCorpus
     y_onehot: np.ndarray  # [documents, classes] of flags
     train_mask: np.ndarray  # [documents, models] of flags
+    # For each class, its name and description as one text, or "" if they say nothing.
+    queries: Sequence[str] = ()
+    # The same for labels that are learnt elsewhere, from which these should be told apart.
+    other_queries: Sequence[str] = ()
+
+    @cached_property
+    def word_spaces(self) -> WordSpaces | None:
+        return WordSpaces.of(self.corpus, self.train_mask)
 
     @cached_property
     def highlighted(self) -> np.ndarray:  # [documents] of flags
         return self.corpus.counts(self.corpus.is_rationale) > 0
+
+    @cached_property
+    def background(self) -> np.ndarray:
+        """Flag the classes that mean "none of these", whatever they are called.
+
+        They have no highlights, although at the other classes' rate they would have had some.
+        """
+        documents, highlighted = self.y_onehot.sum(0), self.y_onehot[self.highlighted].sum(0)
+        rate = highlighted.sum() / (documents[highlighted > 0].sum() + 2)
+        return (highlighted == 0) & ((1 - rate) ** documents < _UNLIKELY)
 
     @cached_property
     def rationale_mask(self) -> np.ndarray:
@@ -34,28 +55,41 @@ class FoldData:
             self.train_mask[:, :, None] & (self.highlighted[:, None] | ~self.y_onehot)[:, None, :]
         )
 
+    @cached_property
+    def phrases(self) -> list[str]:
+        """Return each document's highlighted words as one text."""
+        return [
+            " ".join(each.text[span.start : span.end] for span in each.supporting_rationales())
+            for each in self.corpus.documents
+        ]
+
     def highlight_rates(self, marked: sparse.sparray, occurs: sparse.sparray) -> list[np.ndarray]:
-        """For each model, [words, classes]: how often a word was highlighted where it occurred.
+        """Return for each model [words, classes]: how often a word was highlighted if it occurred.
 
         Both arguments are [words, documents] of 0 and 1.
         """
+        # A highlight that cuts a word leaves a fragment, which the text does not hold.
+        marked = marked * occurs
         return [
-            (marked @ (rationale_mask & self.y_onehot)) / (occurs @ rationale_mask + 2)
-            for rationale_mask in self.rationale_mask.swapaxes(0, 1)
+            (marked @ (mask & self.y_onehot)) / (occurs @ mask + 2)
+            for mask in self.rationale_mask.swapaxes(0, 1)
         ]
 
 
 class View(ABC):
     """A dataclass of arrays that gives each document a score for each class."""
 
+    # If not, it reads only the words, and can score a document that has not been encoded.
+    reads_vectors: ClassVar[bool] = True
+
     @classmethod
     def applies(cls, fold_data: FoldData) -> bool:
         return bool(fold_data.highlighted.any())
 
     @classmethod
-    @abstractmethod
     def fit(cls, fold_data: FoldData) -> Sequence[Self]:
-        """One for each model."""
+        """Return a fitted view for each column of `train_mask`."""
+        raise NotImplementedError(f"{cls.__name__} is only read from stored models.")
 
     @abstractmethod
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
@@ -67,7 +101,7 @@ class View(ABC):
 
 def totals(corpus: EncodedCorpus, values: np.ndarray) -> np.ndarray:
     """From [sentences, classes] to [documents, classes]."""
-    count = len(values)
+    count = values.shape[0]
     layout = (np.ones(count), np.arange(count), corpus.bounds)
     return sparse.csr_array(layout, shape=(len(corpus), count)) @ values
 
@@ -75,3 +109,8 @@ def totals(corpus: EncodedCorpus, values: np.ndarray) -> np.ndarray:
 def root_shares(corpus: EncodedCorpus, squares: np.ndarray) -> np.ndarray:
     """Shares that sum to the root of a document's sum of squares, so strong evidence leads."""
     return squares / np.sqrt(totals(corpus, squares)).clip(min=1e-12)[corpus.doc_index]
+
+
+def sentence_counts(corpus: EncodedCorpus) -> np.ndarray:
+    """Return [sentences, 1]: how many sentences each one's document has."""
+    return np.diff(corpus.bounds)[corpus.doc_index, None]

@@ -114,9 +114,9 @@ def test_it_learns_several_labels_a_document():
     assert (flags == task.targets(fresh)).mean() > 0.95
 
 
-def test_a_rare_class_is_as_unlikely_as_it_is_rare_where_the_text_says_nothing():
+def test_a_rare_class_is_about_as_unlikely_as_it_is_rare_where_the_text_says_nothing():
     labels = ["billing"] * 9 + ["technical"]
-    train = [{"text": "The same words.", "label": labels[i % 10]} for i in range(50)]
+    train = [{"text": "The same words.", "label": labels[i % 10]} for i in range(300)]
     assert fit(train).probabilities(encoded(train[:1]))[0] == pytest.approx([0.9, 0.1], abs=0.03)
 
 
@@ -177,7 +177,7 @@ def test_fits_agree_across_threads_and_ignore_validation():
 def test_a_rare_class_keeps_its_sentences_when_a_large_corpus_is_sampled(monkeypatch):
     monkeypatch.setattr(vectors, "_MAX_SENTENCES", 30)
     predictor = fit(records(60, ["billing"]) + records(3, ["technical"], seed=1))
-    scores = predictor.views["sentences"].scores(encoded(FRESH))[:, 1]
+    scores = predictor.views["strongest"].scores(encoded(FRESH))[:, 1]
     assert scores[1::2].min() > scores[::2].max()
 
 

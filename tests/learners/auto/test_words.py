@@ -61,9 +61,12 @@ def test_texts_without_a_known_word_are_learnt_and_scored(encode):
         assert chances.sum(axis=1) == pytest.approx(1)
 
 
-def test_without_highlights_only_the_gist_is_read(encode):
-    plain = [each | {"rationales": []} for each in records(10)]
-    assert list(fit("auto", Task(CLASSES, encode(plain))).views) == ["gist"]
+def test_without_highlights_the_words_are_read_all_the_same(encode):
+    plain = [each | {"rationales": []} for each in records(40)]
+    views = fit("auto", Task(CLASSES, encode(plain), names=["0", "1"])).views
+    assert list(views) == ["gist", "terms"]
+    predicted = views["terms"].scores(encode(records(40, seed=3))).argmax(axis=1)
+    assert np.mean(predicted == [0, 1] * 20) > 0.75
 
 
 @pytest.fixture
@@ -71,18 +74,18 @@ def task_and_weights(tiny_transformer, tmp_path):
     folder = shutil.copytree(tiny_transformer, tmp_path / "encoder")
     documents = [Splitter().with_sentences(document(**each)) for each in records(10)]
     corpus = encode_documents(open_encoder(EncoderSpec(str(folder)), cached=False), documents)
-    return Task(CLASSES, corpus), folder / "model.safetensors"
+    return Task(CLASSES, corpus, names=["0", "1"]), folder / "model.safetensors"
 
 
 def test_an_encoder_without_input_embeddings_gives_the_other_views(task_and_weights):
     task, weights = task_and_weights
     weights.unlink()
     safetensors.save_file({"characters": np.zeros((2, 2))}, weights)
-    assert list(fit("auto", task).views) == ["gist", "focus", "sentences", "words"]
+    assert list(fit("auto", task).views) == ["gist", "focus", "words", "strongest", "terms"]
 
 
 def test_embeddings_that_cannot_be_read_do_not_quietly_give_another_model(task_and_weights):
     task, weights = task_and_weights
     weights.unlink()
-    with pytest.raises(InputError, match="its weights are missing"):
+    with pytest.raises(InputError, match="is missing"):
         fit("auto", task)
