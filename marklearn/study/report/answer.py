@@ -106,11 +106,11 @@ def reservations(findings: Findings) -> list[str]:
             "and t-tests there do not cover the choice of documents."
         )
     if (size := findings.test_size) < _SMALL_TEST_SET:
-        about = "" if findings.measure == "accuracy" else "about "
-        sentences.append(
-            f"The test set has only {size} documents, so each moves a figure by "
-            f"{about}{100 / size:.1f} points."
-        )
+        about = "about " if findings.results.multi_label else ""
+        effect = f"each moves a figure by {about}{100 / size:.1f} points"
+        if findings.is_macro:
+            effect = "one of a rare class moves a figure by several points"
+        sentences.append(f"The test set has only {size} documents, so {effect}.")
     return [*sentences, findings.card.caveat] if findings.card.caveat else sentences
 
 

@@ -74,7 +74,12 @@ def _worths(findings: Findings) -> Rows:
 
 def _write_predictions(findings: Findings, tested: Tested, path: Path) -> None:
     """Write a row for each test document, and a column for each cell."""
-    name = cache(lambda word: "; ".join(str(tested.classes[i]) for i in positions(word)))
+
+    @cache
+    def name(word: str) -> str:
+        # An empty cell means that another fold tested the document.
+        return "; ".join(str(tested.classes[i]) for i in positions(word)) or "(none)"
+
     truth = tested.labels.split()
     rows: list[dict[str, Any]] = [{} for _ in truth]
     mistakes, columns = [0] * len(truth), []
