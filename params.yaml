@@ -38,8 +38,9 @@ encode:
   device: auto  # auto, cpu, cuda or mps. Fine-tuning runs there too.
 
 train:
+  # auto-plain is auto without the highlights, which shows what they alone are worth.
   # my_module:MyMethod names a method of your own, from my_module.py in this folder.
-  methods: [auto, lwr-rc, lwr-rc-dvm, lwr-rc-rvm, labels-only]
+  methods: [auto, auto-plain, lwr-rc, lwr-rc-dvm, lwr-rc-rvm, labels-only]
   budgets: [10, 30, 50, 70, 90, 110]  # Numbers of training documents.
   drop_large_budgets: false  # Skip those beyond a dataset's pool. false makes them an error.
   seeds: [0, 1, 2, 3, 4]

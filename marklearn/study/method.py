@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from marklearn import learners
@@ -17,8 +17,13 @@ __all__ = ["Example", "Method"]
 
 # The methods that this process has loaded from study folders, by their names in params.yaml.
 OWN: dict[str, "OwnMethod"] = {}
-# The library's table of methods, to which loading adds a row for each of those.
-METHODS = ChainMap[str, learners.Method]({}, learners.METHODS)
+# Auto with the highlights withheld. Where a study lists it, it is auto's twin.
+AUTO_PLAIN = "auto-plain"
+# The library's table of methods with that one, to which loading adds a row for each of OWN.
+METHODS = ChainMap(
+    {AUTO_PLAIN: replace(learners.METHODS["auto"], title="Auto, no highlights", twin=None)},
+    learners.METHODS,
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,9 +20,8 @@ from marklearn.corpus.merge import Strategy
 from marklearn.corpus.sentences import LANGUAGE_CODE
 from marklearn.encoders import DEFAULT_ENCODER, TFIDF
 from marklearn.errors import InputError, suggest
-from marklearn.learners import check_method
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study.method import METHODS
+from marklearn.study.method import AUTO_PLAIN, METHODS
 from marklearn.study.yaml_files import best_clue, place_of, syntax_explained
 
 
@@ -42,7 +41,9 @@ def _dataset_name(name: str) -> str:
 
 def _method(name: str, info: ValidationInfo) -> str:
     if ":" not in name:
-        return check_method(name)
+        if name not in METHODS:
+            raise ValueError(f'there is no method "{name}". {suggest(name, METHODS)}')
+        return name
     from marklearn.study.own_methods import OwnMethod
 
     OwnMethod.read(name, (info.context or {}).get("folder", Path()).resolve()).load()
@@ -118,6 +119,12 @@ class TrainSettings(LearnerSettings):
                 _check_trained(f"the twin of {name} is", twin, self)
         return self
 
+    def twin(self, method: str) -> str | None:
+        """Return the method that shows what highlights were worth to this one."""
+        return (
+            AUTO_PLAIN if method == "auto" and AUTO_PLAIN in self.methods else METHODS[method].twin
+        )
+
     def fine_tunes(self, method: str) -> bool:
         return self.is_tuned and METHODS[method].tunes
 
@@ -162,7 +169,7 @@ class ExperimentSettings(Group):
                     f"experiments.{budgets_key} lists {budget}, and train.budgets does not. "
                     "Add it there or remove it here."
                 )
-        twins = [twin for name in train.methods if (twin := METHODS[name].twin)]
+        twins = [twin for name in train.methods if (twin := train.twin(name))]
         if not twins:
             raise ValueError(
                 f"experiments.{key} needs a method that uses highlights. Add one to train.methods."

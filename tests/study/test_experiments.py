@@ -14,6 +14,7 @@ from marklearn.study.protocol import selection
 from marklearn.study.protocol.cells import Fitted, Splits
 from marklearn.study.protocol.rationale_sampling import training_set
 from marklearn.study.results import Cell, Results
+from marklearn.study.workspace.folder import Study
 
 CLASSES = ["billing", "technical"]
 POOL = encoded([each | {"rationales": [*each["rationales"], "It"]} for each in records(40)])
@@ -156,3 +157,19 @@ def test_equal_time_sets_a_budget_beside_the_plain_labels_of_its_cost(report_of,
     said = " ".join(study.summary().split())
     assert "4 highlighted documents gave 70.0% and 8 plain ones 56.7%" in said
     assert "no comparison" in " ".join(report_of(0.7, report__highlight_cost=6).summary().split())
+
+
+def test_auto_is_compared_with_itself_without_highlights_where_that_is_listed(
+    small, run_steps, table
+):
+    set_params(small, train__methods=["auto", "auto-plain", "lr"], train__budgets=[4])
+    set_params(small, experiments__highlighted=[2])
+    study = run_steps(small)
+    assert table(study, "worth_in_labels.csv")[0]["baseline"] == "auto-plain"
+    ours, plain, _ = (float(row["accuracy"]) for row in table(study, "accuracy.csv"))
+    assert ours > plain == float(table(study, "partial.csv")[0]["accuracy"])
+    assert "another learner" not in " ".join(study.summary().split())
+
+    set_params(small, train__methods=["auto", "lr"], experiments__highlighted=[])
+    steps.report(study := Study.open(small))
+    assert "add auto-plain to train.methods" in " ".join(study.summary().split())

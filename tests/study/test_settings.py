@@ -30,7 +30,7 @@ def changed(**values):
         ("seeds: [0, 1, 2, 3, 4]", "seeds: 5", "train.seeds cannot be 5"),
         ("0.25, 0.5]", "0.25, 0.75]", "train.lambdas cannot be 0.75"),
         ("l2: 0.5", "l2: .nan", "train.l2 cannot be nan"),
-        ("[auto, lwr-rc,", "[auto, lwr_rc,", 'Did you mean "lwr-rc"?'),
+        ("auto-plain, lwr-rc,", "auto-plain, lwr_rc,", 'Did you mean "lwr-rc"?'),
         ("targets: [0.65,", "targets: [65,", "report.targets cannot be 65"),
         ("    sample:", "    a b:", "a dataset's name starts with a letter"),
         ("  seed: 0", "  seed: [0", "not valid YAML"),

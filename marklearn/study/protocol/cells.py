@@ -13,9 +13,10 @@ from marklearn.learners import fit
 from marklearn.learners.base import Checkpoint, Predictor, Task
 from marklearn.learners.metrics import decide, macro_f1, micro_f1
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study.method import OWN
+from marklearn.study.method import AUTO_PLAIN, OWN
 from marklearn.study.protocol.budgets import members, stratified_subset
 from marklearn.study.protocol.predictions import as_text
+from marklearn.study.protocol.rationale_sampling import highlight_first
 from marklearn.study.results import Cell, CellResult
 
 
@@ -45,6 +46,8 @@ class Fitted:
             task = replace(task, classes=classes, descriptions=descriptions, validation=held_out)
         if len(known) == 1 and not task.multi_label:
             return cls(None, task.train.encoder, known, task.multi_label)
+        if method == AUTO_PLAIN:
+            method, task = "auto", replace(task, train=highlight_first(task.train, 0))
         predictor = fit(OWN.get(method, method), task)
         encoder = predictor.encoder(task.train.encoder, task.device)
         return cls(predictor, encoder, known, task.multi_label)

@@ -79,29 +79,27 @@ class Plan:
         cells = (cell for seed in self.settings.train.seeds for cell in self._experiments(seed))
         return [cell for cell in dict.fromkeys(cells) if cell.variant]
 
+    def partial_cell(self, method: str, budget: int, seed: int, highlighted: int) -> Cell:
+        """Return the cell with so many highlighted: the twin's for none, the method's for all."""
+        if highlighted == 0:
+            return Cell(self.settings.train.twin(method) or method, budget, seed)
+        return Cell(method, budget, seed, highlighted=highlighted if highlighted < budget else None)
+
+    def lazy_cell(self, method: str, budget: int, seed: int, share: float) -> Cell:
+        highlighted = matching_documents(budget, share)
+        if highlighted in (0, budget):
+            return self.partial_cell(method, budget, seed, highlighted)
+        return Cell(method, budget, seed, lazy_share=share)
+
     def _experiments(self, seed: int) -> Iterator[Cell]:
         for method in self.highlighted_methods:
             for budget, counts in self.partial_points.items():
-                yield from (partial_cell(method, budget, seed, count) for count in counts)
+                yield from (self.partial_cell(method, budget, seed, count) for count in counts)
             for budget, share in self.lazy_points:
-                yield lazy_cell(method, budget, seed, share)
-                yield partial_cell(method, budget, seed, matching_documents(budget, share))
+                yield self.lazy_cell(method, budget, seed, share)
+                yield self.partial_cell(method, budget, seed, matching_documents(budget, share))
         selected = product(self.settings.experiments.selection, self.budgets, ORDERS)
         yield from (Cell(method, budget, seed, order=order) for method, budget, order in selected)
 
     def _at(self, budgets: Sequence[int] | None) -> list[int]:
         return self.budgets[-1:] if budgets is None else [b for b in budgets if b <= self.pool]
-
-
-def partial_cell(method: str, budget: int, seed: int, highlighted: int) -> Cell:
-    """Return the cell with so many highlighted: with none the twin's, with all the method's."""
-    if highlighted == 0:
-        return Cell(METHODS[method].twin or method, budget, seed)
-    return Cell(method, budget, seed, highlighted=highlighted if highlighted < budget else None)
-
-
-def lazy_cell(method: str, budget: int, seed: int, share: float) -> Cell:
-    highlighted = matching_documents(budget, share)
-    if highlighted in (0, budget):
-        return partial_cell(method, budget, seed, highlighted)
-    return Cell(method, budget, seed, lazy_share=share)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study.method import METHODS
+from marklearn.study.method import AUTO_PLAIN, METHODS
 from marklearn.study.protocol.statistics import Needed, gains
 from marklearn.study.report import published as paper
 from marklearn.study.report.findings import Findings, Group
@@ -126,11 +126,20 @@ def _comparison(findings: Findings) -> list[str]:
         "≤": f"had matched that at {plain.documents:.0f} documents, the first budget",
         ">": f"had not matched that at {plain.documents:.0f} documents, the last budget",
     }[plain.relation]
-    return [
+    sentences = [
         f"{METHODS[pair[0]].title} reached {ours.means[index]:.1%} where labels alone reached "
         f"{theirs.means[index]:.1%} ({significance}).",
         f"By the mean curves, labels alone {match}.",
     ]
+    # Labels-only is the true twin of the methods that share its head, and a stand-in for others.
+    is_stand_in = pair[1] == "labels-only" and not METHODS[pair[0]].tunes
+    if is_stand_in or pair[1] != settings.train.twin(pair[0]):
+        remedy = f"add {AUTO_PLAIN} to train.methods" if pair[0] == "auto" else "train its own twin"
+        sentences.append(
+            f"“{METHODS[pair[1]].title}” is another learner, so the difference is not the "
+            f"highlights’ alone: to part the two, {remedy}."
+        )
+    return sentences
 
 
 def _outlook(findings: Findings) -> str:

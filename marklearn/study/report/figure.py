@@ -3,14 +3,14 @@
 import io
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from marklearn.study.method import METHODS
+from marklearn.study.method import AUTO_PLAIN, METHODS
 from marklearn.study.protocol.statistics import Curve
 from marklearn.study.report import published as paper
 from marklearn.study.report.findings import Findings, Group
@@ -36,6 +36,8 @@ def method_line(method: str, curve: Curve) -> Line:
 
     A shared twin is grey. The style follows the method, so it is the same in every report.
     """
+    if method == AUTO_PLAIN:
+        return replace(method_line("auto", curve), title=METHODS[method].title, dashes="--")
     title, on_sentences = METHODS[method].title, METHODS[method].reads == "sentences"
     highlighted = [
         name

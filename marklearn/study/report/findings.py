@@ -148,7 +148,7 @@ class Findings:
         If no twin was trained, the first method without highlights stands in.
         """
         highlighted = self.plan.highlighted_methods
-        twins = [(name, twin) for name in highlighted if (twin := METHODS[name].twin)]
+        twins = [(name, twin) for name in highlighted if (twin := self.settings.train.twin(name))]
         plain = [name for name in self.curves if name not in highlighted]
         stand_in = [(highlighted[0], plain[0])] if highlighted and plain else []
         return [pair for pair in twins if pair[1] in self.curves] or stand_in

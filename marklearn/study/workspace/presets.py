@@ -86,7 +86,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         **_cards(*_NDAS, *_OTHER_TASKS),
         "split.groups": dict.fromkeys(("terms-en", "terms-de", "privacy-policies"), "group"),
         "split.cross_validate": list(_NDAS),
-        "train.methods": ["auto", "labels-only"],
+        "train.methods": ["auto", "auto-plain", "labels-only"],
         "train.budgets": [10, 30, 100],
         "train.drop_large_budgets": True,
         "report.measure": "macro_f1",

@@ -145,7 +145,7 @@ def _add_own_data(
     write_jsonl(folder / "data" / f"{name}.jsonl", records)
     return {
         "fetch.datasets": {name: f"data/{name}.jsonl"},
-        "train.methods": ["auto", "labels-only"],
+        "train.methods": ["auto", "auto-plain", "labels-only"],
         "train.budgets": fitted_budgets(len(pool), len(classes_of(pool, title))),
         "report.targets": [0.7, 0.75, 0.8, 0.85, 0.9, 0.95],
     }

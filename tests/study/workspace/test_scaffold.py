@@ -35,7 +35,7 @@ def test_own_data_gets_budgets_that_fit_it(cli):
     study = Study.open("mine")
     assert study.source("my-tickets").is_file()
     assert study.settings.train.budgets == [10, 20, 30, 50, 60]
-    assert study.settings.train.methods == ["auto", "labels-only"]
+    assert study.settings.train.methods == ["auto", "auto-plain", "labels-only"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from marklearn.study.method import METHODS
-from marklearn.study.protocol.plan import lazy_cell, partial_cell
 from marklearn.study.protocol.rationale_sampling import matching_documents
 from marklearn.study.protocol.statistics import Curve, Gain, gains, paired_t_test
 from marklearn.study.report import formatting
@@ -27,7 +26,10 @@ class _Series:
     @classmethod
     def of(cls, findings: Findings, method: str, budget: int) -> "_Series":
         counts, seeds = findings.plan.partial_points[budget], findings.settings.train.seeds
-        rows = [[partial_cell(method, budget, seed, count) for seed in seeds] for count in counts]
+        rows = [
+            [findings.plan.partial_cell(method, budget, seed, count) for seed in seeds]
+            for count in counts
+        ]
         curve, alpha = findings.curve_of(counts, rows), findings.settings.report.alpha
         marked = [float(findings.values(row, "rationales").mean()) for row in rows[1:]]
         some = range(1, len(counts))
@@ -117,8 +119,8 @@ class _Contest:
     @classmethod
     def of(cls, findings: Findings, method: str, budget: int, share: float) -> "_Contest":
         count, seeds = matching_documents(budget, share), findings.settings.train.seeds
-        lazy = [lazy_cell(method, budget, seed, share) for seed in seeds]
-        thorough = [partial_cell(method, budget, seed, count) for seed in seeds]
+        lazy = [findings.plan.lazy_cell(method, budget, seed, share) for seed in seeds]
+        thorough = [findings.plan.partial_cell(method, budget, seed, count) for seed in seeds]
         scores = findings.curve_of([budget] * 2, [lazy, thorough])
         rationales = float(findings.values(lazy, "rationales").mean()) if count else 0
         test = paired_t_test(scores.accuracies[0], scores.accuracies[1], "two-sided")
