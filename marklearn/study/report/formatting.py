@@ -67,7 +67,7 @@ def gain_verdict(gain: Gain, alpha: float, seeds: int) -> str:
     if gain.p_holm < alpha and not gain.holds(alpha):
         said = "a gain on this test set that may not hold on another"
     said += f": {_p_is(gain.p)}"
-    if gain.p_holm > gain.p:
+    if _p_is(gain.p_holm) != _p_is(gain.p):
         said += f", and {_p_is(gain.p_holm)} after Holm’s adjustment"
     if gain.low is not None:
         said += f"; {level(alpha)} interval {interval(gain.low, gain.high, '+z.1f')} points"
