@@ -30,6 +30,8 @@ from marklearn.version import __version__
 
 # More would mostly add to the time of encoding.
 _MOST_UNLABELLED = 2000
+# The split that tells the unlabelled documents from those that are encoded with them.
+_PILE = "unlabelled"
 
 
 def drop_test_and_leaks(
@@ -78,7 +80,13 @@ def train(
     if not documents and not (unlabelled and config.descriptions):
         raise InputError("there are no labelled documents. Give some, or descriptions and a pile.")
     method, splitter = METHODS[config.method], Splitter(config.language)
-    documents = [*map(splitter.with_sentences, documents)]
+    if unlabelled:
+        config.require_auto("--unlabelled")
+        if config.equal_classes and any(isinstance(each.label, tuple) for each in documents):
+            raise InputError("--equal-classes needs one label a document. Leave it out.")
+        step = math.ceil(len(unlabelled) / _MOST_UNLABELLED)
+        unlabelled = [replace(each, split=_PILE) for each in unlabelled[::step]]
+    documents = [*map(splitter.with_sentences, [*documents, *unlabelled])]
     if config.is_tuned:
         corpus = unencoded(encoder, documents)
     else:
@@ -89,12 +97,7 @@ def train(
     task = Task(classes, learnt, validation or None, config.seed, config, config.device, checkpoint)
     task = replace(task, names=names, descriptions=descriptions)
     if unlabelled:
-        config.require_auto("--unlabelled")
-        if config.equal_classes and task.multi_label:
-            raise InputError("--equal-classes needs one label a document. Leave it out.")
-        unlabelled = unlabelled[:: math.ceil(len(unlabelled) / _MOST_UNLABELLED)]
-        pile = encode_documents(encoder, [*map(splitter.with_sentences, unlabelled)], title)
-        task = replace(task, unlabelled=pile, equal_classes=config.equal_classes)
+        task = replace(task, unlabelled=corpus.of_split(_PILE), equal_classes=config.equal_classes)
     with nullcontext() if config.is_tuned else single_threaded():
         predictor, highlighter = fit(config.method, task), None
         if config.is_tuned and (method.uses_rationales or config.card_examples):

@@ -36,7 +36,8 @@ def test_a_described_class_needs_no_documents(cli, tasks):
 def test_python_names_its_classes_to_the_learner(tasks):
     texts = [each["text"] for each in records(6)]
     classifier = RationaleClassifier(encoder="tfidf", descriptions={7: "charged", 9: "parcel"})
-    assert classifier.fit(texts, [7, 8] * 3).classes_.tolist() == [7, 8, 9]
+    with pytest.warns(UserWarning, match='No document has the label "9"'):
+        assert classifier.fit(texts, [7, 8] * 3).classes_.tolist() == [7, 8, 9]
     assert (tasks[0].class_names, tasks[0].descriptions) == (
         ["7", "8", "9"],
         ["charged", "", "parcel"],
@@ -49,3 +50,20 @@ def test_python_names_its_classes_to_the_learner(tasks):
 )
 def test_descriptions_that_cannot_be_used_get_a_message(cli, tasks, flags, message):
     assert message in cli(*TRAIN, *flags, code=2).err
+
+
+def test_descriptions_and_a_pile_give_an_unmeasured_model(cli, tasks):
+    pile = write_records("pile.jsonl", [{"text": each["text"]} for each in records(30)])
+    for where in ([pile], ["--unlabelled", pile]):
+        assert "unmeasured: it has learnt from descriptions alone" in cli(*TRAIN, *where).out
+    fresh = records(10, seed=1)
+    found = RationaleClassifier.load("m").predict([each["text"] for each in fresh])
+    assert [label.lower() for label in found] == [each["label"] for each in fresh]
+    assert "Telling words: charged" in Path("m/README.md").read_text()
+
+
+def test_python_needs_no_labels_with_descriptions():
+    texts = [each["text"] for each in records(30)]
+    classifier = RationaleClassifier(encoder="tfidf", descriptions={0: "charged", 1: "crashed"})
+    assert classifier.fit(texts).predict(texts[:4]).tolist() == [0, 1, 0, 1]
+    assert classifier.cv_scores_ is None and classifier.predict_proba([""]).tolist() == [[0.5] * 2]
