@@ -11,7 +11,8 @@ from scipy.special import softmax
 
 from marklearn.encoders import TFIDF
 from marklearn.encoders.base import EncodedCorpus
-from marklearn.learners.auto.blend import Blend, OutOfFold, safe_margin
+from marklearn.learners.auto.blend import Blend, OutOfFold
+from marklearn.learners.auto.first_pass import safe_margin
 from marklearn.learners.auto.descriptions import class_queries, query, with_stand_ins
 from marklearn.learners.auto.predictor import VIEWS, Blended, view_scores
 from marklearn.learners.auto.vectors import MeanEmbedding
@@ -83,7 +84,10 @@ class Auto(Learner):
         ):
             return predictor
         quick = _blend(words, fold_data, task)
-        margin = safe_margin(_left_out_logits(words, quick)[is_left_out], logits[is_left_out])
+        sides = _left_out_logits(words, quick), logits, fold_data.y_onehot
+        margin = safe_margin(*(side[is_left_out] for side in sides))
+        if np.isinf(margin):
+            return predictor
         return replace(predictor, word_blend=quick, margin=margin)
 
     def restore(

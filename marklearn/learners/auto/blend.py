@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, softmax, stdtrit
+from scipy.special import expit, log_softmax, softmax
 
 from marklearn.learners.auto.view import FoldData, View, totals
 
@@ -27,8 +27,6 @@ _POOLED_SPREAD = 0.2
 # With this many documents, a view's record counts for half of what it finally will.
 _HALF_TRUST_DOCUMENTS = 10
 _LEVELLING_STEPS = 200
-# How often the full model may disagree with the first pass on a document right at the margin.
-_OVERRULED = 0.1
 
 
 @dataclass(frozen=True)
@@ -185,17 +183,3 @@ def _regress(
 
     start, bounds = np.zeros(len(deviations)), [(-20, 20)] * len(deviations)
     return parts(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x)
-
-
-def safe_margin(quick: np.ndarray, full: np.ndarray) -> float:
-    """Return the lead in the quick logits beyond which the full ones seldom prefer another class.
-
-    Both are [documents, classes]. It regresses one on the other, since a few dozen documents hold
-    too few disagreements to count.
-    """
-    documents, classes = quick.shape
-    quick, full = (each - each.mean(axis=1, keepdims=True) for each in (quick, full))
-    slope = (quick * full).sum() / ((quick**2).sum() + 1e-12)
-    variance = 2 * ((full - slope * quick) ** 2).sum() / (documents - 1) / (classes - 1)
-    reach = stdtrit(documents - 1, 1 - _OVERRULED) * np.sqrt(variance)
-    return float(reach / slope) if slope > 0 else np.inf
