@@ -14,6 +14,13 @@ _NO_RATIONALE = -1
 # Bounds the memory of a fit. Far fewer already give all that this model can learn.
 _MAX_SENTENCES = 25_000
 _SENTENCES_AT_ONCE = 4096
+# Evidence is at most this many times the share of sentences that people highlighted.
+_LONGEST = 1.8
+# A sentence is listed if it weighs this share of the strongest: with a highlighter, without one,
+# and in a model that does not know that share.
+_LEAST, _LEAST_UNAIDED, _LEAST_BEFORE = 0.35, 0.2, 0.1
+# The power of a sentence's attribution that multiplies its probability of being highlighted.
+_SUPPORT_POWER = 0.25
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,36 @@ class Highlighter:
             every = softmax(features @ self.coefficients.T + self.intercepts, axis=1)
             parts.append((every * (self.outcomes == targets[corpus.doc_index[part], None])).sum(1))
         return np.concatenate(parts)
+
+
+def highlighted_share(task: Task) -> float:
+    """Return the share of sentences highlighted for a label, in the documents that have any."""
+    train = task.train
+    marked = np.array([train.counts(train.is_rationale_for(label)) for label in task.classes])
+    return float(marked.sum() / max(((marked > 0) @ np.diff(train.bounds)).sum(), 1))
+
+
+def weigh_sentences(
+    attributions: np.ndarray, highlights: np.ndarray, share: float | None
+) -> np.ndarray:
+    """Return one document's evidence, as a weight for each sentence. They sum to 1.
+
+    Evidence must speak for the label in the classifier's own eyes, by its `attributions`. Among
+    such sentences, those come first that a reader would probably highlight. `share` is
+    `highlighted_share`, and without any highlights the root of the sentences' number is listed.
+    """
+    weights, least, most = attributions.clip(min=0), _LEAST_UNAIDED, len(attributions)
+    if share is None:
+        weights, least = highlights * (weights > 0) if highlights.any() else weights, _LEAST_BEFORE
+    else:
+        most = max(1, round(_LONGEST * share * most if share else most**0.5))
+        if highlights.any():
+            weights, least = highlights * weights**_SUPPORT_POWER, _LEAST
+    if not weights.any():
+        weights[attributions.argmax()] = 1
+    weights[np.argsort(-weights, kind="stable")[most:]] = 0
+    weights[weights < least * weights.max()] = 0
+    return weights / weights.sum()
 
 
 def _layout(corpus: EncodedCorpus) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
@@ -12,17 +13,15 @@ from marklearn.corpus.near_copies import has_near_copy
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.sentences import Splitter
-from marklearn.encoders.base import EncodedCorpus, Encoder, EncoderSpec, encode_documents
+from marklearn.encoders.base import EncodedCorpus, Encoder, EncoderSpec, encode_documents, unencoded
 from marklearn.encoders.loading import open_encoder
 from marklearn.files import json_digest
 from marklearn.learners.base import Predictor
-from marklearn.learners.highlighter import Highlighter
+from marklearn.learners.highlighter import Highlighter, weigh_sentences
 from marklearn.learners.metrics import confidence, decide
 from marklearn.model.novelty import Novelty
 from marklearn.model.thresholds import Threshold
 
-# A sentence is listed as evidence if it weighs at least this share of the strongest.
-_LEAST_EVIDENCE = 0.1
 _BATCH_CHARACTERS, _BATCH_DOCUMENTS = 100_000, 1000
 _NOVEL, _DOUBTFUL = "unlike any class", "low confidence"
 
@@ -75,6 +74,9 @@ class TrainingRecord(BaseModel, frozen=True, extra="allow"):
     profiles: list[ClassProfile] = []
     # How many documents repeat another, wholly or nearly. Models before version 3 lack it.
     near_copies: int | None = None
+    # The share of sentences that were highlighted for a label, which sets how much evidence is
+    # listed. Models before version 3 lack it.
+    highlighted_share: float | None = None
 
 
 @dataclass(frozen=True)
@@ -128,19 +130,52 @@ class Model:
         encoder: Encoder,
         explain: bool = False,
         min_confidence: float = 0.0,
+        read_all: bool = False,
     ) -> list[Prediction | None]:
         """Return a prediction for each document, or None for one with no text.
 
-        `min_confidence` can raise the model's own threshold, but never lower it.
+        `min_confidence` can raise the model's own threshold, but never lower it. Without either,
+        and without `read_all`, the encoder reads only the documents that the words leave in doubt.
         """
         least = max(min_confidence, self.threshold.min_confidence if self.threshold else 0)
         results: list[Prediction | None] = [None] * len(documents)
         readable = [index for index, each in enumerate(documents) if each.text.strip()]
         if not readable:
             return results
-        corpus = self.encode([documents[index] for index in readable], encoder)
-        probabilities = self.predictor.probabilities(corpus)
-        evidence: list[list[Evidence]] = [[] for _ in readable]
+        cut = [self.splitter.with_sentences(documents[index]) for index in readable]
+        is_settled = np.zeros(len(cut), dtype=bool)
+        # A threshold was measured on the full model, and novelty needs every document's vectors.
+        if (quick := self._first_pass()) and not (read_all or least):
+            words = unencoded(encoder, cut)
+            probabilities = quick.predictor.probabilities(words)
+            is_settled = quick.predictor.settles(probabilities)
+            settled = words.take(np.flatnonzero(is_settled).tolist())
+            found = quick._predictions(settled, probabilities[is_settled], explain, least)
+            for index, prediction in zip(compress(readable, is_settled), found, strict=True):
+                results[index] = prediction
+        if not is_settled.all():
+            corpus = encode_documents(encoder, [*compress(cut, ~is_settled)])
+            found = self._predictions(corpus, self.predictor.probabilities(corpus), explain, least)
+            for index, prediction in zip(compress(readable, ~is_settled), found, strict=True):
+                results[index] = prediction
+        return results
+
+    def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
+        """Return what `predict` gives by default, for documents that are encoded already."""
+        full = self.predictor.probabilities(corpus)
+        if not (quick := self.predictor.first_pass()) or self.threshold:
+            return full
+        first = quick.probabilities(corpus)
+        return np.where(quick.settles(first)[:, None], first, full)
+
+    def _first_pass(self) -> "Model | None":
+        quick = self.predictor.first_pass()
+        return replace(self, predictor=quick, highlighter=None) if quick else None
+
+    def _predictions(
+        self, corpus: EncodedCorpus, probabilities: np.ndarray, explain: bool, least: float
+    ) -> list[Prediction]:
+        evidence: list[list[Evidence]] = [[] for _ in corpus.documents]
         if explain:
             doc_index, targets = self.claims(probabilities)
             claimed = corpus.take(doc_index.tolist()) if self.multi_label else corpus
@@ -149,9 +184,10 @@ class Model:
                 label = self.classes[target] if self.multi_label else None
                 evidence[owner] += _listed(corpus.documents[owner], own, label)
         reasons = self._reasons(corpus, probabilities, least)
-        for index, row, listed, why in zip(readable, probabilities, evidence, reasons, strict=True):
-            results[index] = Prediction(row, sorted(listed, key=lambda each: -each["weight"]), why)
-        return results
+        return [
+            Prediction(row, sorted(listed, key=lambda each: -each["weight"]), why)
+            for row, listed, why in zip(probabilities, evidence, reasons, strict=True)
+        ]
 
     def _reasons(
         self, corpus: EncodedCorpus, probabilities: np.ndarray, least: float
@@ -181,27 +217,16 @@ class Model:
         return labels if self.multi_label else labels[0]
 
     def evidence_weights(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
-        """Weigh each sentence as evidence, with 0 for none. A document's weights sum to 1.
-
-        Evidence must speak for the target in the classifier's own eyes. Among such sentences,
-        the weight is the probability that a reader would highlight one, or else its attribution.
-        """
+        """Weigh each sentence as evidence, with 0 for none. A document's weights sum to 1."""
         if not len(corpus):
             return np.zeros(0)
         attributions = self.predictor.attributions(corpus, targets)
         highlights = np.zeros(len(attributions))
         if self.highlighter:
             highlights = self.highlighter.probabilities(corpus, targets)
-        weights = []
-        for backing, likely in zip(
-            *map(corpus.by_document, (attributions, highlights)), strict=True
-        ):
-            own = np.where(backing > 0, likely if likely.any() else backing, 0)
-            if not own.any():
-                own = np.arange(len(own)) == backing.argmax()
-            own = own * (own >= _LEAST_EVIDENCE * own.max())
-            weights.append(own / own.sum())
-        return np.concatenate(weights)
+        pairs = zip(*map(corpus.by_document, (attributions, highlights)), strict=True)
+        share = self.training.highlighted_share
+        return np.concatenate([weigh_sentences(*pair, share) for pair in pairs])
 
 
 def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:

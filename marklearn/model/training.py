@@ -19,7 +19,7 @@ from marklearn.files import json_digest
 from marklearn.learners import METHODS, fit, single_threaded
 from marklearn.learners.base import Checkpoint, Predictor, Task
 from marklearn.learners.finetune.checkpoint import FileCheckpoint, checkpoints_folder
-from marklearn.learners.highlighter import Highlighter
+from marklearn.learners.highlighter import Highlighter, highlighted_share
 from marklearn.learners.settings import TrainConfig
 from marklearn.model.novelty import Novelty
 from marklearn.model.profiles import class_profiles
@@ -118,6 +118,7 @@ def train(
         marklearn=__version__,
         descriptions=descriptions,
         near_copies=len(learnt) - len(distinct),
+        highlighted_share=highlighted_share(task),
     )
     model = Model(
         method=config.method,

@@ -12,8 +12,8 @@ from scipy.special import softmax
 from marklearn.encoders import TFIDF
 from marklearn.encoders.base import EncodedCorpus
 from marklearn.learners.auto.blend import Blend, OutOfFold
-from marklearn.learners.auto.first_pass import safe_margin
 from marklearn.learners.auto.descriptions import class_queries, query, with_stand_ins
+from marklearn.learners.auto.first_pass import safe_margin
 from marklearn.learners.auto.predictor import VIEWS, Blended, view_scores
 from marklearn.learners.auto.vectors import MeanEmbedding
 from marklearn.learners.auto.view import FoldData, View
