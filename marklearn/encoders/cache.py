@@ -56,6 +56,8 @@ class CachedEncoder:
         self._warned = False
 
     def encode(self, sentences: Sequence[str], advance: Advance) -> np.ndarray:
+        if not sentences:
+            return np.asarray(self._encoder.encode([], advance))
         found = self._load(list(dict.fromkeys(sentences)))
         missing = [sentence for sentence in dict.fromkeys(sentences) if sentence not in found]
         advance(len(sentences) - len(missing))

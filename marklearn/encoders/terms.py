@@ -45,6 +45,7 @@ class TermEncoder:
         hasher = HashingVectorizer(
             analyzer=_terms, n_features=2**20, binary=True, norm=None, dtype=np.float32
         )
-        vectors = sparse.csr_array(hasher.transform(sentences))
+        # It refuses an empty list.
+        vectors = sparse.csr_array(hasher.transform(sentences or [""]))[: len(sentences)]
         advance(len(sentences))
         return vectors

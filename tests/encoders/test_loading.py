@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sklearn.base import clone
 from support import records, write_records
@@ -8,7 +9,7 @@ from support import records, write_records
 from marklearn import RationaleClassifier
 from marklearn.encoders import DEFAULT_ENCODER, LARGE_ENCODER, MULTILINGUAL_ENCODER
 from marklearn.encoders.base import EncoderSpec
-from marklearn.encoders.loading import encoder_spec
+from marklearn.encoders.loading import encoder_spec, open_encoder
 from marklearn.errors import InputError
 
 
@@ -63,3 +64,10 @@ def test_each_quality_learns_and_a_loaded_model_refits_the_same_way(
         stored = json.loads(Path(folder, "model.json").read_text())["encoder"]
         assert (stored["pooling"], stored["precision"]) == (pooling, precision)
         assert f"frozen, in {precision}" in Path(folder, "README.md").read_text()
+
+
+@pytest.mark.parametrize("quality", [None, "fast", "balanced", "best"])
+def test_no_sentences_give_no_rows_of_the_usual_width(tiny, quality):
+    encoder = open_encoder(encoder_spec(quality, str(tiny()) if quality else "tfidf"), "cpu")
+    none, one = (encoder.encode(texts, lambda _: None) for texts in ([], ["It charged."]))
+    assert (none.shape, none.dtype) == ((0, one.shape[1]), np.float32)

@@ -29,6 +29,8 @@ class TransformerEncoder:
 
     def encode(self, sentences: Sequence[str], advance: Advance) -> np.ndarray:
         """A sentence longer than the window is read in several, and their vectors are averaged."""
+        if not sentences:
+            return self.encode(["."], lambda _: None)[:0]
         rows = {sentence: row for row, sentence in enumerate(dict.fromkeys(sentences))}
         advance(len(sentences) - len(rows))
         pipeline, texts = self._pipeline, [f"{self.spec.prefix}{sentence}" for sentence in rows]
