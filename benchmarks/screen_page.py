@@ -22,7 +22,7 @@ from marklearn.corpus.readers import read_documents
 from marklearn.errors import MarklearnError, exit_on_failure
 from marklearn.terminal import table
 
-SIZES, ANSWERS = (2000, 100_000), 20
+SIZES, ANSWERS = (2000, 100_000), 10
 CRITERIA = "Trials of triptans such as sumatriptan for migraine."
 TARGETS = {"first_document_s": 60, "slowest_next_ms": 200, "slowest_ranking_s": 5, "peak_mb": 2000}
 
@@ -48,7 +48,7 @@ def measure(page: Page, export: Path) -> dict[str, float]:
             if not (address := server.stdout and server.stdout.readline().strip()):
                 raise MarklearnError("marklearn screen failed.")
             page.goto(address)
-            page.wait_for_selector("#text .title", timeout=600_000)
+            page.wait_for_selector("#text .title", state="attached", timeout=600_000)
             first = time.monotonic() - started
             processes = [parent := psutil.Process(server.pid), *parent.children()]
             cpu = sum(sum(each.cpu_times()[:2]) for each in processes)

@@ -70,3 +70,16 @@ def test_a_wrong_answer_among_several_labels_is_doubted_most(tmp_path):
     doubts = learner_of(tmp_path, given, multi_label=True).doubts()
     assert len(doubts) == 30
     assert min(doubts, key=doubts.get) == 8
+
+
+def test_descriptions_give_suggestions_before_any_answer(tmp_path):
+    given = records(40)
+    descriptions = {label: f"It {CUES[label]}." for label in ("billing", "technical")}
+    learner = learner_of(
+        tmp_path, [{"text": it["text"]} for it in given], descriptions=descriptions
+    )
+    learner.refit()
+    advice = learner.advise()
+    assert (advice.learnt, advice.is_described, len(advice.suggestions)) == (0, True, 6)
+    for number, suggestion in advice.suggestions.items():
+        assert suggestion.labels == [given[number - 1]["label"]]
