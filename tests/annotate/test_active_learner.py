@@ -72,6 +72,19 @@ def test_a_wrong_answer_among_several_labels_is_doubted_most(tmp_path):
     assert min(doubts, key=doubts.get) == 8
 
 
+@pytest.mark.parametrize("first", ["billing", ["billing"], []])
+def test_descriptions_carry_a_first_answer_of_one_class(first, tmp_path):
+    given = [{"text": each["text"]} for each in records(20)]
+    given[0]["label"] = first
+    descriptions, multi_label = {"technical": "It crashed."}, isinstance(first, list)
+    learner = learner_of(tmp_path, given, descriptions=descriptions, multi_label=multi_label)
+    assert learner.save() == 1
+    assert sorted(load_model(tmp_path / "model").classes) == ["billing", "technical"]
+    assert learner.advise().suggestions
+    assert len(learner.describe()) == 2
+    assert all(probability > 0.5 for probability, _ in learner.doubts().values())
+
+
 def test_descriptions_give_suggestions_before_any_answer(tmp_path):
     given = records(40)
     descriptions = {label: f"It {CUES[label]}." for label in ("billing", "technical")}

@@ -261,3 +261,15 @@ def test_a_finger_highlights_on_a_phone_without_sideways_scrolling(page, light):
         touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
     expect(phone.locator("#text .marked")).to_have_text(["was", " ", "charged", " ", "twice"])
     assert phone.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.mark.slow
+def test_described_classes_get_a_suggestion_on_the_first_document(page, serve, pile, tmp_path):
+    rows = [f"{label},It {CUES[label]}." for label in LABELS]
+    (table := tmp_path / "classes.csv").write_text("\n".join(["label,description", *rows]))
+    server = serve(pile(40), "--descriptions", table)
+    reader = Reader(page, server.url)
+    expect(page.locator("#suggested")).to_contain_text(f"Suggested: {reader.label}")
+    expect(page.locator("#learner")).to_contain_text("unmeasured")
+    reader.press("a")
+    assert server.stored()[0].extra["suggestion"] == "accepted"
