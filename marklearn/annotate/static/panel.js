@@ -96,8 +96,9 @@ function showMeasure(project, { accuracy, recalls, has_rare_class }) {
 function recallRow([label, recall], position) {
   if (!recall) return barRow(label, position, "none drawn yet", [0, 0]);
   const { right, scored, interval } = recall;
-  const share = scored >= FEWEST_SCORED ? `${percent(right / scored)}, ` : "";
-  return barRow(label, position, `${share}${right} of ${scored}`, interval);
+  // So wide an interval would look like a high recall.
+  if (scored < FEWEST_SCORED) return barRow(label, position, `${right} of ${scored}`, [0, 0]);
+  return barRow(label, position, `${percent(right / scored)}, ${right} of ${scored}`, interval);
 }
 
 function describeLearner({ fault, learnt, is_described, is_starting, is_reading, candidates }) {
