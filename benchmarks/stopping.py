@@ -34,7 +34,8 @@ def buscar_stop(finds: Sequence[int], total: int) -> int:
     labels = np.isin(np.arange(1, total + 1), finds).astype(int)
 
     def stops(read: int) -> bool:
-        return bool(calculate_h0(labels[:read], total) < 0.05)
+        # It gives NaN once too few documents are left to miss the target.
+        return not calculate_h0(labels[:read], total) >= 0.05
 
     for start, end in zip(finds, [*finds[1:], total], strict=True):
         if end > start and stops(end - 1):
