@@ -15,6 +15,8 @@ SPECS["balanced in float32"] = replace(SPECS["balanced"], precision="float32")
 
 
 @cache
-def encoded(dataset: str, split: str, spec: EncoderSpec) -> EncodedCorpus:
-    own = [Splitter().with_sentences(each) for each in documents(dataset) if each.split == split]
+def encoded(dataset: str, split: str, spec: EncoderSpec, language: str = "en") -> EncodedCorpus:
+    """Return one split, or with "all" every document."""
+    chosen = (each for each in documents(dataset) if split in (each.split, "all"))
+    own = [*map(Splitter(language).with_sentences, chosen)]
     return encode_documents(open_encoder(spec), own, f"Encoding {dataset}")
