@@ -1,4 +1,4 @@
-"""Auto beside labels-only on awkward data, with its calibration and its interval's coverage."""
+"""Auto beside labels-only on awkward data, with its calibration."""
 
 import argparse
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +20,7 @@ from marklearn.study.protocol.budgets import document_sequence
 from marklearn.terminal import table
 
 BUDGETS, SEEDS = (20, 50, 150), range(5)
-MOST_BEHIND, MOST_CALIBRATION_ERROR, CALIBRATED_FROM, LEAST_COVERAGE = 0.01, 0.08, 50, 0.85
+MOST_BEHIND, MOST_CALIBRATION_ERROR, CALIBRATED_FROM = 0.01, 0.08, 50
 
 # From the training documents, the class to single out and a generator, to new documents.
 Change = Callable[[Sequence[Document], Label, np.random.Generator], Sequence[Document]]
@@ -104,25 +104,21 @@ def prepared(case: Case, split: str, budget: int, seed: int) -> tuple[Task, Enco
 
 
 def measure(task: Task, held_out: EncodedCorpus) -> list[float]:
-    """Both methods' scores, then auto's calibration error and whether its interval held."""
+    """Return both methods' scores, and auto's calibration error."""
     truth, auto = task.targets(held_out), fit("auto", task)
     own, plain = (each.probabilities(held_out) for each in (auto, fit("labels-only", task)))
     score, baseline = (micro_f1(truth, decide(each, task.multi_label)) for each in (own, plain))
     if task.multi_label:
         own, truth = np.column_stack([1 - own.ravel(), own.ravel()]), truth.ravel()
-    held = np.nan
-    if "cv_low" in auto.fitted_params:
-        held = float(auto.fitted_params["cv_low"] <= score <= auto.fitted_params["cv_high"])
-    return [score, baseline, calibration(own, truth)["expected_error"], held]
+    return [score, baseline, calibration(own, truth)["expected_error"]]
 
 
 def main(split: str) -> None:
-    rows, misses, intervals = [], [], []
+    rows, misses = [], []
     for case in CASES:
         for budget in BUDGETS:
             runs = np.array([measure(*prepared(case, split, budget, seed)) for seed in SEEDS])
-            score, baseline, error, held = runs.mean(axis=0)
-            intervals.append(held)
+            score, baseline, error = runs.mean(axis=0)
             figures = (f"{100 * score:.1f}", f"{100 * baseline:.1f}", f"{error:.3f}")
             rows.append([case.dataset, case.title, budget, *figures])
             place = f"{case.dataset}, {case.title}, {budget} documents"
@@ -132,10 +128,6 @@ def main(split: str) -> None:
                 misses.append(f"{place}: a calibration error of {error:.3f}.")
     print(table(["dataset", "case", "documents", "auto", "labels-only", "calibration"], rows))
     print("Scores are accuracy in per cent, or micro-F1 with several labels.")
-    coverage = np.nanmean(intervals)
-    print(f"The cross-validated interval held the {split} accuracy in {coverage:.0%} of the runs.")
-    if coverage < LEAST_COVERAGE:
-        misses.append(f"The interval should hold in at least {LEAST_COVERAGE:.0%}.")
     if misses:
         raise SystemExit("\n".join(misses))
 

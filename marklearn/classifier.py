@@ -51,6 +51,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     equal_classes : whether the classes are equally large among `fit`'s unlabelled texts.
     card_examples : how many training sentences the saved model's card quotes for each class.
     min_confidence : `predict` gives None below this probability, or a loaded model's threshold.
+    read_all : whether the encoder reads even the texts whose words alone leave no doubt.
     language : the texts' language code, for cutting sentences and for choosing the encoder.
     device : "auto", "cpu", "cuda" or "mps", where the encoder runs.
     random_state : seeds the first weights and the folds.
@@ -90,6 +91,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     equal_classes: bool = False
     card_examples: int = 3
     min_confidence: float = 0.0
+    read_all: bool = False
     language: str = "en"
     device: str = "auto"
     random_state: Any = 0
@@ -209,7 +211,9 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     def _config(self, descriptions: dict[str, str]) -> TrainConfig:
         options = self.get_params() | {"descriptions": descriptions}
         options = {
-            name: plain(value) for name, value in options.items() if name != "min_confidence"
+            name: plain(value)
+            for name, value in options.items()
+            if name not in ("min_confidence", "read_all")
         }
         if not isinstance(seed := options.pop("random_state"), int):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -227,7 +231,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     def _predictions(self, texts: Any, explain: bool) -> list[Prediction | None]:
         check_is_fitted(self)
         batches = in_batches(documents_from_texts(texts))
-        options = self._encoder, explain, checked_confidence(self.min_confidence)
+        options = self._encoder, explain, checked_confidence(self.min_confidence), self.read_all
         return [*chain(*(self._model.predict(each, *options) for each in batches))]
 
     def _probabilities(self, predictions: list[Prediction | None]) -> np.ndarray:

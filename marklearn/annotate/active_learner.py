@@ -171,7 +171,9 @@ class ActiveLearner:
         """
         with transaction(self._setup.project) as database:
             rows = database.execute(query, (json.dumps(chosen), _PREDICTED)).fetchall()
-        predictions = self._model.predict([*map(_document, rows)], self._encoder, explain=True)
+        predictions = self._model.predict(
+            [*map(_document, rows)], self._encoder, explain=True, read_all=True
+        )
         return {
             row["number"]: _suggestion(self._model, row["text"], prediction)
             for row, prediction in zip(rows, predictions, strict=True)

@@ -39,6 +39,9 @@ def predict(
     ] = None,
     explain: Explain = False,
     min_confidence: MinConfidence = 0.0,
+    read_all: Annotated[
+        bool, Option("--read-all", help="Run the encoder even where the words leave no doubt.")
+    ] = False,
     sort_by: Annotated[
         str | None, Option(metavar="CLASS", help="Put the likeliest of this class first.")
     ] = None,
@@ -51,7 +54,7 @@ def predict(
 
     suffix = output.suffix.lower() if output else ""
     is_folder = output is not None and suffix not in WRITERS and (output.is_dir() or not suffix)
-    options = RowOptions(explain or is_folder or suffix == ".html", min_confidence)
+    options = RowOptions(explain or is_folder or suffix == ".html", min_confidence, read_all)
     job = Job(model, data, reading, options, sort_by, device)
     if output is None:
         predict_to_stdout(job)

@@ -25,7 +25,7 @@ def evaluate(model: Model, documents: Sequence[Document], encoder: Encoder) -> d
     documents = [_in_the_models_spelling(model, document) for document in documents]
     corpus = model.encode(documents, encoder, "Encoding")
     truth = Task(model.classes, corpus).targets(corpus)
-    probabilities = model.predictor.probabilities(corpus)
+    probabilities = model.probabilities(corpus)
     predicted, indices = decide(probabilities, model.multi_label), range(len(model.classes))
     sides = flags(truth, len(indices)), flags(predicted, len(indices))
     distinct, is_learnt = representatives(documents), model.has_learnt(documents)

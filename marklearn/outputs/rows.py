@@ -20,6 +20,7 @@ EMPTY = "empty text"
 class RowOptions:
     explain: bool = False
     min_confidence: float = 0.0
+    read_all: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ def predicted_rows(
     model: Model, encoder: Encoder, documents: Iterable[Document], options: RowOptions
 ) -> Iterator[Row]:
     for batch in in_batches(documents):
-        predictions = model.predict(batch, encoder, options.explain, options.min_confidence)
+        predictions = model.predict(
+            batch, encoder, options.explain, options.min_confidence, options.read_all
+        )
         for document, prediction in zip(batch, predictions, strict=True):
             yield _predicted_row(model, document, prediction, options)
 
