@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import document, multi_label_records, records
+from support import document, json_lines, multi_label_records, records, write_records
 
 from marklearn.encoders.base import EncoderSpec
 from marklearn.encoders.loading import open_encoder
@@ -87,3 +87,17 @@ def test_evidence_is_about_as_short_as_the_highlights_were(share, listed):
     weights = weigh_sentences(np.linspace(2, 1, 100), np.zeros(100), share)
     assert np.flatnonzero(weights).tolist() == list(range(listed))
     assert weights.sum() == pytest.approx(1)
+
+
+def test_the_flag_gives_the_full_models_probabilities(model, encoder, cli, tmp_path):
+    save_model(model, tmp_path / "model")
+    write_records(tmp_path / "new.jsonl", fresh := records(1, seed=5))
+    full = model.predictor.probabilities(model.encode(documents(fresh), encoder))[0].max()
+    quick, read = (
+        max(
+            json_lines(cli("predict", "model", "new.jsonl", *flag).out)[0]["probabilities"].values()
+        )
+        for flag in ([], ["--read-all"])
+    )
+    assert read == pytest.approx(full, abs=1e-4)
+    assert quick != pytest.approx(full, abs=1e-4)
