@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol
 
 from joblib import cpu_count
@@ -14,7 +15,7 @@ from marklearn.learners import single_threaded
 from marklearn.learners.finetune.checkpoint import FileCheckpoint
 from marklearn.study.execution.cache_key import CacheKey, Inputs
 from marklearn.study.execution.store import CellStore, Cost
-from marklearn.study.method import METHODS
+from marklearn.study.method import METHODS, OWN
 from marklearn.study.protocol.budgets import fold_count
 from marklearn.study.protocol.cells import Splits, run_cell
 from marklearn.study.protocol.rationale_sampling import training_set
@@ -187,9 +188,14 @@ class _Threads:
 @contextmanager
 def _all_cores(trainer: Trainer, cells: Sequence[Cell]) -> Iterator[Executor]:
     """Run one cell a core, each on a single thread, so the results are those of a serial run."""
+    # Before the threads start: scikit-learn and torch cannot be imported from several at once.
+    for method in {cell.method for cell in cells} - OWN.keys():
+        resolve_name(f"marklearn.learners.{METHODS[method].learner}")
     if any(METHODS[cell.method].tunes for cell in cells):
-        # Before the threads start: the optimiser imports it, which is unsafe from several at once.
+        # These methods import their training, and its optimiser this part of torch, only in `fit`.
         import torch._dynamo  # noqa: F401
+
+        import marklearn.learners.finetune.trainer  # noqa: F401
 
     threads = ThreadPoolExecutor(min(cpu_count(), _MAX_THREADS))
     try:
