@@ -14,7 +14,7 @@ LEVEL = 0.95
 _DRAWS = 300
 # A model leans otherwise than those of its folds did. In a class's log odds, the difference has a
 # deviation of the first, plus the second over the root of the class's documents.
-_LEAST_DRIFT, _DRIFT = 0.05, 1.0
+_LEAST_DRIFT, _DRIFT = 0.15, 1.3
 # The usual error of a raw tally, as a share of the pile.
 _TALLY_ERROR = 0.1
 

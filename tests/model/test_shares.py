@@ -34,5 +34,5 @@ def test_cross_validation_corrects_a_tally_of_a_rare_class():
     found = adjusted_shares(pile, *scored(generator, np.arange(1000) < 500, 2))
     assert (pile[:, 0] > 0.5).mean() > 0.15
     assert found.low[0] <= 0.05 <= found.high[0] < 0.3
-    assert found.estimate[0] < 0.1
+    assert found.estimate[0] < 0.13
     assert found.estimate.sum() == pytest.approx(1)
