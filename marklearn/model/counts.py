@@ -241,7 +241,7 @@ def _assumptions(model: Model) -> str:
     if _can_adjust(model):
         return (
             "No sample was checked, so the counts are corrected by the errors that the model made "
-            "in cross-validation. They and their 95% intervals assume that every document belongs "
+            "in cross-validation. They and their intervals are rough, and assume that every document belongs "
             f"to one of these classes, and that each class looks as it did in training. {remedy}"
         )
     return (
