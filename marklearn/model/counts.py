@@ -241,8 +241,9 @@ def _assumptions(model: Model) -> str:
     if _can_adjust(model):
         return (
             "No sample was checked, so the counts are corrected by the errors that the model made "
-            "in cross-validation. They and their intervals are rough, and assume that every document belongs "
-            f"to one of these classes, and that each class looks as it did in training. {remedy}"
+            "in cross-validation. They and their intervals are rough, and assume that every "
+            "document belongs to one of these classes, and that each class looks as it did in "
+            f"training. {remedy}"
         )
     return (
         "No sample was checked, and the model has no cross-validation of every class. The counts "
