@@ -63,6 +63,8 @@ def measure(page: Page, export: Path) -> dict[str, float]:
                 while learner_state(page)["learnt"] < count:
                     time.sleep(0.2)
                 rankings.append(time.monotonic() - pressed)
+            # The server's own peak is in the import, before the learner starts.
+            beside = parent.memory_info().rss / 1e6 + sum(map(peak_megabytes, processes[1:]))
             return {
                 "first_document_s": first,
                 "cpu_until_then_s": cpu,
@@ -70,7 +72,7 @@ def measure(page: Page, export: Path) -> dict[str, float]:
                 "slowest_next_ms": max(waits),
                 "median_ranking_s": float(np.median(rankings)),
                 "slowest_ranking_s": max(rankings),
-                "peak_mb": sum(map(peak_megabytes, processes)),
+                "peak_mb": max(peak_megabytes(parent), beside),
                 "encoded": learner_state(page)["candidates"],
             }
         finally:
