@@ -157,7 +157,8 @@ def novelty(misses: list[str]) -> Iterator[list[str]]:
     pool, tests = split_of(NOVEL_TASK, "train"), split_of(NOVEL_TASK, "test")
     for count in NOVEL_TRAINED:
         for has_pile in (False, True):
-            routed, unguarded, aside = 0, 0, []
+            routed = unguarded = 0
+            aside: list[bool] = []
             for label in sorted({str(each.label) for each in pool}):
                 learnt = drawn([each for each in pool if each.label != label], count)
                 pile = [each for each in pool if has_pile and each not in learnt]

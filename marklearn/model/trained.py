@@ -226,7 +226,7 @@ class Model:
             highlights = self.highlighter.probabilities(corpus, targets)
         pairs = zip(*map(corpus.by_document, (attributions, highlights)), strict=True)
         share = self.training.highlighted_share
-        return np.concatenate([weigh_sentences(*pair, share) for pair in pairs])
+        return np.concatenate([weigh_sentences(own, likely, share) for own, likely in pairs])
 
 
 def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:

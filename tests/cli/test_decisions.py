@@ -8,6 +8,12 @@ import pytest
 from support import FILLERS, json_lines, multi_label_records, records, write_records
 
 from marklearn import RationaleClassifier
+from marklearn.annotate.assignments import next_turn, turn_for
+from marklearn.corpus.readers import ReadOptions
+from marklearn.corpus.readers.project import transaction
+from marklearn.project.answers import Answer, record_answer
+from marklearn.project.importing import open_project
+from marklearn.project.settings import ProjectOverrides
 
 STRANGE = "Wir suchen einen Sponsor für unsere Schule, charged."
 
@@ -155,3 +161,28 @@ def test_several_labels_are_counted_and_calibrated(cli):
 )
 def test_bad_arguments_get_a_message(cli, model, arguments, said):
     assert said in cli(*arguments.split(), code=2).err
+
+
+def test_only_a_projects_random_draws_are_its_sample(cli, model):
+    pile = records(200, ["billing", *3 * ["technical"]], seed=1)
+    labels = {each["text"]: each["label"] for each in pile}
+    path = write_records("pile.jsonl", [{"text": text} for text in [*labels, pile[0]["text"]]])
+    project = open_project(path, ProjectOverrides(["billing", "technical"]), ReadOptions())
+    with transaction(project, write=True) as database:
+        texts = dict(database.execute("SELECT number, text FROM documents ORDER BY lot"))
+
+        def answer(turn, number):
+            answer = Answer(outcome="labelled", labels=[labels[texts[number]]])
+            record_answer(database, turn, answer)
+
+        for number in [*texts][:40]:
+            answer(next_turn(database, "me", "random", [], False), number)
+        # Sought out, and so no sample of anything.
+        for number in [each for each in [*texts][60:] if labels[texts[each]] == "billing"][:25]:
+            answer(turn_for(database, number, "me"), number)
+
+    outcome = cli("count", model, path, "--checked", project, "--json")
+    assert "40 of its 65 answers" in outcome.err and "1 record whose text repeats" in outcome.err
+    billing = json.loads(outcome.out)["billing"]
+    assert billing["low"] <= 50 <= billing["high"] < 80
+    assert "40 new documents cannot" in cli("calibrate", model, project, code=2).err
