@@ -34,7 +34,7 @@ def trained(dataset: str, seed: int, method: str = "auto") -> Model:
 def agreement(model: Model, documents: Sequence[Document], read_all: bool) -> list[float]:
     """Return the listed sentences' F1 against the highlighted ones, and their relative number."""
     predictions = model.predict(documents, model.open_encoder(), explain=True, read_all=read_all)
-    pairs = []
+    pairs: list[tuple[bool, bool]] = []
     for document, prediction in zip(documents, predictions, strict=True):
         assert prediction and document.sentences
         starts = {each["start"] for each in prediction.evidence}

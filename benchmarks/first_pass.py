@@ -35,7 +35,8 @@ LEAST_MEAN_SPEED_UP, LEAST_SPEED_UP, MOST_MEAN_COST, MOST_COST = 10, 5, 0.5, 1
 def sample(pool: Sequence[Document], characters: int) -> list[Document]:
     """Return the first documents that reach this length, as raw text."""
     ends = np.cumsum([len(each.text) for each in pool])
-    return [replace(each, sentences=None) for each in pool[: np.searchsorted(ends, characters) + 1]]
+    count = int(np.searchsorted(ends, characters)) + 1
+    return [replace(each, sentences=None) for each in pool[:count]]
 
 
 def seconds_a_character(

@@ -80,7 +80,11 @@ def refits(pools: Pools, documents: int) -> Iterator[str]:
     encoder, rows = open_encoder(encoder_spec(), "cpu"), []
 
     def fit(pool: Sequence[Document]) -> None:
-        train(drop_test_and_leaks(pool, "the pool"), TrainConfig(device="cpu"), encoder)
+        train(
+            drop_test_and_leaks(pool, "the pool"),
+            TrainConfig(device="cpu", card_examples=0),
+            encoder,
+        )
 
     for dataset, pool in pools.items():
         fit(pool[:documents])

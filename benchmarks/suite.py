@@ -115,7 +115,7 @@ def score(name: str, split: str, way: str, budget: int, seed: int) -> float:
 def measure(name: str, split: str, ways: Sequence[str]) -> dict[str, np.ndarray]:
     ways = [way for way in ways if way != ENGLISH or card(name).language != "en"]
     runs = [[[score(name, split, way, b, seed) for way in ways] for seed in SEEDS] for b in BUDGETS]
-    results = dict(zip(ways, np.moveaxis(runs, 2, 0), strict=True))
+    results = dict(zip(ways, np.moveaxis(np.array(runs), 2, 0), strict=True))
     return results | ({RELEASED: np.array(read_json(KEPT)[name])} if split == "test" else {})
 
 
