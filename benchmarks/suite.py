@@ -1,4 +1,4 @@
-"""Auto's macro-F1 on the suite's ten tasks, beside its peers and the first release of auto."""
+"""Auto's macro-F1 on the suite's ten tasks, beside its peers and the previous release."""
 
 import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,8 +31,8 @@ TASKS = (
     *("laptop-support", "laptop-topics", "privacy-policies", "exploration", "hatebr"),
 )
 BUDGETS, SEEDS = (10, 30, 100), range(5)
-# `score` as it came out at that commit, on the test split.
-RELEASED, KEPT = "d0002f0", Path(__file__).with_name("suite_d0002f0.json")
+# `score` as it came out in 0.1.0, on the test split.
+RELEASED, KEPT = "previous release", Path(__file__).with_name("suite_previous.json")
 GAINS = {"names": (6, 4, 3), "descriptions": (12, 6, 4)}
 MOST_BEHIND, MOST_NAME_COST, NAMES_FADE_FROM = 2, 1, 30
 # By task and way, [budgets, seeds] in per cent.

@@ -101,3 +101,8 @@ def test_the_flag_gives_the_full_models_probabilities(model, encoder, cli, tmp_p
     )
     assert read == pytest.approx(full, abs=1e-4)
     assert quick != pytest.approx(full, abs=1e-4)
+
+
+def test_a_class_of_few_documents_leaves_no_first_pass(encoder):
+    few = records(30) + records(4, ["shipping"], seed=1)
+    assert train(documents(few), TrainConfig(), encoder).predictor.first_pass() is None

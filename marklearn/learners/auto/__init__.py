@@ -34,8 +34,8 @@ _IMAGINED_DOCUMENTS = 14
 # first documents are mostly picked by class, and hide how common "none of these" is. And a label
 # among several is more useful if it is found a little too often than too seldom.
 _BACKGROUND_TILT, _LABEL_TILT = (1.0, 25), (0.5, 300)
-# With fewer left-out documents than this, nothing shows when the words alone can be trusted.
-_LEAST_FOR_FIRST_PASS = 10
+# With fewer left-out documents of a class, nothing shows when the words alone can be trusted.
+_LEAST_FOR_FIRST_PASS = 5
 
 
 class Auto(Learner):
@@ -79,9 +79,8 @@ class Auto(Learner):
         words = {name: view for name, view in views.items() if not VIEWS[name].reads_vectors}
         spec = train.encoder.spec
         is_slow = spec.name != TFIDF and spec.pooling != "static"
-        if not (
-            is_slow and words and seen.sum() > 1 and is_left_out.sum() >= _LEAST_FOR_FIRST_PASS
-        ):
+        fewest = fold_data.y_onehot[is_left_out].sum(axis=0).min()
+        if not (is_slow and words and seen.sum() > 1 and fewest >= _LEAST_FOR_FIRST_PASS):
             return predictor
         quick = _blend(words, fold_data, task)
         sides = _left_out_logits(words, quick), logits, fold_data.y_onehot

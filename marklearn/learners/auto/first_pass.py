@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 # How often the full model may disagree with the first pass on a document right at the margin.
-_OVERRULED = 0.15
+_OVERRULED = 0.02
 # The share of a class's documents that the first pass may get wrong and the full model right.
-_LOST = 0.05
+_LOST = 0.02
 
 
 def safe_margin(quick: np.ndarray, full: np.ndarray, y_onehot: np.ndarray) -> float:
