@@ -9,14 +9,13 @@ import numpy as np
 from peers import documents
 from suite import TASKS
 
-from marklearn.corpus.labels import label_flags
 from marklearn.corpus.record import Document
 from marklearn.corpus.sources.card import read_card
 from marklearn.corpus.statistics import wilson_interval
 from marklearn.errors import exit_on_failure
 from marklearn.learners.metrics import confidence, decide
 from marklearn.learners.settings import TrainConfig
-from marklearn.model.scores import flags
+from marklearn.model.scores import flags, label_flags
 from marklearn.model.shares import Sample, adjusted_shares, checked_shares
 from marklearn.model.thresholds import find_threshold
 from marklearn.model.trained import Model

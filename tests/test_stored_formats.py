@@ -87,3 +87,21 @@ def test_a_released_model_reads_one_column_and_every_row_of_two_exports(cli, tmp
         (tmp_path / name).write_text("title,abstract,doi\nSoil,We dug.,10.1000/1\n")
     rows = json_lines(cli("predict", FIXTURES / "model-1-tfidf", "a.csv", "b.csv").out)
     assert [row["text"] for row in rows] == ["We dug.", "We dug."]
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        ([FIXTURES / "project-1.marklearn"], "We dug."),
+        (["a.csv", "--text-column", "abstract"], "We dug."),
+        (["a.csv"], "Soil\n\nWe dug."),
+    ],
+)
+def test_a_model_reads_a_table_as_its_training_data_was_read(cli, tmp_path, data, text):
+    (tmp_path / "a.csv").write_text("title,abstract,label\nSoil,We dug.,a\nAir,We flew.,b\n")
+    data = [
+        shutil.copy(each, tmp_path) if each == FIXTURES / "project-1.marklearn" else each
+        for each in data
+    ]
+    cli("train", *data, "-o", "model", "--encoder", "tfidf")
+    assert json_lines(cli("predict", "model", "a.csv").out)[0]["text"] == text

@@ -90,6 +90,7 @@ def count(
     device: Device = "auto",
 ) -> None:
     """Estimate how many documents belong to each class, with intervals."""
+    from marklearn.corpus.readers.project import projects_among
     from marklearn.model.counts import count_pile
     from marklearn.model.storage import load_model
     from marklearn.outputs import counts as formats
@@ -109,7 +110,7 @@ def count(
         raise InputError(
             f"{checked}: it has no random draws yet. Label some with `annotate --order random`."
         )
-    is_project = bool(checked and _is_project(checked))
+    is_project = bool(checked and projects_among([checked]))
     passes = iter((muted, nullcontext))
 
     def documents() -> Iterator["Document"]:
@@ -138,7 +139,7 @@ def _read_sample(
 
     sample: list[Document] = []
     others: list[Document] = []
-    projects = [*filter(_is_project, paths)]
+    projects = project.projects_among(paths)
     if files := [path for path in paths if path not in projects]:
         sample = read_labelled(files, reading, "union", multi_label)
     for path in projects:
@@ -150,15 +151,6 @@ def _read_sample(
         if skipped := project.skipped_in_sample(path):
             note(f"warning: {skipped:,} more were skipped, which may bias the sample. Answer them.")
     return sample, others
-
-
-def _is_project(path: Path) -> bool:
-    from marklearn.corpus.readers import project
-
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return project.is_project(file.read(100))
 
 
 def _countable(

@@ -42,6 +42,7 @@ def train(
     """Learn a model from labels and highlights."""
     from marklearn.corpus.language import note_language
     from marklearn.corpus.loading import read_labelled, read_unlabelled
+    from marklearn.corpus.readers.project import joins_titles, projects_among
     from marklearn.model import training
     from marklearn.model.storage import check_destination, save_model
 
@@ -74,7 +75,9 @@ def train(
         model = training.train(
             documents, config, encoder, unlabelled=pile, checkpoint=checkpoint, title="Encoding"
         )
-        save_model(model, output, bundle)
+        # What learnt from one column goes on reading one.
+        is_joined = all(map(joins_titles, projects_among(data))) and len(reading.text_columns) != 1
+        save_model(replace(model, join_title=is_joined), output, bundle)
     _describe(model, output)
 
 

@@ -5,8 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from marklearn.corpus.account import NO_LABEL, NO_TEXT, Account
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
@@ -31,23 +29,6 @@ def class_position(label: object, classes: Sequence[object]) -> int | None:
         if spelling(label) in known:
             return known.index(spelling(label))
     return None
-
-
-def label_flags(
-    documents: Sequence[Document], classes: Sequence[object]
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Return [documents, classes] of flags, and a column of flags for each label of no class."""
-    columns: dict[Label, np.ndarray] = defaultdict(lambda: np.zeros(len(documents), dtype=bool))
-    for index, document in enumerate(documents):
-        for label in document.labels:
-            columns[label][index] = True
-    known, others = np.zeros((len(documents), len(classes)), dtype=bool), {}
-    for label, column in columns.items():
-        if (position := class_position(label, classes)) is None:
-            others[str(label)] = column
-        else:
-            known[:, position] |= column
-    return known, others
 
 
 def unify_spellings(records: Sequence[Document], keep_unknown: bool = False) -> list[Document]:

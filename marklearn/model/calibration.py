@@ -6,13 +6,12 @@ from itertools import compress
 
 import numpy as np
 
-from marklearn.corpus.labels import label_flags
 from marklearn.corpus.near_copies import near_copy_groups
 from marklearn.corpus.record import Document
 from marklearn.encoders.base import Encoder
 from marklearn.errors import InputError
 from marklearn.learners.metrics import confidence, decide
-from marklearn.model.scores import flags
+from marklearn.model.scores import flags, label_flags
 from marklearn.model.thresholds import documents_needed, find_threshold, percent
 from marklearn.model.trained import Model, in_batches
 from marklearn.terminal import counted, note, progress

@@ -8,7 +8,6 @@ from itertools import compress
 import numpy as np
 
 from marklearn.corpus.grouping import grouped, no_such_column, value_of
-from marklearn.corpus.labels import label_flags
 from marklearn.corpus.near_copies import near_copy_groups
 from marklearn.corpus.record import Document
 from marklearn.encoders.base import Encoder
@@ -16,7 +15,7 @@ from marklearn.errors import InputError
 from marklearn.learners.folds import FOLDS
 from marklearn.learners.metrics import decide
 from marklearn.learners.settings import TrainConfig
-from marklearn.model.scores import flags
+from marklearn.model.scores import flags, label_flags
 from marklearn.model.shares import Sample, Shares, adjusted_shares, checked_shares
 from marklearn.model.trained import Model, in_batches, text_hashes
 from marklearn.model.training import train

@@ -1,9 +1,13 @@
 """Scores in which a rare class cannot hide, with their intervals and what guessing would get."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from marklearn.corpus.labels import class_position
+from marklearn.corpus.record import Document, Label
 from marklearn.corpus.statistics import wilson_interval
 
 _DRAWS = 1000
@@ -86,6 +90,23 @@ def score(
 def flags(targets: np.ndarray, classes: int) -> np.ndarray:
     """Return [documents, classes] of flags, from either form of `Task.targets`."""
     return targets if targets.ndim == 2 else targets[:, None] == np.arange(classes)
+
+
+def label_flags(
+    documents: Sequence[Document], classes: Sequence[object]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return [documents, classes] of flags, and a column of flags for each label of no class."""
+    columns: dict[Label, np.ndarray] = defaultdict(lambda: np.zeros(len(documents), dtype=bool))
+    for index, document in enumerate(documents):
+        for label in document.labels:
+            columns[label][index] = True
+    known, others = np.zeros((len(documents), len(classes)), dtype=bool), {}
+    for label, column in columns.items():
+        if (position := class_position(label, classes)) is None:
+            others[str(label)] = column
+        else:
+            known[:, position] |= column
+    return known, others
 
 
 def _macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:

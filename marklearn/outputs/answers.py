@@ -5,8 +5,7 @@ from pathlib import Path
 
 from marklearn.corpus.labels import class_position
 from marklearn.corpus.merge import merge
-from marklearn.corpus.readers import ReadOptions, project
-from marklearn.corpus.readers.parsing.source import Source
+from marklearn.corpus.readers import project
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.schema import parse_record
 from marklearn.outputs.rows import Answer
@@ -14,9 +13,7 @@ from marklearn.outputs.rows import Answer
 
 def project_answers(paths: Sequence[Path], classes: Sequence[Label]) -> dict[str, Answer] | None:
     """Return the answers by their documents' origin, or None if no path is a project."""
-    projects = [
-        it for it in paths if it.is_file() and project.recognises(Source(it, ReadOptions()))
-    ]
+    projects = project.projects_among(paths)
     versions: dict[str, list[Document]] = {}
     for path in dict.fromkeys(projects):
         for origin, record in project.answered_records(path):

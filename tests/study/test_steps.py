@@ -120,7 +120,7 @@ def test_disagreeing_labels_are_reported_as_text(folder, run_steps, capsys):
     [
         (records(80, ["billing"]), "fetch", 'every document has the label "billing"'),
         ([*records(9), {"text": "Hi", "rationales": [[0, 3]]}], "fetch", "line 10: .* outside"),
-        (records(9) + records(1), "fetch", "line 10: the id .* line 1"),
+        ([*records(9), {"id": "d0-0", "text": "Hi"}], "fetch", "line 10: the id .* line 1"),
         (records(20), "split", 'asks for 20 documents, and "toy" has 10'),
         (records(80) + records(2, ["shipping"], 1), "split", 'class "shipping" is left to train'),
     ],

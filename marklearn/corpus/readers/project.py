@@ -5,13 +5,13 @@ Reading never changes the file, so every query here works on each released versi
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from marklearn.corpus.readers.parsing.shapes import Located, with_extras
-from marklearn.corpus.readers.parsing.source import Source
+from marklearn.corpus.readers.parsing.source import ReadOptions, Source
 from marklearn.errors import InputError
 
 PROJECT_VERSION = 2
@@ -216,6 +216,16 @@ def _answered(row: sqlite3.Row, multi_label: bool) -> dict[str, Any]:
     if row["drawn"] == "settled":
         ours["annotator"] = row["settler"]
     return with_extras(ours, given)
+
+
+def projects_among(paths: Iterable[Path]) -> list[Path]:
+    return [path for path in paths if path.is_file() and recognises(Source(path, ReadOptions()))]
+
+
+def joins_titles(path: Path) -> bool:
+    """Tell whether the project's texts were read with their titles, as version 1's were not."""
+    with transaction(path) as database:
+        return bool(settings_of(database).get("join_title"))
 
 
 def recognises(source: Source) -> bool:
