@@ -92,16 +92,13 @@ def test_a_released_model_reads_one_column_and_every_row_of_two_exports(cli, tmp
 @pytest.mark.parametrize(
     ("data", "text"),
     [
-        ([FIXTURES / "project-1.marklearn"], "We dug."),
+        (["project-1.marklearn", "a.csv"], "We dug."),
         (["a.csv", "--text-column", "abstract"], "We dug."),
         (["a.csv"], "Soil\n\nWe dug."),
     ],
 )
 def test_a_model_reads_a_table_as_its_training_data_was_read(cli, tmp_path, data, text):
     (tmp_path / "a.csv").write_text("title,abstract,label\nSoil,We dug.,a\nAir,We flew.,b\n")
-    data = [
-        shutil.copy(each, tmp_path) if each == FIXTURES / "project-1.marklearn" else each
-        for each in data
-    ]
+    shutil.copy(FIXTURES / "project-1.marklearn", tmp_path)
     cli("train", *data, "-o", "model", "--encoder", "tfidf")
     assert json_lines(cli("predict", "model", "a.csv").out)[0]["text"] == text
