@@ -49,7 +49,6 @@ bench: $(VENV)/.peers $(VENV)/asreview/.installed  ## The figures of docs/result
 	@missed=; for name in $(BENCH); do \
 		case $$name in \
 			peers) flags="$(if $(PEERS),--recompute)";; \
-			accuracy) flags="--figure docs/images/curves.png";; \
 			screening) flags="--asreview $(VENV)/asreview/bin/python --figure docs/images/screening.png";; \
 			orchestration) flags=seeds;; \
 			*) flags=;; \
