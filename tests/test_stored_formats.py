@@ -34,12 +34,14 @@ def test_stored_model_predicts_what_it_did(cli, name):
     # Another CPU may round a value to the next int8 step, which moves these by up to 4e-4.
     close = partial(pytest.approx, abs=1e-3 if "int8" in name else 1e-4)
     for row, expected in zip(rows, json_lines(stored.read_text()), strict=True):
-        assert row["label"] == expected["label"]
+        assert (row["label"], row.get("reason")) == (expected["label"], expected.get("reason"))
         assert row["probabilities"] == close(expected["probabilities"])
         assert row["evidence"] == [close(each) for each in expected["evidence"]]
 
 
-@pytest.mark.parametrize("name", ["model-1-auto", "model-1-tuned", "model-2-auto-int8"])
+@pytest.mark.parametrize(
+    "name", ["model-1-auto", "model-1-tuned", "model-2-auto-int8", "model-3-calibrated"]
+)
 def test_stored_models_card_is_not_taken_for_an_edited_one(tmp_path, name):
     folder = shutil.copytree(FIXTURES / name, tmp_path / "model")
     save_model(load_model(folder), folder)

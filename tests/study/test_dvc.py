@@ -29,7 +29,7 @@ def stale(folder):
 def test_only_what_a_change_affects_runs_again(folder):
     stages, first = repro(folder)
     assert stages == ["fetch", "merge", "split", "encode", "train", "report"]
-    assert "one highlighted document was worth" in first.stdout
+    assert "On toy, at 4 documents" in first.stdout
     assert (folder / "mlflow.db").exists()
     assert repro(folder)[0] == []
 
