@@ -37,6 +37,7 @@ def export_decisions(project: Path, output: Path) -> str:
     write, review = writer_for(output), read_review(project)
     documents = pile_documents(project)
     decided = {each.number: (place, each) for place, each in enumerate(review.decisions, 1)}
+    has_titles = output.suffix.lower() != ".ris" and any(it.title_end for it in documents.values())
 
     def rows() -> Iterator[Row]:
         for number, document in documents.items():
@@ -47,12 +48,15 @@ def export_decisions(project: Path, output: Path) -> str:
             else:
                 reason = SKIPPED if number in review.skipped else UNREAD
                 row = new_row(document, answer=Answer(), reason=reason) | {"decision": reason}
+            if has_titles:
+                row.setdefault("abstract", document.text[document.title_end :].lstrip())
             spans = decision.highlights if decision else ()
             phrases = dict.fromkeys(document.text[span.start : span.end] for span in spans)
             added = {"read_order": place, "highlighted": " | ".join(phrases) or None}
             yield giving_way(row, added) | added
 
-    sheet = Sheet(rows, len(documents), [RELEVANT, IRRELEVANT], multi_label=False, decided=True)
+    classes = [RELEVANT, IRRELEVANT]
+    sheet = Sheet(rows, len(documents), classes, False, decided=True, is_predicted=False)
     write(output, sheet)
     return sheet.summary(output)
 

@@ -59,6 +59,8 @@ class Sheet:
     decided: bool = False
     # Whether this is the index of a folder, whose rows name their `copy`.
     is_index: bool = False
+    # Whether a model made the rows. If not, a table has the decisions alone.
+    is_predicted: bool = True
 
     @cached_property
     def outcomes(self) -> Counter[str]:
@@ -113,6 +115,8 @@ class Sheet:
         if "evidence" in keys:
             columns += ["evidence_text", *["evidence_pages"] * has_pages, "evidence"]
         columns += ["reason"]
+        if not self.is_predicted:
+            columns = ["id", "decision", "decided_by"]
         renamed = {
             key: unclaimed(key, [*columns, *keys]) if key in columns else key
             for key in keys

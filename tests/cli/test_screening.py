@@ -108,3 +108,10 @@ def test_only_a_screening_project_has_a_record(cli):
     assert "not a project of `marklearn screen`" in cli("screened", "old.marklearn", code=2).err
     assert "no such file" in cli("screened", "missing.marklearn", code=2).err
     assert "project" in cli("screened", write_records("pile.jsonl", rare()), code=2).err
+
+
+def test_table_gives_the_abstract_back_and_has_no_column_of_a_model(cli):
+    cli("screened", start_review("pile.csv", "title,abstract,year\nSoil,We dug.,2001\n"))
+    (row,) = csv.DictReader(Path("pile-screened.csv").read_text().splitlines(keepends=True))
+    assert (row["title"], row["abstract"], row["year"]) == ("Soil", "We dug.", "2001")
+    assert not {"label", "confidence", "probability_relevant"} & row.keys()
