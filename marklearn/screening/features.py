@@ -105,7 +105,8 @@ class Vocabulary:
         self._buckets = min(max(_BUCKETS_PER_TEXT * len(texts), _LEAST_BUCKETS), _MOST_BUCKETS)
         grams = _grams_of(self.numbers)
 
-        counts = [self._counts(*batch) for batch in batches]
+        # Each batch is let go once it is counted, which lowers the peak of memory.
+        counts = [self._counts(*batches.pop(0)) for _ in range(len(batches))]
         self._stem_idf = _idf((stems for stems, _ in counts), len(texts))
         gram_idf = _idf((words @ grams for _, words in counts), len(texts))
         self._grams = grams @ sparse.diags_array(gram_idf)
@@ -135,7 +136,9 @@ class Vocabulary:
         """Weight the counts in place, so that each kind of term has unit length in each text."""
         stems.data *= self._stem_idf[stems.indices]
         for matrix, expanded in ((stems, stems), (words, words @ self._grams)):
-            lengths = np.sqrt(expanded.power(2).sum(axis=1))
+            # `power` would first sort each row, which takes longer than all the rest.
+            squares = (expanded.data**2, expanded.indices, expanded.indptr)
+            lengths = np.sqrt(sparse.csr_array(squares, shape=expanded.shape).sum(axis=1))
             matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
         return Terms(stems, words, self._grams)
 
