@@ -28,7 +28,7 @@ TRAINED, RESAMPLINGS, LEVEL = 50, 200, 0.95
 PRECISIONS, CALIBRATED = (0.9, 0.95), 300
 PILE, CHECKED, LEAST_COVERAGE = 2000, 100, 0.93
 NOVEL_TASK, NOVEL_TRAINED, SURE = "privacy-policies", (30, 100), 0.8
-# What release 0.1.0 routed of the held-out classes in this set-up, by training documents.
+# What the previous release routed of the held-out classes in this set-up, by training documents.
 RELEASED_ROUTED, MOST_SET_ASIDE = {30: 32 / 600, 100: 202 / 600}, 0.05
 
 
@@ -195,7 +195,7 @@ PARTS = {
         counts,
         ["task", "held", "width", "alone", "error", "tally's", "bare held", "width", "error"],
     ),
-    "novelty": (novelty, ["documents", "pile", "0.1.0", "no cut", "routed", "others set aside"]),
+    "novelty": (novelty, ["documents", "pile", "released", "no cut", "routed", "others set aside"]),
 }
 
 
