@@ -108,6 +108,8 @@ class TrainSettings(LearnerSettings):
     use_descriptions: bool = True
     description_files: dict[DatasetName, Annotated[str, Field(min_length=1)]] = Field({})
     cells_per_gpu: int = Field(1, ge=1)
+    # A params.yaml that lacks this key was written to score every validation document.
+    validation_ratio: float = Field(0.0, ge=0)
 
     @model_validator(mode="after")
     def _own_methods_can_be_reported(self) -> Self:

@@ -50,6 +50,12 @@ def test_impossible_setting_is_named_with_its_line(tmp_path, old, new, message):
     assert message in str(caught.value)
 
 
+def test_released_folder_still_scores_every_validation_document(tmp_path):
+    (tmp_path / "params.yaml").write_text(re.sub(r"(?m)^  validation_ratio: .*\n", "", SHIPPED))
+    assert read_settings(tmp_path / "params.yaml").train.for_learners().validation_ratio == 0
+    assert read_settings(REPOSITORY / "params.yaml").train.for_learners().validation_ratio == 2
+
+
 def test_line_is_the_keys_own(tmp_path):
     (tmp_path / "params.yaml").write_text(SHIPPED.replace("l2: 0.5", "l2: -1"))
     with pytest.raises(InputError, match=f"line {SHIPPED.splitlines().index('  l2: 0.5') + 1}:"):

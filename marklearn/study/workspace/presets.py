@@ -23,6 +23,12 @@ _PAPERS_MODEL = {
     "train.batch_documents": 1,
     "train.max_sentences": 64,
 }
+_WITHOUT_A_GPU = {
+    "train.methods": ["lwr-rc", "rb-wavg", "labels-only"],
+    "train.seeds": [0, 1, 2],
+    "train.validation_documents": 40,
+    "train.lambdas": [0.25],
+}
 _WITHOUT_FROZEN_VECTORS = [
     name for name, method in METHODS.items() if method.tunes or method.reads != "sentences"
 ]
@@ -51,21 +57,15 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "paper-laptop": {
         **_cards("asrs", "imdb"),
-        "train.methods": ["lwr-rc", "rb-wavg", "labels-only"],
+        **_WITHOUT_A_GPU,
         "train.budgets": [10, 30, 70, 110],
-        "train.seeds": [0, 1, 2],
         "train.finetune": 2,
-        "train.validation_documents": 40,
-        "train.lambdas": [0.25],
     },
     "bert": {
         **_cards("asrs"),
         **_PAPERS_MODEL,
-        "train.methods": ["lwr-rc", "labels-only"],
-        "train.budgets": [30],
-        "train.seeds": [0],
-        "train.validation_documents": 40,
-        "train.lambdas": [0.25],
+        **_WITHOUT_A_GPU,
+        "train.budgets": [10, 30],
     },
     "zaidan": {
         **_cards("imdb-zaidan"),
