@@ -5,7 +5,7 @@ VENV ?= .venv
 OWN_STUDY := $(wildcard dvc.lock mlflow.db)$(shell git diff --name-only HEAD -- params.yaml prefect.yaml 2>/dev/null)
 STUDY ?= $(if $(OWN_STUDY),.,studies/sample)
 PORT ?= 5000
-BENCH ?= peers suite accuracy robustness estimates decisions evidence first_pass speed cold_train predict pdf finetune annotate screening stopping screen_page cluster orchestration
+BENCH ?= peers suite zero_shot accuracy robustness estimates decisions evidence first_pass speed cold_train predict pdf finetune annotate screening stopping screen_page cluster orchestration
 
 SAMPLE := $(filter studies/sample,$(STUDY))
 BIN := $(VENV)/bin
@@ -45,10 +45,11 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 # Each one fails if it misses a target, and the others still run.
-bench: $(VENV)/.peers $(VENV)/asreview/.installed  ## The figures of docs/results. PEERS=1 trains SetFit again.
+bench: $(VENV)/.peers $(VENV)/asreview/.installed $(VENV)/openvino/.installed  ## The figures of docs/results. PEERS=1 runs SetFit and BART again.
 	@missed=; for name in $(BENCH); do \
 		case $$name in \
-			peers) flags="$(if $(PEERS),--recompute)";; \
+			peers|zero_shot) flags="$(if $(PEERS),--recompute)";; \
+			speed) flags="--openvino $(VENV)/openvino/bin/python";; \
 			screening) flags="--asreview $(VENV)/asreview/bin/python --figure docs/images/screening.png";; \
 			orchestration) flags=seeds;; \
 			*) flags=;; \
@@ -60,6 +61,13 @@ bench: $(VENV)/.peers $(VENV)/asreview/.installed  ## The figures of docs/result
 $(VENV)/asreview/.installed: $(INSTALLED)
 	$(BIN)/python -m venv $(@D)
 	$(@D)/bin/pip install --quiet asreview==3.0.8
+	@touch $@
+
+# So has OpenVINO, which needs an older transformers. It shares our torch.
+$(VENV)/openvino/.installed: $(INSTALLED)
+	$(BIN)/python -m venv $(@D)
+	cd $(VENV) && realpath lib/*/site-packages > $$(echo openvino/lib/*/site-packages)/shared.pth
+	$(@D)/bin/pip install --quiet --no-warn-conflicts '$(TORCH)' datasets 'sentence-transformers[openvino]==6.3.0'
 	@touch $@
 
 $(VENV)/.peers: $(INSTALLED)

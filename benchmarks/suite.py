@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from corpora import encoded
+from peers import documents
 from scipy.stats import sem
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -49,7 +50,6 @@ def draw(
 ) -> tuple[Task, EncodedCorpus]:
     """Return the task and the documents to score. Of the few NDAs, each seed holds out a fifth."""
     corpus = encoded(name, "all", encoder_spec(language=language), card(name).language)
-    classes = sorted({label for each in corpus.documents for label in each.labels})
     pool, held_out = corpus.of_split("train"), corpus.of_split(split)
     if name.startswith("nda"):
         usable = [
@@ -59,9 +59,14 @@ def draw(
         fold = set(shuffled(corpus.documents, "folds")[seed :: len(SEEDS)])
         pool = corpus.take([index for index in range(len(corpus)) if index not in fold])
         held_out = corpus.take(sorted(fold))
+    return described_task(name, pool, budget, seed), held_out
+
+
+def described_task(name: str, pool: EncodedCorpus, budget: int, seed: int) -> Task:
     train = pool.take(document_sequence(pool.documents, seed)[:budget])
+    classes = sorted({label for each in documents(name) for label in each.labels})
     descriptions = [card(name).descriptions[str(label)] for label in classes]
-    return Task(classes, train, seed=seed, descriptions=descriptions), held_out
+    return Task(classes, train, seed=seed, descriptions=descriptions)
 
 
 def named(task: Task, names: Sequence[str] = ()) -> Task:
