@@ -56,13 +56,14 @@ def sentences_of(pool: Sequence[Document]) -> list[str]:
 def start_openvino(python: str, spec: EncoderSpec, calibration: list[str]) -> Encode:
     """Start that back end in its own environment. It ends with this process."""
     script = Path(__file__).with_name("speed_openvino.py")
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    peer = subprocess.Popen([python, script], text=True, bufsize=1, **pipes)
+    peer = subprocess.Popen(
+        [python, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+    )
     print(json.dumps([spec.name, spec.revision, spec.prefix, calibration]), file=peer.stdin)
 
     def encode(sentences: list[str]) -> np.ndarray:
         print(json.dumps(sentences), file=peer.stdin)
-        if not (answer := peer.stdout.readline()):
+        if not (answer := peer.stdout and peer.stdout.readline()):
             raise MarklearnError(f"{script.name} failed under {python}. Its message is above.")
         return np.frombuffer(bytes.fromhex(answer), "<f4").reshape(len(sentences), -1)
 

@@ -1,6 +1,6 @@
 """Auto with descriptions and 10 documents, against a zero-shot model, on samples of the suite.
 
-The peer takes half an hour on a CPU, so its probabilities are kept in zero_shot.json.
+The peer takes about 40 minutes on one core, so its probabilities are kept in zero_shot.json.
 """
 
 import argparse
