@@ -31,6 +31,8 @@ def calls_to(module):
 def test_untrained_it_gives_the_frozen_encoders_vectors(tiny, kind, layers):
     frozen, tunable = opened(tiny(kind), pooling="cls" if kind == "bert" else "mean")
     tunable.prepare(layers, gradient_checkpointing=False)
+    # Some processors would train in bfloat16, which is coarser than this comparison.
+    tunable.uses_bfloat16 = False
     expected = frozen.encode(SENTENCES, lambda _: None)
     for _ in ("computed", "cached"):
         np.testing.assert_allclose(tunable.encode(SENTENCES, lambda _: None), expected, atol=1e-4)
