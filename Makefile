@@ -63,11 +63,11 @@ $(VENV)/asreview/.installed: $(INSTALLED)
 	$(@D)/bin/pip install --quiet asreview==3.0.8
 	@touch $@
 
-# So has OpenVINO, which needs an older transformers. It shares our torch.
+# So has OpenVINO, which needs an older transformers.
 $(VENV)/openvino/.installed: $(INSTALLED)
 	$(BIN)/python -m venv $(@D)
-	cd $(VENV) && realpath lib/*/site-packages > $$(echo openvino/lib/*/site-packages)/shared.pth
-	$(@D)/bin/pip install --quiet --no-warn-conflicts '$(TORCH)' datasets 'sentence-transformers[openvino]==6.3.0'
+	@$(MAKE) --no-print-directory cpu-torch VENV=$(@D)
+	$(@D)/bin/pip install --quiet --no-compile '$(TORCH)' datasets 'sentence-transformers[openvino]==6.3.0'
 	@touch $@
 
 $(VENV)/.peers: $(INSTALLED)
