@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from marklearn.cli import annotate, data, decisions, jobs, models, screening, studies, train
+from marklearn.cli import (
+    annotate,
+    data,
+    decisions,
+    jobs,
+    models,
+    screening,
+    simulate,
+    studies,
+    train,
+)
 from marklearn.errors import exit_on_failure
 from marklearn.version import __version__
 
@@ -21,7 +31,7 @@ for _command in (
     annotate.annotate,
     annotate.screen,
     screening.screened,
-    screening.simulate,
+    simulate.simulate,
     data.check,
     train.train,
     models.predict,
