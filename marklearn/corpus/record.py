@@ -48,6 +48,8 @@ class Document:
     title_end: int = 0
     # The offset at which each page begins, where the source has pages.
     page_starts: tuple[int, ...] = ()
+    # The part of its file that could not be read, such as "pages 2 to 4 are scans".
+    unread: str | None = None
     # Set only on documents that are read to be classified, and never stored.
     original: Original | None = field(default=None, compare=False, repr=False)
 
