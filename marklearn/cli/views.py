@@ -11,7 +11,7 @@ from marklearn.corpus.merge import Merged
 from marklearn.corpus.near_copies import near_copy_groups
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Span
-from marklearn.corpus.statistics import AGREEMENT_COLUMNS, agreement
+from marklearn.corpus.statistics import AGREEMENT_COLUMNS, KAPPA_COLUMNS, agreement, kappas
 from marklearn.encoders import TFIDF
 from marklearn.encoders.loading import open_encoder
 from marklearn.errors import NetworkError
@@ -43,6 +43,7 @@ def overview(records: Sequence[Document], merged: Merged) -> str:
         opening,
         *_classes(documents, bool(several)),
         _annotators(records),
+        _kappas(records),
         _conflicts(merged),
     ]
     return "\n\n".join(filter(None, [*sections, _duplicates(documents)]))
@@ -109,6 +110,11 @@ def _classes(documents: Sequence[Document], multi_label: bool) -> list[str]:
 def _annotators(records: Sequence[Document]) -> str:
     rows = [row.formatted() for row in agreement(records)]
     return table(AGREEMENT_COLUMNS, rows) if len(rows) > 1 else ""
+
+
+def _kappas(records: Sequence[Document]) -> str:
+    rows = [row.formatted() for row in kappas(records)]
+    return listing("Agreement on the labels:", list(KAPPA_COLUMNS), rows) if rows else ""
 
 
 def _conflicts(merged: Merged) -> str:

@@ -1,9 +1,9 @@
 """The figures that describe a corpus: its size, agreement, and what merging keeps."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 from statistics import NormalDist, fmean
 from typing import Any, get_args
 
@@ -20,6 +20,7 @@ AGREEMENT_COLUMNS = (
     "Overlapping another's",
     "Same label",
 )
+KAPPA_COLUMNS = ("Annotators", "Both labelled", "Same label", "Cohen's kappa")
 
 
 def corpus_statistics(documents: Sequence[Document]) -> list[dict[str, Any]]:
@@ -114,6 +115,53 @@ def _marks(
 
 def _share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
+
+
+def cohens_kappa(pairs: Iterable[tuple[Hashable, Hashable]]) -> float | None:
+    """Return how far two people's answers to the same items agree beyond chance.
+
+    It is None where chance alone gives full agreement: with no items, or only ever one answer.
+    """
+    pairs = list(pairs)
+    firsts, seconds = (Counter(pair[side] for pair in pairs) for side in (0, 1))
+    # Shares are multiplied by the square of the number of items, and so stay whole.
+    observed = len(pairs) * sum(first == second for first, second in pairs)
+    by_chance = sum(count * seconds[answer] for answer, count in firsts.items())
+    return _share(observed - by_chance, len(pairs) ** 2 - by_chance)
+
+
+@dataclass(frozen=True)
+class Kappa:
+    """Two annotators' agreement on the labels of the documents that both labelled."""
+
+    first: str
+    second: str
+    documents: int
+    same_share: float
+    kappa: float | None
+
+    def formatted(self) -> list[object]:
+        """Return the cells that stand under KAPPA_COLUMNS."""
+        kappa = "–" if self.kappa is None else f"{self.kappa:.2f}"
+        return [f"{self.first} and {self.second}", self.documents, f"{self.same_share:.1%}", kappa]
+
+
+def kappas(records: Iterable[Document]) -> list[Kappa]:
+    """Return one row a pair of annotators, first those who share the most documents.
+
+    With several labels, an answer is the whole set of them.
+    """
+    answers = defaultdict(list)
+    for versions in group_versions(records):
+        labelled = (each for each in versions if each.label is not None)
+        given = {each.annotator or _UNNAMED: frozenset(each.labels) for each in labelled}
+        for first, second in combinations(sorted(given), 2):
+            answers[first, second].append((given[first], given[second]))
+    rows = [
+        Kappa(*names, len(pairs), fmean(one == two for one, two in pairs), cohens_kappa(pairs))
+        for names, pairs in sorted(answers.items())
+    ]
+    return sorted(rows, key=lambda row: -row.documents)
 
 
 def kept_by_strategy(records: Sequence[Document]) -> list[dict[str, Any]]:
