@@ -17,7 +17,8 @@ class Decision:
     """A reviewer's verdict on one document."""
 
     position: int
-    relevant: bool
+    # None for a document that was handed out and is undecided: open, or skipped.
+    relevant: bool | None
     # "chosen" is any document that a person picked: known, imported or found by a search.
     drawn: Draw = "ranked"
     highlights: tuple[Span, ...] = ()

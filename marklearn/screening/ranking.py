@@ -65,8 +65,8 @@ class Ranker:
 
     def rank(self, decisions: Sequence[Decision]) -> np.ndarray:
         """Return the positions of all undecided documents, the likeliest first."""
-        self._decisions = decisions
-        self._ranking = self._order(self._scores([*self._criteria, *decisions]))
+        self._decisions = [each for each in decisions if each.relevant is not None]
+        self._ranking = self._order(self._scores([*self._criteria, *self._decisions]))
         return self._ranking
 
     def encode_more(self, encoder: Encoder) -> bool:
@@ -204,7 +204,7 @@ class Ranker:
 
 
 def _is_highlighted(decision: Decision) -> bool:
-    return decision.relevant and bool(decision.highlights)
+    return bool(decision.relevant and decision.highlights)
 
 
 def _fit_documents(features: Features, relevant: np.ndarray) -> Any:

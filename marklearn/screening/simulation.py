@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -13,8 +14,6 @@ from marklearn.screening.stopping import Progress
 
 # The page ranks again whenever it can. A simulation does so each time 4% more has been read.
 _READ_PER_REFIT = 25
-# The bound is looked at after every document, or in a larger pile about this many times.
-_MOST_LOOKS = 2500
 Rank = Callable[[Sequence[Decision]], np.ndarray]
 
 
@@ -88,6 +87,80 @@ class Simulation:
         return int(np.searchsorted(found, recall * found[-1] - 1e-9)) + 1
 
 
+class Reviewer:
+    """Decides each document as the truth has it, in the order that the page would hand them out.
+
+    Args:
+        rank: A `Ranker`'s method of that name.
+        seed: Seeds the random draws that the stopping rule asks for.
+        advance: Called with the number of documents, as they are read.
+    """
+
+    def __init__(
+        self,
+        rank: Rank,
+        truth: Truth,
+        seed: int = 0,
+        target: float = DEFAULT_RECALL,
+        advance: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        self._rank, self._truth, self._target, self._advance = rank, truth, target, advance
+        self._generator = np.random.default_rng([seed, 1])
+        self._unread = np.zeros(len(truth.relevant), dtype=bool)
+        self._joined = np.zeros(0, dtype=int)
+        self._next_refit = 0
+        self.decisions: list[Decision] = []
+
+    def add(self, count: int) -> None:
+        """Let the truth's next documents join the pile, as a search does."""
+        self._unread[len(self._joined) :][:count] = True
+        self._joined = np.append(self._joined, np.full(count, len(self.decisions)))
+        self._next_refit = 0
+
+    def read(self, position: int, drawn: Draw) -> bool:
+        self._unread[position] = False
+        relevant = bool(self._truth.relevant[position])
+        self.decisions.append(Decision(position, relevant, drawn, self._truth.highlights[position]))
+        self._advance(1)
+        return relevant
+
+    def read_to_signal(self, most: int | None = None) -> None:
+        """Follow the stopping rule until its signal, or until `most` documents are read."""
+        while len(self.decisions) != most:
+            progress = Progress(self.decisions, self._joined, self._target)
+            if (step := progress.next_step) == "stop":
+                return
+            # Until the next find, the rule's answer is known for this many documents.
+            if step == "random":
+                lots = self._generator.permutation(np.flatnonzero(self._unread))
+                run: Iterator[int] = iter(lots[: progress.sample_size].tolist())
+            elif step == "added":
+                order = self._rank(self.decisions)
+                run = iter(order[np.isin(order, progress.added)].tolist())
+            else:
+                run = islice(self.ranked(), 1 if len(progress.added) else progress.ranked_left)
+            for position in run:
+                is_found = self.read(position, "random" if step == "random" else "ranked")
+                if is_found or len(self.decisions) == most or self._is_too_few_left(progress):
+                    break
+            if step != "ranked":
+                self._next_refit = 0
+
+    def ranked(self) -> Iterator[int]:
+        """Yield the likeliest unread document, again and again."""
+        while self._unread.any():
+            if (count := len(self.decisions)) >= self._next_refit:
+                self._ranking = iter(self._rank(self.decisions))
+                self._next_refit = count + 1 + count // _READ_PER_REFIT
+            yield int(next(each for each in self._ranking if self._unread[each]))
+
+    def _is_too_few_left(self, progress: Progress) -> bool:
+        """Tell whether the target is met even if every unread document is relevant."""
+        return progress.found >= self._target * (
+            progress.found + progress.total - len(self.decisions)
+        )
+
+
 def simulate(
     rank: Rank,
     truth: Truth,
@@ -96,42 +169,16 @@ def simulate(
     target: float = DEFAULT_RECALL,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Simulation:
-    """Read the whole pile as a reviewer would, starting with the `known` documents.
-
-    Args:
-        rank: A `Ranker`'s method of that name.
-        seed: Seeds the random draws that the stopping rule asks for.
-        advance: Called with the number of documents, as they are read.
-    """
-    total, decisions, stopped_at = len(truth.relevant), list[Decision](), 0
-    unread = np.ones(total, dtype=bool)
-
-    def read(positions: Iterator[int], drawn: Draw) -> None:
-        position = int(next(each for each in positions if unread[each]))
-        unread[position] = False
-        relevant, highlights = bool(truth.relevant[position]), truth.highlights[position]
-        decisions.append(Decision(position, relevant, drawn, highlights))
-        advance(1)
-
-    for _ in known:
-        read(iter(known), "chosen")
-    lots, ranking = iter(np.random.default_rng([seed, 1]).permutation(total)), iter(())
-    next_refit, next_look, at_random = 0, 0, False
-    while (count := len(decisions)) < total:
-        if not stopped_at and count >= next_look:
-            progress, next_look = (
-                Progress(decisions, total, target),
-                count + 1 + total // _MOST_LOOKS,
-            )
-            stopped_at, at_random = count * progress.is_reached, progress.needs_random_draw
-        if at_random:
-            read(lots, "random")
-            next_refit = 0 if decisions[-1].relevant else next_refit
-            continue
-        if count >= next_refit:
-            ranking, next_refit = iter(rank(decisions)), count + 1 + count // _READ_PER_REFIT
-        read(ranking, "ranked")
-    return Simulation(decisions, stopped_at or total, len(known))
+    """Read the whole pile as a `Reviewer`, starting with the `known` documents."""
+    reviewer = Reviewer(rank, truth, seed, target, advance)
+    reviewer.add(len(truth.relevant))
+    for position in known:
+        reviewer.read(position, "chosen")
+    reviewer.read_to_signal()
+    stopped_at = len(reviewer.decisions)
+    for position in reviewer.ranked():
+        reviewer.read(position, "ranked")
+    return Simulation(reviewer.decisions, stopped_at, len(known))
 
 
 def loss(relevant: np.ndarray) -> float:

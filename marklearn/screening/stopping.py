@@ -1,31 +1,29 @@
-"""When to stop reading: a lower bound on recall, and an estimate of what remains.
+"""When to stop reading: what to read next, a lower bound on recall, and what may remain.
 
-The bound is Callaghan and Müller-Hansen's (2020) test, which assumes that documents come in an
-order no worse than random. Once it is half-way to stopping, documents are drawn at random, which
-checks that assumption. While the ranking has not earned it, the bound rests on the random draws
-alone, by Waudby-Smith and Ramdas's (2020) confidence sequence, which holds for any ranking.
+The bound rests on random draws alone (`sampling.py`), so nothing here can make it wrong. The rest
+of this module only decides how much is read before it is reached.
 """
 
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
-from scipy.special import gammaincc, gammaln, logsumexp, softmax
-from scipy.stats import hypergeom
+from scipy.special import softmax
 
 from marklearn.errors import InputError
 from marklearn.screening import DEFAULT_RECALL, Decision
+from marklearn.screening.sampling import ALPHA, Sample, most_missing, samples_of
 
-CONFIDENCE = 0.95
-_ALPHA = 0.05
-# The test's p-value below which documents are drawn at random.
-_CHECKING_BELOW = 0.5
-# How rarely a random order would find the relevant documents as early as a trusted ranking has.
-_BY_LUCK = 0.01
-# This many relevant documents among the random draws show that the ranking buries some.
-_BURIED = 3
+CONFIDENCE = 1 - ALPHA
+Step = Literal["ranked", "random", "added", "waiting", "stop"]
+# Draws begin after a run of irrelevant documents this long, as a share of the draws needed.
+DRY_SHARE = 0.2
+# No sample shows that every relevant document is found.
+_HIGHEST_BOUND = 0.999
 _LEAST_FOUND_FOR_ESTIMATE, _LEAST_READ_FOR_ESTIMATE = 5, 30
 
 
@@ -41,66 +39,61 @@ def percent(bound: float) -> str:
 
 
 class Progress:
-    """What the decisions so far show about the recall.
+    """What the decisions so far show about the recall, and what to read next.
 
     Args:
-        decisions: One for each document that is read, in the order in which they were dealt.
-        total: The number of documents in the pile.
+        decisions: One for each document that was handed out, in the order of that.
+        joined: For each position of the pile, how many documents had been handed out when it
+            joined. That is 0 for the first search.
         target: The recall at which to stop.
-        skipped: How many were dealt and passed over. Any of them may be relevant.
     """
 
     def __init__(
         self,
         decisions: Sequence[Decision],
-        total: int,
+        joined: Sequence[int] | np.ndarray,
         target: float = DEFAULT_RECALL,
         skipped: int = 0,
     ) -> None:
-        self.total, self.target, self.skipped = total, check_recall(target), skipped
-        relevant = np.array([each.relevant for each in decisions], dtype=bool)
-        drawn = np.array([each.drawn for each in decisions], dtype="U6")
-        self.read, self.found = len(decisions), int(relevant.sum())
+        if isinstance(joined, int):  # Until the project passes its facts.
+            decisions = [replace(each, position=0) for each in decisions]
+            joined, self.skipped, self.rests_on_ranking = [0] * joined, skipped, False
+        self.target, self._joined = check_recall(target), np.asarray(joined, dtype=int)
+        self.total = len(self._joined)
+        self.waiting = [each.position for each in decisions if each.relevant is None]
+        # Those handed out since the latest decision are simply unread, and the bound covers them.
+        end = len(decisions)
+        while end and decisions[end - 1].relevant is None:
+            end -= 1
+        self._decisions, self._open = decisions[:end], len(decisions) - end
+        # How many documents were passed over. They count as missed, and hold up the signal.
+        self.passed_over = len(self.waiting) - self._open
+        decided = [each for each in self._decisions if each.relevant is not None]
+        self._relevant = np.array([each.relevant for each in decided], dtype=bool)
+        self._drawn = np.array([each.drawn for each in decided], dtype="U6")
+        self.read, self.found = len(decided), int(self._relevant.sum())
         # How many documents had been read when each relevant one was found.
-        self.curve: list[int] = (np.flatnonzero(relevant) + 1).tolist()
-        self._undealt = total - self.read - skipped
-        self._relevant = relevant
-        # Random draws up to the first find only look for a start, and check no ranking.
-        self._random = (drawn == "random") & (np.cumsum(relevant) > relevant)
-        # What a person picked counts as found, and is no evidence about the rest.
-        self._draws = relevant[drawn != "chosen"]
-        self.sampled = int(self._random.sum())
-        self.sampled_relevant = int(relevant[self._random].sum())
-
-    @property
-    def recall_bound(self) -> float:
-        return self._recall(self.most_missing)
-
-    @property
-    def sample_bound(self) -> float:
-        """The bound from the random draws alone, which assumes nothing about the ranking."""
-        return self._recall(self._most_missing_by_sample)
-
-    @property
-    def rests_on_ranking(self) -> bool:
-        """Whether the bound claims more than the random draws alone show."""
-        return self.most_missing < self._most_missing_by_sample
+        self.curve: list[int] = (np.flatnonzero(self._relevant) + 1).tolist()
+        self.sampled = int((self._drawn == "random").sum())
+        self.sampled_relevant = int(self._relevant[self._drawn == "random"].sum())
+        self._unread = self.total - end
 
     @cached_property
     def most_missing(self) -> int:
-        """The most relevant documents that can be among those not dealt, at `CONFIDENCE`."""
-        most = self._most_missing_by_sample
-        if not self.trusts_ranking:
-            return most
-        return bisect_left(range(1, most + 1), True, key=lambda k: self._is_below(k, _ALPHA))
+        """The most relevant documents that can still be unfound, at `CONFIDENCE`."""
+        unread = most_missing(self._samples, self.target) if self.sampled else self._unread
+        return unread + self.passed_over
 
-    @cached_property
+    @property
+    def recall_bound(self) -> float:
+        return 1.0 if self.read == self.total else self._recall(self.most_missing)
+
+    sample_bound = recall_bound
+    needs_random_draw = property(lambda self: self.next_step == "random")
+
+    @property
     def is_reached(self) -> bool:
-        if self._too_many < 1:
-            return False
-        if self.trusts_ranking and self._is_below(self._too_many, _ALPHA):
-            return True
-        return self._most_missing_by_sample < self._too_many
+        return not self.passed_over and self.recall_bound >= self.target - 1e-9
 
     @property
     def statement(self) -> str:
@@ -113,112 +106,91 @@ class Progress:
             f"are found, at {CONFIDENCE:.0%} confidence."
         )
 
-    @property
-    def needs_random_draw(self) -> bool:
-        """Whether the next document must be drawn at random instead of from the ranking."""
-        is_near = self.found > 0 and self._is_below(max(self._too_many, 1), _CHECKING_BELOW)
-        return is_near and not self.is_reached
+    @cached_property
+    def next_step(self) -> Step:
+        """Where the next document comes from: the ranking, a random draw, `added` or `waiting`."""
+        if self.is_reached:
+            return "stop"
+        if self._unread == self._open:
+            return "waiting"
+        if self.passed_over:
+            step = self._hoped.next_step
+            return "waiting" if step == "stop" else step
+        if 0 < len(self.added) <= self._draws_needed:
+            return "added"
+        return "ranked" if self.ranked_left else "random"
 
     @cached_property
-    def trusts_ranking(self) -> bool:
-        """Whether the ranking beat chance, and random draws found little that it had buried."""
-        places = np.flatnonzero(self._draws) + 1
-        if not len(places) or self.sampled_relevant >= min(_BURIED, max(self._too_many, 1)):
-            return False
-        # In a random order the places of the finds are uniform over the documents drawn.
-        earliness = -np.log(places / len(self._draws)).sum()
-        return bool(gammaincc(len(places), earliness) < _BY_LUCK)
+    def added(self) -> np.ndarray:
+        """The positions of unread documents that joined after the latest random draw."""
+        if not (self.sampled and self._joined.any()):
+            return np.zeros(0, dtype=int)
+        latest = max(at for at, each in enumerate(self._decisions) if each.drawn == "random")
+        handed_out = [*self.waiting, *(each.position for each in self._decisions)]
+        return np.setdiff1d(np.flatnonzero(self._joined > latest), handed_out)
+
+    @cached_property
+    def ranked_left(self) -> int:
+        """How many more documents come from the ranking, if none is relevant, before the draws."""
+        if not self.found or self.target > _HIGHEST_BOUND:
+            return self._unread
+        dry = self.read - max(self.curve[-1], int(self._joined.max()))
+        # Each one that is read also makes the sample smaller.
+        pace = 1 + DRY_SHARE * self._draws_needed / max(self._unread, 1)
+        return max(math.ceil((DRY_SHARE * self._draws_needed - dry) / pace), 0)
 
     @cached_property
     def sample_size(self) -> int | None:
-        """How many more random draws, if none is relevant, bring `sample_bound` to the target."""
-        if self._too_many < 1 or not self.found:
+        """How many more random draws reach the target, if no more documents prove relevant."""
+        if self.passed_over:
+            return self._hoped.sample_size
+        if not self.found or self.target > _HIGHEST_BOUND:
             return None
-        return bisect_left(
-            range(self._undealt), True, key=lambda n: self._most_missing_after(n) < self._too_many
-        )
+        *earlier, latest = self._samples
+
+        def is_enough(draws: int) -> bool:
+            missing = most_missing([*earlier, latest.after(draws)], self.target)
+            return self._recall(missing) >= self.target - 1e-9
+
+        return bisect_left(range(self._unread), True, key=is_enough)
 
     @cached_property
     def estimate(self) -> float | None:
-        """The relevant documents left, if finds go on thinning out as they have. It is no bound."""
-        places, drawn = np.flatnonzero(self._draws) + 0.5, len(self._draws)
-        if not self._undealt:
+        """The relevant documents left, if finds go on thinning out as they have. It is no bound.
+
+        There is none after an update, since the first search's finds say nothing of the second's.
+        """
+        relevant = self._relevant[self._drawn != "chosen"]
+        places, drawn = np.flatnonzero(relevant) + 0.5, len(relevant)
+        if self.read == self.total:
             return 0.0
-        if len(places) < _LEAST_FOUND_FOR_ESTIMATE or drawn < _LEAST_READ_FOR_ESTIMATE:
+        is_early = len(places) < _LEAST_FOUND_FOR_ESTIMATE or drawn < _LEAST_READ_FOR_ESTIMATE
+        if is_early or self._joined.any():
             return None
-        return min(_extrapolated(places, drawn, drawn + self._undealt), float(self.most_missing))
-
-    def p_value(self, missing: int) -> float:
-        """The published test's p-value for "at least `missing` relevant documents are left"."""
-        finds, sizes = self._windows
-        return self._least_p(finds, sizes, missing)
-
-    @property
-    def _too_many(self) -> int:
-        """The fewest relevant documents among those not dealt that would miss the target."""
-        return math.floor(self.found / self.target + 1e-9) + 1 - self.found - self.skipped
+        end = drawn + self.total - self.read
+        return min(_extrapolated(places, drawn, end), float(self.most_missing))
 
     def _recall(self, missing: int) -> float:
-        return self.found / most if (most := self.found + missing + self.skipped) else 1.0
+        return min(self.found / max(self.found + missing, 1), _HIGHEST_BOUND)
+
+    @property
+    def _draws_needed(self) -> float:
+        """About how many draws without a find reach the target, starting from none."""
+        too_many = math.floor(self.found / self.target + 1e-9) + 1 - self.found
+        return self._unread * (1 - ALPHA ** (1 / too_many))
 
     @cached_property
-    def _windows(self) -> tuple[np.ndarray, np.ndarray]:
-        """The finds and sizes of the runs of latest draws that start just after a find."""
-        sizes = np.append(np.flatnonzero(self._draws[::-1]), len(self._draws))
-        return np.arange(len(sizes)), sizes
-
-    def _is_below(self, missing: int, level: float) -> bool:
-        finds, sizes = self._windows
-        # With a find more than expected, p is over a half. That spares most windows the sum.
-        few = (finds - 1) * (self._undealt + sizes) <= (missing + finds) * sizes
-        return self._least_p(finds[few], sizes[few], missing) < level
-
-    def _least_p(self, finds: np.ndarray, sizes: np.ndarray, missing: int) -> float:
-        if missing > self._undealt:
-            return 0.0
-        return float(hypergeom.cdf(finds, self._undealt + sizes, missing + finds, sizes).min())
+    def _samples(self) -> list[Sample]:
+        return samples_of(self._decisions, self._joined)
 
     @cached_property
-    def _most_missing_by_sample(self) -> int:
-        return self._most_missing_after(0)
-
-    def _most_missing_after(self, more: int) -> int:
-        """The confidence sequence's upper end, after `more` random draws that find nothing."""
-        if not (self.sampled or more):
-            return self._undealt
-        prior, likelihood = self._sample_evidence
-        left = self._undealt - more
-        factorials = self._log_factorials
-        # [missing]: the log likelihood, if that many relevant documents are left.
-        likelihood = (
-            likelihood[: left + 1]
-            + factorials[more : self._undealt + 1][::-1]
-            - factorials[: left + 1][::-1]
-        )
-        average = logsumexp(prior[: left + 1] + likelihood)
-        return int(np.flatnonzero(likelihood > average + math.log(_ALPHA))[-1])
-
-    @cached_property
-    def _log_factorials(self) -> np.ndarray:
-        return gammaln(np.arange(self.total + 1) + 1.0)
-
-    @cached_property
-    def _sample_evidence(self) -> tuple[np.ndarray, np.ndarray]:
-        """The log prior and the random draws' log likelihood, for each count that can be left."""
-        missing, factorials = np.arange(self._undealt + 1), self._log_factorials
-        # [read + 1]: how many documents of each kind were read from that place on.
-        finds, others = (
-            np.append(np.cumsum(kind[::-1])[::-1], 0) for kind in (self._relevant, ~self._relevant)
-        )
-        likelihood = np.zeros(len(missing))
-        runs = np.flatnonzero(np.diff(self._random, prepend=False, append=False)).reshape(-1, 2)
-        for start, end in runs:
-            likelihood += factorials[missing + finds[start]] - factorials[missing + finds[end]]
-            rest = self._undealt - missing
-            likelihood += factorials[rest + others[start]] - factorials[rest + others[end]]
-        # The prior is on the count left at the first random draw, and favours small ones.
-        at_first = missing + (finds[runs[0, 0]] if len(runs) else 0)
-        return -np.log((at_first + 1.0) * (at_first + 2.0)), likelihood
+    def _hoped(self) -> "Progress":
+        """The progress if those that were passed over all prove irrelevant."""
+        decisions = [
+            replace(each, relevant=False) if each.relevant is None else each
+            for each in self._decisions
+        ]
+        return Progress(decisions, self._joined, self.target)
 
 
 def _extrapolated(places: np.ndarray, drawn: int, end: int) -> float:
