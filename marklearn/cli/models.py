@@ -40,8 +40,13 @@ def predict(
     explain: Explain = False,
     min_confidence: MinConfidence = 0.0,
     read_all: Annotated[
-        bool, Option("--read-all", help="Run the encoder even where the words leave no doubt.")
-    ] = False,
+        bool,
+        Option(
+            "--read-all/--skim",
+            help="Run the encoder on every document, or only where the words leave doubt, which "
+            "is quicker and less accurate.",
+        ),
+    ] = True,
     sort_by: Annotated[
         str | None, Option(metavar="CLASS", help="Put the likeliest of this class first.")
     ] = None,

@@ -9,6 +9,7 @@ from typing import NamedTuple, NotRequired, TypedDict
 import numpy as np
 from pydantic import BaseModel
 
+from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.near_copies import has_near_copy
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
@@ -30,8 +31,9 @@ class Evidence(TypedDict):
     start: int
     end: int
     weight: float
-    # Multi-label: the label that it speaks for.
+    # The label that it speaks for, wherever that is not simply the document's one label.
     label: NotRequired[Label]
+    page: NotRequired[int | None]
 
 
 @dataclass(frozen=True)
@@ -130,12 +132,12 @@ class Model:
         encoder: Encoder,
         explain: bool = False,
         min_confidence: float = 0.0,
-        read_all: bool = False,
+        read_all: bool = True,
     ) -> list[Prediction | None]:
         """Return a prediction for each document, or None for one with no text.
 
-        `min_confidence` can raise the model's own threshold, but never lower it. Without either,
-        and without `read_all`, the encoder reads only the documents that the words leave in doubt.
+        `min_confidence` can raise the model's own threshold, but never lower it. Without
+        `read_all`, the encoder reads only the documents that the words leave in doubt.
         """
         least = max(min_confidence, self.threshold.min_confidence if self.threshold else 0)
         results: list[Prediction | None] = [None] * len(documents)
@@ -161,12 +163,7 @@ class Model:
         return results
 
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
-        """Return what `predict` gives by default, for documents that are encoded already."""
-        full = self.predictor.probabilities(corpus)
-        if not (quick := self.predictor.first_pass()) or self.threshold:
-            return full
-        first = quick.probabilities(corpus)
-        return np.where(quick.settles(first)[:, None], first, full)
+        return self.predictor.probabilities(corpus)
 
     def _first_pass(self) -> "Model | None":
         quick = self.predictor.first_pass()
@@ -181,8 +178,9 @@ class Model:
             claimed = corpus.take(doc_index.tolist()) if self.multi_label else corpus
             weights = claimed.by_document(self.evidence_weights(claimed, targets))
             for owner, target, own in zip(doc_index, targets, weights, strict=False):
-                label = self.classes[target] if self.multi_label else None
-                evidence[owner] += _listed(corpus.documents[owner], own, label)
+                document = corpus.documents[owner]
+                label = self.classes[target] if self.multi_label or document.unread else None
+                evidence[owner] += _listed(document, own, label)
         reasons = self._reasons(corpus, probabilities, least)
         return [
             Prediction(row, sorted(listed, key=lambda each: -each["weight"]), why)
@@ -192,7 +190,7 @@ class Model:
     def _reasons(
         self, corpus: EncodedCorpus, probabilities: np.ndarray, least: float
     ) -> list[str | None]:
-        """Say why each document is set aside. None is, unless some confidence is asked for."""
+        """Say why each document is set aside. Without `least`, only one read in part is."""
         reasons = [
             _DOUBTFUL if confidence(row, self.multi_label) < least else None
             for row in probabilities
@@ -201,7 +199,8 @@ class Model:
             for index in np.flatnonzero(self.novelty.scores(corpus) < self.novelty.cut):
                 # Without a stored threshold, a doubtful document keeps the reason that it had.
                 reasons[index] = _NOVEL if self.threshold else reasons[index] or _NOVEL
-        return reasons
+        pairs = zip(corpus.documents, reasons, strict=True)
+        return [UNREADABLE if document.unread else reason for document, reason in pairs]
 
     def claims(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the document's index and the class's for each label that is predicted."""

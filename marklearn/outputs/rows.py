@@ -4,13 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from marklearn.corpus.readers.mail import UNREADABLE
+from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.record import Document, Label
 from marklearn.encoders.base import Encoder
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches
 
 Row = dict[str, Any]
-OWN_KEYS = ("id", "label", "probabilities", "evidence", "reason")
+OWN_KEYS = (
+    *("id", "label", "probabilities", "confidence", "evidence"),
+    *("reason", UNREADABLE, "decided_by"),
+)
 # Rows have these only where people's answers stand beside the model's.
 DECISION_KEYS = ("answer", "decision", "decided_by")
 EMPTY = "empty text"
@@ -20,7 +23,7 @@ EMPTY = "empty text"
 class RowOptions:
     explain: bool = False
     min_confidence: float = 0.0
-    read_all: bool = False
+    read_all: bool = True
 
 
 @dataclass(frozen=True)
@@ -50,21 +53,34 @@ def new_row(
     *,
     label: Label | Sequence[Label] | None = None,
     probabilities: Mapping[str, float] | None = None,
+    confidence: float | None = None,
     evidence: Sequence[Evidence] | None = None,
     reason: str | None = None,
+    decided_by: str | None = None,
     answer: Answer | None = None,
 ) -> Row:
-    """Return the model's findings, then the document's text and its other keys."""
+    """Return what was found about a document, then its text and its other keys.
+
+    A document that was not read in full gets no label and no figure that a threshold could pass,
+    whoever made them. It keeps the evidence from the part that was read.
+    """
+    if document.unread or not document.text.strip():
+        label = probabilities = confidence = decided_by = None
+        reason = UNREADABLE if document.unread else reason or EMPTY
+    if evidence and document.page_starts:
+        evidence = [{**each, "page": document.page_at(each["start"])} for each in evidence]
+    optional = {
+        "confidence": confidence,
+        "evidence": evidence,
+        "reason": reason,
+        UNREADABLE: document.unread,
+        "decided_by": decided_by,
+    }
     row: Row = {"id": document.id, "label": label, "probabilities": probabilities}
-    if evidence is not None:
-        row["evidence"] = [
-            each | {"page": document.page_at(each["start"])} if document.page_starts else each
-            for each in evidence
-        ]
-    if reason:
-        row["reason"] = reason
+    row |= {key: value for key, value in optional.items() if value is not None}
     given_label = {} if document.label is None else {"label": document.label}
     given = {"text": document.text, **given_label, **document.extra}
+    given.pop(UNREADABLE, None)
     row |= giving_way(given, OWN_KEYS)
     return row if answer is None else with_answer(row, answer)
 
@@ -107,8 +123,7 @@ def _predicted_row(
     model: Model, document: Document, prediction: Prediction | None, options: RowOptions
 ) -> Row:
     if prediction is None:
-        reason = UNREADABLE if UNREADABLE in document.extra else EMPTY
-        return new_row(document, evidence=[] if options.explain else None, reason=reason)
+        return new_row(document, evidence=[] if options.explain else None)
     probabilities, withheld = prediction.probabilities, prediction.reason
     names = map(str, model.classes)
     return new_row(

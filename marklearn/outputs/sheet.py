@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers.citations import RIS_KEY
 from marklearn.learners.metrics import confidence
 from marklearn.outputs.rows import DECISION_KEYS, OWN_KEYS, Row, label_names, unclaimed
@@ -40,9 +41,10 @@ def in_pieces(text: str, passages: Iterable[Passage]) -> Iterator[tuple[str, Pas
     """Yield the whole text in order, cut where each passage starts and ends."""
     position = 0
     for passage in sorted(passages, key=lambda each: each.start):
-        yield text[position : passage.start], None
-        yield text[passage.start : passage.end], passage
-        position = passage.end
+        if passage.end > position:
+            yield text[position : passage.start], None
+            yield text[max(position, passage.start) : passage.end], passage
+            position = passage.end
     yield text[position:], None
 
 
@@ -84,39 +86,45 @@ class Sheet:
         probabilities = [*(row["probabilities"] or {}).values()]
         # A probability that stands alone is that of a yes or a no.
         is_each_alone = self.multi_label or len(probabilities) == 1
-        return confidence(probabilities, is_each_alone) if probabilities else None
+        return confidence(probabilities, is_each_alone) if probabilities else row.get("confidence")
 
     def passages_of(self, row: Row) -> list[Passage]:
         """Return the row's evidence, strongest first, with each sentence once."""
-        passages: dict[int, Passage] = {}
+        passages: dict[tuple[int, int], Passage] = {}
         probabilities = row["probabilities"] or {}
         likeliest = max(probabilities, key=probabilities.__getitem__, default=self.classes[0])
+        own = next(iter(label_names(row["label"])), likeliest) if row["label"] else likeliest
         for each in row.get("evidence", []):
-            start, end, label = each["start"], each["end"], str(each.get("label", likeliest))
-            strength = each["weight"] / row["evidence"][0]["weight"]
+            start, end, label = each["start"], each["end"], str(each.get("label", own))
+            strength = each.get("weight", 1) / row["evidence"][0].get("weight", 1)
             new = Passage(start, end, strength, each.get("page"), self.hues[label])
-            passages.setdefault(start, new).labels.append(label)
+            passages.setdefault((start, end), new).labels.append(label)
         return [*passages.values()]
 
-    def summary(self, path: Path) -> str:
+    def summary(self, path: Path | str) -> str:
         tally = ", ".join(f"{name} {count:,}" for name, count in self.outcomes.most_common())
         return f"Wrote {counted(self.count, 'document')} to {path} ({one_line(tally)})."
 
     def table(self) -> tuple[list[str], Iterator[dict[str, Any]]]:
         """Return the columns, ours first and then the input's, and one flat row a document."""
         keys: dict[str, None] = {}
-        has_pages = False
+        has_pages = has_probabilities = False
         for row in self.rows():
             keys |= dict.fromkeys(key for key in row if not self._is_hidden(key, row[key]))
             has_pages |= any("page" in each for each in row.get("evidence", []))
-        added = [*DECISION_KEYS * self.decided, *["copy"] * self.is_index]
+            has_probabilities |= bool(row["probabilities"])
+        added = [*DECISION_KEYS] if self.decided else ["decided_by"] * ("decided_by" in keys)
+        added += ["copy"] * self.is_index
         columns = ["id", "label", *added, "confidence"]
-        columns += [f"probability_{name}" for name in self.classes]
+        # A model's table keeps its columns, even if it could read none of the documents.
+        if has_probabilities or not {"confidence", "decided_by"} & {*keys}:
+            columns += [f"probability_{name}" for name in self.classes]
         if "evidence" in keys:
             columns += ["evidence_text", *["evidence_pages"] * has_pages, "evidence"]
         columns += ["reason"]
         if not self.is_predicted:
             columns = ["id", "decision", "decided_by"]
+        columns += [UNREADABLE] * (UNREADABLE in keys)
         renamed = {
             key: unclaimed(key, [*columns, *keys]) if key in columns else key
             for key in keys

@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
+from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.schema import json_line
 from marklearn.errors import InputError
@@ -17,7 +18,8 @@ from marklearn.outputs.rows import Row
 def dump_document(document: Document) -> str:
     """Return what predicting needs of a document as a line of JSON, which ledgers also store."""
     spans = [[span.start, span.end] for span in document.sentences or ()]
-    fields = [document.id, document.text, document.label, spans, document.extra]
+    extra = {**document.extra, UNREADABLE: document.unread} if document.unread else document.extra
+    fields = [document.id, document.text, document.label, spans, extra]
     return json_line([*fields, *document.page_starts])
 
 
@@ -25,7 +27,10 @@ def load_document(line: str | bytes) -> Document:
     id, text, label, spans, extra, *page_starts = json.loads(line)
     sentences = tuple(Span(*span) for span in spans) or None
     label = tuple(label) if isinstance(label, list) else label
-    return Document(id, text, label, sentences=sentences, extra=extra, page_starts=(*page_starts,))
+    unread, pages = extra.pop(UNREADABLE, None) or None, tuple(page_starts)
+    return Document(
+        id, text, label, sentences=sentences, extra=extra, page_starts=pages, unread=unread
+    )
 
 
 class Spool:

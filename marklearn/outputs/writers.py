@@ -3,7 +3,8 @@
 import errno
 import os
 import re
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from marklearn.errors import InputError, MarklearnError
 from marklearn.files import atomic_file, atomic_text, remove_temp_files, write_csv
 from marklearn.outputs.page import write_page
 from marklearn.outputs.ris import write_ris
+from marklearn.outputs.rows import Row
 from marklearn.outputs.sheet import Sheet
 from marklearn.terminal import counted, note
 
@@ -97,6 +99,18 @@ def writer_for(name: Path) -> Writer:
             WRITERS[name.suffix.lower()](path, sheet)
 
     return write
+
+
+def write_rows(
+    output: Path | None, rows: Sequence[Row], classes: Sequence[str], multi_label: bool = False
+) -> str:
+    """Write rows from `new_row` to a file, or to stdout, and return a line that says so."""
+    sheet = Sheet(rows.__iter__, len(rows), classes, multi_label)
+    if output is None:
+        sys.stdout.writelines(map(json_line, rows))
+    else:
+        writer_for(output)(output, sheet)
+    return sheet.summary(output or "stdout")
 
 
 @contextmanager

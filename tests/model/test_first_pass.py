@@ -1,4 +1,4 @@
-"""The encoder reads only the documents that the words leave in doubt."""
+"""The encoder reads everything, and on request only the documents that the words leave in doubt."""
 
 from dataclasses import replace
 
@@ -42,7 +42,7 @@ def model(encoder):
 
 def test_only_the_doubtful_document_is_encoded_and_all_have_evidence(model, encoder):
     clear, watched = documents(records(6, seed=5)), Watched(encoder)
-    *predictions, vague = model.predict([*clear, VAGUE], watched, explain=True)
+    *predictions, vague = model.predict([*clear, VAGUE], watched, explain=True, read_all=False)
     assert " ".join(watched.read) == VAGUE.text
     assert vague.evidence
     for each, prediction in zip(clear, predictions, strict=True):
@@ -51,8 +51,8 @@ def test_only_the_doubtful_document_is_encoded_and_all_have_evidence(model, enco
         assert each.rationales[0].end < prediction.evidence[0]["end"]
 
 
-@pytest.mark.parametrize("options", [{"read_all": True}, {"min_confidence": 0.6}])
-def test_everything_is_read_on_request_and_under_a_threshold(model, encoder, options):
+@pytest.mark.parametrize("options", [{}, {"min_confidence": 0.6}])
+def test_everything_is_read_by_default(model, encoder, options):
     watched = Watched(encoder)
     model.predict(documents(records(6, seed=5)), watched, **options)
     assert len(watched.read) == 30
@@ -64,10 +64,9 @@ def test_a_stored_model_predicts_the_same_alone_as_in_a_batch(make, encoder, tmp
     save_model(model, tmp_path / "model")
     stored, fresh = load_model(tmp_path / "model"), [*documents(make(6, seed=5)), VAGUE]
     assert stored.predictor.first_pass()
-    alone = [stored.predict([each], encoder)[0].probabilities for each in fresh]
-    together = [each.probabilities for each in model.predict(fresh, encoder)]
+    alone = [stored.predict([each], encoder, read_all=False)[0].probabilities for each in fresh]
+    together = [each.probabilities for each in model.predict(fresh, encoder, read_all=False)]
     np.testing.assert_allclose(alone, together, atol=1e-5)
-    np.testing.assert_allclose(alone, model.probabilities(model.encode(fresh, encoder)), atol=1e-5)
 
 
 def test_the_margin_covers_a_rare_class_that_only_the_full_model_finds():
@@ -89,17 +88,17 @@ def test_evidence_is_about_as_short_as_the_highlights_were(share, listed):
     assert weights.sum() == pytest.approx(1)
 
 
-def test_the_flag_gives_the_full_models_probabilities(model, encoder, cli, tmp_path):
+def test_no_flag_but_skim_changes_the_probabilities(model, encoder, cli, tmp_path):
     save_model(model, tmp_path / "model")
     write_records(tmp_path / "new.jsonl", fresh := records(1, seed=5))
     full = model.predictor.probabilities(model.encode(documents(fresh), encoder))[0].max()
-    quick, read = (
+    quick, *read = (
         max(
             json_lines(cli("predict", "model", "new.jsonl", *flag).out)[0]["probabilities"].values()
         )
-        for flag in ([], ["--read-all"])
+        for flag in (["--skim"], [], ["--read-all"], ["--min-confidence", 0.01], ["--explain"])
     )
-    assert read == pytest.approx(full, abs=1e-4)
+    assert read == pytest.approx([full] * 4, abs=1e-4)
     assert quick != pytest.approx(full, abs=1e-4)
 
 
