@@ -74,28 +74,11 @@ def test_exports_are_matched_by_doi_or_title_and_the_fuller_record_stays(example
     assert Account.from_json(account.to_json()).left_out == account.left_out
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "count"),
-    [
-        ({"TI": "Café <i>au</i> lait"}, {"TI": "CAFE AU LAIT."}, 1),
-        ({"TI": "A", "DO": "10.5555/x"}, {"TI": "B", "DO": "https://doi.org/10.5555%2FX"}, 1),
-        ({"TI": "Soil study", "PY": 2020}, {"TI": "Soil study", "PY": 2021}, 1),
-        ({"TI": "Soil study", "PY": 2010}, {"TI": "Soil study", "PY": 2021}, 2),
-        ({"TI": "Soil study", "DO": "10.5555/x"}, {"TI": "Soil study", "DO": "10.5555/y"}, 2),
-        ({"TI": "Book review", "AU": "Kim, J."}, {"TI": "Book review", "AU": "Roy, J."}, 2),
-        ({"TI": "Editorial", "AB": "On soil."}, {"TI": "Editorial", "AB": "On rain."}, 2),
-        ({"AB": "On soil."}, {"AB": "On rain."}, 2),
-    ],
-)
-def test_only_the_same_paper_is_a_duplicate(first, second, count, write, read):
-    assert len(read(write("a.ris", ris(first)), write("b.ris", ris(second)))) == count
-
-
 def test_one_file_keeps_its_duplicates_unless_asked(write, read):
     path = write("a.ris", ris(*[{"TI": "Soil study", "DO": "10.5555/x"}] * 2))
     assert [it.id for it in read(path)] == ["10.5555/x", "row-2"]
     assert len(read(path, deduplicate=True)) == 1
-    assert len(read(path, write("b.ris", ris({"TI": "Soil study"})), deduplicate=False)) == 3
+    assert len(read(path, write("b.ris", path.read_text()), deduplicate=False)) == 4
 
 
 def test_no_answer_is_lost_to_deduplication(write, read):

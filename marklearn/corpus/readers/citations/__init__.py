@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from marklearn.corpus.readers.parsing import columns
 from marklearn.corpus.readers.parsing.joining import cell_text
@@ -31,23 +32,49 @@ _COLUMNS = {
 }
 _DESCRIBED = {"title": "TI", "authors": "AU", "year": "PY", "journal": "T2", "doi": "DO"}
 _DOI = re.compile(r"10\.\d{4,9}/\S+")
+_DOI_IN_ADDRESS = re.compile(r"10\.\d{4,9}/[^\s?&]+")
 
 
 def describe(extra: Mapping[str, Any]) -> dict[str, str]:
     """Return those of the title, authors, year, journal and DOI that a record's keys hold."""
-    names = {columns.plain(name): name for name in extra}
-    found = {}
-    for key, tag in _DESCRIBED.items():
-        values = (cell_text(extra[names[it]]).strip() for it in _COLUMNS[tag] if it in names)
-        found[key] = next(filter(None, values), "")
+    values = column_values(extra)
+    found = {key: values.get(tag, "") for key, tag in _DESCRIBED.items()}
     found["doi"] = bare_doi(found["doi"])
     return {key: value for key, value in found.items() if value}
 
 
+def column_values(extra: Mapping[str, Any]) -> dict[str, str]:
+    """Return the value of the best column that is filled, for each tag that has one."""
+    values: dict[str, str] = {}
+    for tag, name in _tagged_columns(tuple(extra)):
+        if tag not in values and (value := cell_text(extra[name]).strip()):
+            values[tag] = value
+    return values
+
+
+@lru_cache
+def _tagged_columns(names: tuple[str, ...]) -> list[Field]:
+    by_plain = {columns.plain(name): name for name in names}
+    return [(tag, by_plain[it]) for tag, each in _COLUMNS.items() for it in each if it in by_plain]
+
+
 def bare_doi(value: str) -> str:
     """Return the DOI in a value, which may be its address, or "" if there is none."""
-    match = _DOI.search(unquote(value))
-    return match[0].rstrip(".") if match else ""
+    match = (_DOI_IN_ADDRESS if "://" in value else _DOI).search(unquote(value))
+    doi = match[0].rstrip(".,;") if match else ""
+    # A DOI may hold brackets, but it closes only those that it opens.
+    return doi[:-1] if doi.endswith(")") and "(" not in doi else doi
+
+
+def doi_key(value: str) -> str:
+    """Return what all spellings of a DOI have in common, or "" if the value holds none."""
+    return bare_doi(value).casefold()
+
+
+def doi_link(value: str) -> str:
+    """Return the address of the DOI in a value, or "" if there is none."""
+    doi = bare_doi(value)
+    return doi and f"https://doi.org/{quote(doi, errors='replace')}"
 
 
 def ris_fields(text: str, title_end: int, extra: Mapping[str, Any]) -> list[Field]:
@@ -60,13 +87,13 @@ def ris_fields(text: str, title_end: int, extra: Mapping[str, Any]) -> list[Fiel
         value = rest.pop(columns.first_named(spellings, rest) or "", "")
         if tag == "TI":
             value = text[:title_end] or value
-        fields += [(tag, each.strip()) for each in _items(tag, value)]
+        fields += [(tag, each.strip()) for each in listed_values(tag, value)]
     fields.append(("AB", text[title_end:].strip()))
     fields.append(("N1", "\n".join(f"{key}: {value}" for key, value in rest.items())))
     return [(tag, value) for tag, value in fields if value]
 
 
-def _items(tag: str, value: str) -> list[str]:
+def listed_values(tag: str, value: str) -> list[str]:
     """Part a cell of authors or keywords. PubMed and Embase write "Yang Z, Xu J"."""
     if tag not in ("AU", "KW"):
         return [value]

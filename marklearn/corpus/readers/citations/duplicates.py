@@ -1,44 +1,89 @@
-"""Finding the citations that several exports have in common, by DOI or by title."""
+"""Finding the records that are one paper. When in doubt, both are kept."""
 
-import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations, product
+from typing import NamedTuple
 
-from marklearn.corpus.readers.citations import describe
+from marklearn.corpus.readers.citations.fingerprint import Fingerprint, fingerprint
 from marklearn.corpus.record import Document
 
-# Of the papers that share a title such as "Book review". This keeps the search linear.
-_MOST_COMPARED = 50
+# A record is compared with so many of those that share a key with it, such as the title
+# "Editorial": its neighbours by year and author. This keeps the search linear.
+_MOST_COMPARED = 10
 
 
-@dataclass(frozen=True)
-class _Citation:
-    number: int
-    input: int
+def group_copies(documents: Iterable[Document]) -> list[list[int]]:
+    """Return the positions of the records of each paper that has several, the fullest first.
+
+    The groups depend on which records there are, and not on their order.
+    """
+    positions: dict[Fingerprint, list[int]] = defaultdict(list)
+    for position, document in enumerate(documents):
+        positions[fingerprint(document)].append(position)
+    records = sorted(positions)
+    groups = {number: [number] for number in range(len(records))}
+    for first, second in _sure_matches(records):
+        ours, theirs = groups[first], groups[second]
+        pairs = product(ours[:_MOST_COMPARED], theirs[:_MOST_COMPARED])
+        if ours is not theirs and not any(records[a].differs_from(records[b]) for a, b in pairs):
+            smaller, larger = sorted((ours, theirs), key=len)
+            larger += smaller
+            groups |= dict.fromkeys(smaller, larger)
+    papers = (
+        sorted((records[each] for each in group), key=_fullness, reverse=True)
+        for number, group in groups.items()
+        if number == group[0]
+    )
+    copies = ([it for record in paper for it in positions[record]] for paper in papers)
+    return [each for each in copies if len(each) > 1]
+
+
+def why_copy(copy: Document, kept: Document) -> str:
+    """Say what two records of one group have in common, such as "same DOI, title, year"."""
+    return fingerprint(copy).match(fingerprint(kept)) or "both match a third record"
+
+
+def _fullness(record: Fingerprint) -> tuple[object, ...]:
+    has_parts = bool(record.abstract), bool(record.title), bool(record.doi), bool(record.authors)
+    return *has_parts, len(record.abstract), record.digest
+
+
+def _sure_matches(records: Sequence[Fingerprint]) -> Iterator[tuple[int, int]]:
+    """Yield the pairs that match. A record that fits two different papers is neither's copy."""
+    earlier: dict[tuple[object, ...], list[int]] = defaultdict(list)
+    partners: dict[int, list[int]] = defaultdict(list)
+    for number, record in enumerate(records):
+        blocks = [earlier[key] for key in record.lookup_keys()]
+        for other in sorted({each for block in blocks for each in block[-_MOST_COMPARED:]}):
+            if record.match(records[other]):
+                partners[number].append(other)
+                partners[other].append(number)
+        for block in blocks:
+            block.append(number)
+    doubtful = {
+        number
+        for number, others in partners.items()
+        if any(records[a].differs_from(records[b]) for a, b in combinations(others[:4], 2))
+    }
+    for number, others in partners.items():
+        for other in others:
+            has_doi = records[number].doi and records[other].doi
+            if other < number and (has_doi or doubtful.isdisjoint((number, other))):
+                yield number, other
+
+
+class _Answer(NamedTuple):
+    """What a record holds that must outlast the removal of duplicates."""
+
     origin: str
-    doi: str
-    title: str
-    year: int | None
-    authors: frozenset[str]
-    text: str
-    has_abstract: bool
+    annotator: tuple[int, str | None]
+    text: int
     labels: tuple[object, ...]
     has_rationales: bool
 
-    def contradicts(self, other: "_Citation") -> bool:
-        """Tell whether two citations of one title are different papers all the same."""
-        return bool(
-            (self.doi and other.doi and self.doi != other.doi)
-            # A paper is often online in the year before it is printed.
-            or (self.year and other.year and abs(self.year - other.year) > 1)
-            or (self.authors and other.authors and self.authors.isdisjoint(other.authors))
-        )
-
-    def adds_to(self, kept: "_Citation") -> bool:
-        """Tell whether a duplicate holds an answer that leaving it out would lose."""
-        is_another_annotator = self.input != kept.input and self.text == kept.text
+    def adds_to(self, kept: "_Answer") -> bool:
+        is_another_annotator = self.annotator != kept.annotator and self.text == kept.text
         differs = self.labels != kept.labels or is_another_annotator
         return self.has_rationales or (bool(self.labels) and differs)
 
@@ -48,53 +93,21 @@ def find_duplicates(documents: Iterable[tuple[Document, int]], answers: bool) ->
 
     Each document comes with the position of its input. If `answers` count, none of them is lost.
     """
-    groups: list[list[_Citation]] = []
-    by_doi: dict[str, list[_Citation]] = {}
-    by_title: dict[str, list[list[_Citation]]] = defaultdict(list)
-    citations = [
-        _citation(each, n, position, answers) for n, (each, position) in enumerate(documents)
-    ]
-    # Those with a DOI first, so that one without can match any spelling of their title.
-    for citation in sorted(citations, key=lambda each: not each.doi):
-        alike = by_title[citation.title][-_MOST_COMPARED:] if citation.title else []
-        fitting = (it for it in alike if not any(map(citation.contradicts, it[:_MOST_COMPARED])))
-        if (group := by_doi.get(citation.doi) or next(fitting, None)) is None:
-            groups.append(group := [])
-        group.append(citation)
-        if citation.doi:
-            by_doi.setdefault(citation.doi, group)
-        if citation.title and not any(each is group for each in alike):
-            by_title[citation.title].append(group)
+    records: list[_Answer] = []
+    has_abstract: list[bool] = []
+
+    def noted() -> Iterator[Document]:
+        for each, position in documents:
+            given = (each.labels, bool(each.rationales)) if answers else ((), False)
+            records.append(
+                _Answer(each.origin, (position, each.annotator), hash(each.text), *given)
+            )
+            has_abstract.append(len(each.text) > each.title_end)
+            yield each
+
     duplicates: dict[int, str] = {}
-    for group in groups:
-        kept = max(group, key=lambda each: (bool(each.labels), each.has_abstract, -each.number))
-        others = (each for each in group if each is not kept and not each.adds_to(kept))
-        duplicates |= {each.number: kept.origin for each in others}
+    for group in group_copies(noted()):
+        kept = max(group, key=lambda it: (bool(records[it].labels), has_abstract[it], -it))
+        others = (it for it in group if it != kept and not records[it].adds_to(records[kept]))
+        duplicates |= dict.fromkeys(others, records[kept].origin)
     return duplicates
-
-
-def _citation(document: Document, number: int, position: int, answers: bool) -> _Citation:
-    fields, text = describe(document.extra), str(hash(document.text))
-    title = _words(fields.get("title") or document.text[: document.title_end])
-    # One word, such as "Editorial", names no paper, so the whole text must be the same.
-    is_generic = len(title) == 1 and title[0].isascii()
-    year = re.search(r"\d{4}", fields.get("year", ""))
-    return _Citation(
-        number=number,
-        input=position,
-        origin=document.origin,
-        doi=fields.get("doi", "").casefold(),
-        title=text if is_generic else "".join(title),
-        year=int(year[0]) if year else None,
-        authors=frozenset(it for it in _words(fields.get("authors", "")) if len(it) > 1),
-        text=text,
-        has_abstract=len(document.text) > document.title_end,
-        labels=document.labels if answers else (),
-        has_rationales=answers and bool(document.rationales),
-    )
-
-
-def _words(text: str) -> list[str]:
-    """Return the words without case, accents or markup such as <i>."""
-    letters = unicodedata.normalize("NFKD", re.sub(r"</?\w+>", "", text)).casefold()
-    return re.findall(r"[^\W_]+", re.sub("[\u0300-\u036f]", "", letters))
