@@ -139,9 +139,15 @@ def _by_each_label(voters: Sequence[Document], strategy: Strategy) -> Document |
 
 
 def merge_rationales(versions: Sequence[Document], strategy: Strategy) -> tuple[Span, ...]:
-    """Return the runs of words that all, any or most of the annotators marked."""
-    if len(versions) == 1:
-        return versions[0].rationales
+    """Return the runs of words that all, any or most of the annotators marked.
+
+    Someone who marked nothing for the label has no vote on the words.
+    """
+    versions = [each for each in versions if each.supporting_rationales()] or [
+        each for each in versions if each.rationales
+    ]
+    if len(versions) < 2:
+        return versions[0].rationales if versions else ()
     needed = {"intersection": len(versions), "union": 1, "majority": len(versions) // 2 + 1}
     all_words = words(versions[0].text)
     votes = Counter(

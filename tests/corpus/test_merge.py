@@ -35,6 +35,13 @@ def test_strategy_keeps_the_words_that_enough_annotators_marked(strategy, expect
     assert marked(merge(three, strategy).documents[0]) == expected
 
 
+@pytest.mark.parametrize("strategy", ["intersection", "union", "majority"])
+@pytest.mark.parametrize("labels", ["aaaa", [["a", "b"]] * 4])
+def test_marking_nothing_is_no_vote_on_the_words(strategy, labels):
+    merged = merge(versions([], ["linear units"], [], ["linear units"], labels=labels), strategy)
+    assert set(marked(merged.documents[0])) == {"linear units"} and not merged.emptied
+
+
 def test_two_halves_of_a_word_agree_on_the_word():
     assert marked(merge(versions([[7, 10]], [[12, 16]])).documents[0]) == ["rectified"]
 
@@ -93,7 +100,7 @@ def test_merged_words_are_the_set_operations_on_each_annotators_words(text, data
     def touched(one):
         return {word for word in words(text) if any(map(word.overlaps, one.rationales))}
 
-    sets = [touched(record) for record in records]
+    sets = [touched(record) for record in records if record.rationales] or [set()]
     most = {word for word in words(text) if 2 * sum(word in each for each in sets) > len(sets)}
     expected = {
         "intersection": set.intersection(*sets),
