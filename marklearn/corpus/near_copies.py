@@ -1,8 +1,8 @@
 """Finding documents that are one text with small changes, such as an added signature.
 
-A text is sketched by the lowest hashes of its word triples. Two texts are near-copies if they share
-over half of the shorter one's triples, not counting boilerplate that many texts have. Time and
-memory grow in step with the number of texts.
+A text loses its footer and letterhead, and is sketched by the lowest hashes of its word triples.
+Two texts are near-copies if they share over half of the shorter one's triples, not counting
+boilerplate that many texts have. Time and memory grow in step with the number of words.
 """
 
 import zlib
@@ -13,16 +13,18 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from marklearn.corpus.footers import bodies, plain_words
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document
-from marklearn.corpus.words import words
 
-# Models store sketches, so a change to these two or to the hashes needs a new version of them.
+# Models of version 3 store sketches, so these two and the hashes cannot change.
 _SHINGLE_WORDS, _SKETCH_SIZE = 3, 128
 # A triple is boilerplate if more than this many texts have it, and more than one text in this many.
 _BOILERPLATE = 8
 # A sentence is no copy of each long text that quotes it.
 _LEAST_SHARE_OF_LONGER = 0.25
+# A text with no more triples of its own than a name adds is a copy of its boilerplate.
+_NAME = 4
 _PAIRS_AT_ONCE = 20_000
 _NO_LIMIT = 2**32 - 1
 
@@ -35,7 +37,7 @@ def near_copy_groups(
     Documents with equal `keys`, such as the clauses of a contract, share a group too. A key of
     None joins nothing.
     """
-    firsts = _groups([_sketch(document.text) for document in documents])
+    firsts = _groups(_sketches(documents))
     if keys is None:
         return firsts
     seen: dict[Hashable, int] = {}
@@ -44,17 +46,22 @@ def near_copy_groups(
     return _components(len(firsts), np.r_[positions, positions], np.r_[firsts, keyed])
 
 
+def has_near_copy(documents: Sequence[Document], among: Sequence[Document]) -> np.ndarray:
+    """Flag the documents that are in a group with one of the others."""
+    if isinstance(among, np.ndarray):
+        return matches_sketches(documents, among)
+    return near_copy_groups([*among, *documents])[len(among) :] < len(among)
+
+
 def sketches(documents: Sequence[Document]) -> np.ndarray:
-    """Return the documents' sketches as one array to store, with a 0 after each."""
-    parts = (part for document in documents for part in (_sketch(document.text), b"\0\0\0\0"))
-    return np.frombuffer(b"".join(parts), "<u4")
+    return np.frombuffer(b"".join(each + bytes(4) for each in _sketches(documents)), "<u4")
 
 
-def has_near_copy(documents: Sequence[Document], among: np.ndarray) -> np.ndarray:
-    """Flag the documents that are in a group with one of those that `sketches` was given."""
-    known = [each[:-1].tobytes() for each in np.split(among, np.flatnonzero(among == 0) + 1)[:-1]]
-    firsts = _groups([*known, *(_sketch(document.text) for document in documents)])
-    return firsts[len(known) :] < len(known)
+def matches_sketches(documents: Sequence[Document], stored: np.ndarray) -> np.ndarray:
+    """The same for the sketches in a model of version 3, of which each ends with a 0."""
+    ends = np.flatnonzero(stored == 0) + 1
+    known = [each[:-1].tobytes() for each in np.split(stored, ends)[:-1]]
+    return _groups([*known, *_sketches(documents)])[len(known) :] < len(known)
 
 
 def representatives(documents: Sequence[Document]) -> np.ndarray:
@@ -66,14 +73,20 @@ def representatives(documents: Sequence[Document]) -> np.ndarray:
     return np.array([*firsts.values()], dtype=int)
 
 
+def _sketches(documents: Sequence[Document]) -> list[bytes]:
+    texts = [document.text for document in documents]
+    return [_sketch(text, *body) for text, body in zip(texts, bodies(texts), strict=True)]
+
+
 # The page and a study ask about the same documents at every fit.
 @lru_cache(maxsize=4096)
-def _sketch(text: str) -> bytes:
-    """Return the lowest hashes of the text's triples, ascending. None of them is 0."""
-    key = text_key(text)
-    tokens = [key[word.start : word.end] for word in words(key)]
-    shingles = zip(*(tokens[start:] for start in range(_SHINGLE_WORDS)), strict=False)
-    phrases = [*map(" ".join, shingles)] or [key]
+def _sketch(text: str, start: int, end: int) -> bytes:
+    """Return the lowest hashes of the triples among these words, ascending. None of them is 0."""
+    every = plain_words(text)
+    tokens = every[start:end]
+    shingles = zip(*(tokens[first:] for first in range(_SHINGLE_WORDS)), strict=False)
+    whole = text_key(text) if len(tokens) == len(every) else " ".join(tokens)
+    phrases = [*map(" ".join, shingles)] or [whole]
     hashes = np.array([zlib.crc32(each.encode(errors="replace")) for each in phrases], "<u4")
     return np.unique(hashes.clip(min=1))[:_SKETCH_SIZE].tobytes()
 
@@ -91,13 +104,15 @@ def _groups(given: Sequence[bytes]) -> np.ndarray:
     return firsts[inverse]
 
 
-def _near_pairs(distinct: Sequence[bytes]) -> np.ndarray:  # [2, pairs]
+def _near_pairs(distinct: Sequence[bytes], has_boilerplate: bool = True) -> np.ndarray:
+    """Return [2, pairs]."""
     hashes = np.frombuffer(b"".join(distinct), "<u4")
     sizes = np.array([len(sketch) // 4 for sketch in distinct])
     bounds = np.r_[0, sizes.cumsum()]
     values, columns, frequencies = np.unique(hashes, return_inverse=True, return_counts=True)
     holds = sparse.csr_array((np.ones(len(hashes), dtype=np.int8), columns, bounds))
-    is_own = frequencies <= max(_BOILERPLATE, len(distinct) / _BOILERPLATE)
+    most = max(_BOILERPLATE, len(distinct) / _BOILERPLATE) if has_boilerplate else np.inf
+    is_own = frequencies <= most
     # A full sketch says nothing of the hashes above its last.
     limits = np.where(sizes < _SKETCH_SIZE, _NO_LIMIT, hashes[bounds[1:] - 1])
 
@@ -118,6 +133,9 @@ def _near_pairs(distinct: Sequence[bytes]) -> np.ndarray:  # [2, pairs]
         # One triple more than half, so that short texts must share nearly all.
         is_near = shared_own >= own.min(axis=0) / 2 + 1
         near.append(pairs[:, is_near & (shared >= _LEAST_SHARE_OF_LONGER * whole.max(axis=0))])
+    own_sizes = holds @ is_own.astype(int)
+    if len(bare := np.flatnonzero((own_sizes <= _NAME) & (2 * own_sizes < sizes))):
+        near.append(bare[_near_pairs([distinct[index] for index in bare], has_boilerplate=False)])
     return np.hstack(near)
 
 

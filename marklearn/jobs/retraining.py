@@ -13,7 +13,7 @@ import numpy as np
 from marklearn.corpus.labels import label_key
 from marklearn.corpus.loading import read_labelled
 from marklearn.corpus.merge import Strategy
-from marklearn.corpus.near_copies import has_near_copy, near_copy_groups, representatives, sketches
+from marklearn.corpus.near_copies import has_near_copy, near_copy_groups, representatives
 from marklearn.corpus.readers.descriptions import read_descriptions
 from marklearn.corpus.readers.project import SUFFIX
 from marklearn.corpus.record import Document, Label
@@ -165,7 +165,7 @@ def train_test_split(
             _drawn(documents, is_learnt(documents)),
             "a fifth of the data, drawn by their text",
         )
-    is_held = has_near_copy(documents, sketches(held_out))
+    is_held = has_near_copy(documents, held_out)
     unseen = list(compress(held_out, ~is_learnt(held_out)))
     remarks = [f"Held out {counted(len(held_out), 'document')}: {origin}."]
     if known := len(held_out) - len(unseen):

@@ -2,9 +2,9 @@ import random
 
 import numpy as np
 import pytest
-from support import document, records
+from support import FILLERS, document, records
 
-from marklearn.corpus.near_copies import has_near_copy, near_copy_groups, representatives, sketches
+from marklearn.corpus.near_copies import has_near_copy, near_copy_groups, representatives
 from marklearn.corpus.partition import partition, separate_leaks
 from marklearn.learners.folds import NEVER_LEFT_OUT, assign_folds, copies
 
@@ -43,6 +43,53 @@ def test_a_shared_disclaimer_joins_nothing():
     assert groups([f"{text} {DISCLAIMER}" for text in TEXTS]) == [*range(40)]
 
 
+def prose(generator, length):
+    return " ".join(f"{generator.choice(FILLERS)}{generator.choice(FILLERS)}" for _ in range(length))
+
+
+def signed(senders, count=400, form="{message}\n--\n{footer}", shortest=4):
+    generator = random.Random(0)
+    footers = [prose(generator, 45) for _ in range(senders)]
+    messages = [prose(generator, generator.randint(shortest, 14)) for _ in range(count)]
+    texts = [
+        form.format(message=message, footer=footers[index % senders], number=index)
+        for index, message in enumerate(messages)
+    ]
+    return texts, messages, footers
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"senders": 10},
+        {"senders": 80},
+        {"senders": 200, "shortest": 8},
+        {"senders": 10, "form": "{message} {footer} Ticket {number}"},
+        {"senders": 10, "form": "{message} {footer} " + DISCLAIMER * 3},
+        {"senders": 10, "form": "{footer}\n{message}"},
+    ],
+)
+def test_footers_and_letterheads_join_nothing(given):
+    assert groups(signed(**given)[0]) == [*range(400)]
+
+
+def test_copies_are_found_under_footers_and_a_bare_footer_joins_nothing():
+    texts, messages, footers = signed(10, shortest=8)
+    copies = [f"Fwd: {texts[0]}", f"{messages[1]} {footers[5]}", messages[2]]
+    others = [footers[3], f"Thanks {footers[4]}"]
+    assert groups(texts + copies + others) == [*range(400), 0, 1, 2, 403, 404]
+
+
+def test_a_text_that_two_people_forward_is_no_footer():
+    notes = [prose(random.Random(seed), 9) for seed in range(2)]
+    assert groups([TEXTS[0], *(f"{note}: {TEXTS[0]}" for note in notes)]) == [0, 0, 0]
+
+
+def test_a_message_that_fills_much_of_the_data_is_one_group():
+    repeated = [f"{TEXTS[0]} Regards, {name}" for name in FILLERS]
+    assert groups(TEXTS + repeated) == [*range(40), *[0] * 40]
+
+
 def test_short_texts_must_be_alike_throughout():
     texts = ["Yes", "yes", "No", "", "I love this phone", "I hate this phone", "我很喜欢这部手机"]
     assert groups([*texts, "我很喜欢这部手机啊"]) == [0, 0, 2, 3, 4, 5, 6, 6]
@@ -61,10 +108,10 @@ def test_keys_join_groups_and_copies_join_keys():
     assert near_copy_groups(some, ["a", "a", None, "b", "b"]).tolist() == [0, 0, 2, 0, 0]
 
 
-def test_stored_sketches_find_near_copies():
+def test_near_copies_are_found_among_other_documents():
     asked = documents([f"{TEXTS[3]} Thanks, Ann.", TEXTS[30], TEXTS[30], TEXTS[0]])
-    assert has_near_copy(asked, sketches(documents(TEXTS[:20]))).tolist() == [1, 0, 0, 1]
-    assert not has_near_copy(asked, sketches([])).any()
+    assert has_near_copy(asked, documents(TEXTS[:20])).tolist() == [1, 0, 0, 1]
+    assert not has_near_copy(asked, []).any()
 
 
 def test_a_copy_with_another_label_is_counted_too():

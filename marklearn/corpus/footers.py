@@ -1,0 +1,90 @@
+"""Finding the signatures, footers and letterheads that different texts have in common.
+
+An ending is a footer if it follows texts that differ by more than a greeting or a name. An opening
+takes far more such texts to be a letterhead, since one text under several signatures looks alike.
+"""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import islice
+
+import numpy as np
+
+from marklearn.corpus.partition import text_key
+from marklearn.corpus.words import words
+
+# In words. A shorter footer joins no texts, and a longer one is likelier a forwarded text.
+_SHORTEST, _LONGEST = 8, 200
+# A text's own part must be longer than a greeting, and counts for at most `_SHORTEST` words.
+_GREETING = 3
+# The words of different texts that show a footer, and that show one against appearances.
+_ENOUGH, _PLENTY = 2 * _SHORTEST, 8 * _SHORTEST
+_MOST_COMPARED, _MOST_LAYERS = 100, 4
+
+
+def plain_words(text: str) -> list[str]:
+    key = text_key(text)
+    return [key[word.start : word.end] for word in words(key)]
+
+
+def bodies(texts: Sequence[str]) -> list[tuple[int, int]]:
+    """Return where each text's own part starts and ends, among its `plain_words`."""
+    whole = [_numbered(text) for text in texts]
+    heads = _without_endings(whole, _ENOUGH)
+    own = _without_endings([each[::-1] for each in heads], _PLENTY)
+    return [(len(head) - len(body), len(head)) for head, body in zip(heads, own, strict=True)]
+
+
+@lru_cache(maxsize=4096)
+def _numbered(text: str) -> np.ndarray:
+    """Number the words. Those with digits are all alike, as a footer may hold a date or an id."""
+    numbers = (zlib.crc32(each.encode()) if each.isalpha() else 0 for each in plain_words(text))
+    return np.fromiter(numbers, np.uint32)
+
+
+def _without_endings(given: Sequence[np.ndarray], needed: int) -> list[np.ndarray]:
+    """Cut layer by layer, as a company's disclaimer follows each sender's signature."""
+    texts = list(given)
+    for _ in range(_MOST_LAYERS):
+        by_ending = defaultdict(list)
+        for index, text in enumerate(texts):
+            if len(text) >= _SHORTEST:
+                by_ending[text[-_SHORTEST:].tobytes()].append(index)
+        shared = (members for members in by_ending.values() if len(members) > 1)
+        cuts = [(each, _footer([texts[i] for i in each], needed)) for each in shared]
+        if not any(length for _, length in cuts):
+            break
+        for members, length in cuts:
+            for index in members:
+                # A text that is all footer stays whole.
+                texts[index] = texts[index][: len(texts[index]) - length or None]
+    return texts
+
+
+def _footer(texts: Sequence[np.ndarray], needed: int) -> int:
+    """Return the length of the texts' common ending if it is a footer, and else 0."""
+    shortest = min(map(len, texts))
+    endings = np.array([text[-shortest:] for text in texts])
+    differing = np.flatnonzero((endings != endings[0]).any(axis=0))
+    length = shortest - 1 - int(differing.max(initial=-1))
+    if length == shortest or length > _LONGEST:
+        needed = _PLENTY
+    # In an order of their own, so that the answer does not depend on the file's.
+    heads = {text[:-length].tobytes(): text[:-length] for text in texts}.values()
+    ordered = sorted(heads, key=lambda head: (-len(head), head.tobytes()))
+    return length if _different_words(ordered) >= needed else 0
+
+
+def _different_words(heads: Iterable[np.ndarray]) -> int:
+    """Count the words of the heads that share under half of theirs with each one before."""
+    different: list[set[int]] = []
+    count = 0
+    for head in islice(heads, _MOST_COMPARED):
+        own = set(head.tolist())
+        is_new = all(2 * len(own & other) < min(len(own), len(other)) for other in different)
+        if len(own) > _GREETING and is_new:
+            different.append(own)
+            count += min(len(head), _SHORTEST)
+    return count
