@@ -44,7 +44,7 @@ def test_a_shared_disclaimer_joins_nothing():
 
 
 def prose(generator, length):
-    return " ".join(f"{generator.choice(FILLERS)}{generator.choice(FILLERS)}" for _ in range(length))
+    return " ".join("".join(generator.sample(FILLERS, 2)) for _ in range(length))
 
 
 def signed(senders, count=400, form="{message}\n--\n{footer}", shortest=4):
