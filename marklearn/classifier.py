@@ -51,7 +51,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     equal_classes : whether the classes are equally large among `fit`'s unlabelled texts.
     card_examples : how many training sentences the saved model's card quotes for each class.
     min_confidence : `predict` gives None below this probability, or a loaded model's threshold.
-    read_all : whether the encoder reads even the texts whose words alone leave no doubt.
+    read_all : False lets the words alone decide clear texts, which is quicker and less accurate.
     language : the texts' language code, for cutting sentences and for choosing the encoder.
     device : "auto", "cpu", "cuda" or "mps", where the encoder runs.
     random_state : seeds the first weights and the folds.
@@ -91,7 +91,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     equal_classes: bool = False
     card_examples: int = 3
     min_confidence: float = 0.0
-    read_all: bool = False
+    read_all: bool = True
     language: str = "en"
     device: str = "auto"
     random_state: Any = 0

@@ -30,7 +30,9 @@ def test_records_of_version_1_open_whole():
 @pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("model-*.jsonl")))
 def test_stored_model_predicts_what_it_did(cli, name):
     stored = FIXTURES / f"{name}.jsonl"
-    rows = json_lines(cli("predict", FIXTURES / name, stored, "--explain", "--device", "cpu").out)
+    # This one's rows were stored with the first pass.
+    flags = ["--explain", "--device", "cpu", *["--skim"] * (name == "model-3-auto")]
+    rows = json_lines(cli("predict", FIXTURES / name, stored, *flags).out)
     # Another CPU may round a value to the next int8 step, which moves these by up to 4e-4.
     close = partial(pytest.approx, abs=1e-3 if "int8" in name else 1e-4)
     for row, expected in zip(rows, json_lines(stored.read_text()), strict=True):

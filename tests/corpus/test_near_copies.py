@@ -63,7 +63,7 @@ def signed(senders, count=400, form="{message}\n--\n{footer}", shortest=4):
     [
         {"senders": 10},
         {"senders": 80},
-        {"senders": 200, "shortest": 8},
+        {"senders": 200, "shortest": 9},
         {"senders": 10, "form": "{message} {footer} Ticket {number}"},
         {"senders": 10, "form": "{message} {footer} " + DISCLAIMER * 3},
         {"senders": 10, "form": "{footer}\n{message}"},
