@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
-from pydantic import BaseModel
 
 from marklearn.corpus.account import UNREADABLE
-from marklearn.corpus.near_copies import has_near_copy
+from marklearn.corpus.near_copies import matches_sketches
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.sentences import Splitter
@@ -20,7 +19,10 @@ from marklearn.files import json_digest
 from marklearn.learners.base import Predictor
 from marklearn.learners.highlighter import Highlighter, weigh_sentences
 from marklearn.learners.metrics import confidence, decide
+from marklearn.model.fingerprints import Fingerprints
 from marklearn.model.novelty import Novelty
+from marklearn.model.record import ClassProfile as ClassProfile
+from marklearn.model.record import OutOfFold, TrainingRecord
 from marklearn.model.thresholds import Threshold
 
 _BATCH_CHARACTERS, _BATCH_DOCUMENTS = 100_000, 1000
@@ -44,43 +46,6 @@ class Prediction:
     reason: str | None = None
 
 
-class OutOfFold(NamedTuple):
-    """What cross-validation predicted, with a row for each distinct document that it held out."""
-
-    probabilities: np.ndarray  # [documents, classes]
-    y_onehot: np.ndarray  # [documents, classes] of flags
-
-
-class ClassProfile(BaseModel, frozen=True):
-    """What speaks for a class, quoted from the training documents."""
-
-    words: list[str]
-    sentences: list[str]
-
-
-class TrainingRecord(BaseModel, frozen=True, extra="allow"):
-    """What a model was trained on. Older models may lack the fields that have defaults."""
-
-    documents: int | None = None
-    documents_by_class: list[int]
-    highlighted_documents: int
-    validation_documents: int
-    unlabelled_documents: int | None = None
-    finetune: str | int = "none"
-    seed: int
-    marklearn: str
-    # Whether Python was given the labels as a matrix of 0 and 1.
-    indicators: bool = False
-    # Each of these two is empty, or has an entry for each class.
-    descriptions: list[str] = []
-    profiles: list[ClassProfile] = []
-    # How many documents repeat another, wholly or nearly. Models before version 3 lack it.
-    near_copies: int | None = None
-    # The share of sentences that were highlighted for a label, which sets how much evidence is
-    # listed. Models before version 3 lack it.
-    highlighted_share: float | None = None
-
-
 @dataclass(frozen=True)
 class Model:
     method: str
@@ -91,18 +56,21 @@ class Model:
     predictor: Predictor
     highlighter: Highlighter | None
     training: TrainingRecord
-    # Short hashes of the texts that it has learnt from, so that `evaluate` can tell.
-    seen: np.ndarray
+    # Of the texts that it has learnt from, so that `evaluate` can tell.
+    fingerprints: Fingerprints | None = None
     # The folder of the encoder's copy, if the model carries one.
     bundle: Path | None = None
     # Whether its documents are read with a title or subject joined to the text, unaided.
     join_title: bool = True
-    # The same texts as `seen`, in the form that finds near-copies. Models before version 3 lack it.
+    # What stood for `fingerprints` in models up to version 3: hashes, and in version 3 sketches.
+    seen: np.ndarray | None = None
     sketches: np.ndarray | None = None
     out_of_fold: OutOfFold | None = None
     novelty: Novelty | None = None
     # Set by `calibrate`.
     threshold: Threshold | None = None
+    # Its README.md, if someone has edited it, or "" if they have deleted it.
+    edited_card: str | None = None
 
     @property
     def documents(self) -> int:
@@ -111,9 +79,12 @@ class Model:
 
     def has_learnt(self, documents: Sequence[Document]) -> np.ndarray:
         """Flag the documents that it was trained or tuned on, and their near-copies."""
-        if self.sketches is None:
-            return np.isin(text_hashes(documents), self.seen)
-        return has_near_copy(documents, self.sketches)
+        if self.fingerprints:
+            return self.fingerprints.match(documents)
+        found = np.isin(text_hashes(documents), [] if self.seen is None else self.seen)
+        if self.sketches is not None:
+            found |= matches_sketches(documents, self.sketches)
+        return found
 
     def open_encoder(self, device: str = "auto", cached: bool = True) -> Encoder:
         spec = self.encoder_spec
