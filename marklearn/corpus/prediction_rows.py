@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers import delimited, xlsx
 from marklearn.corpus.readers.citations import RIS_KEY, tagged
 from marklearn.corpus.readers.formats import format_of_file
@@ -36,8 +37,10 @@ _NAMES = {
 _PROBABILITY = "probability_"
 _PAGE_DATA = re.compile(r'<script type="application/json">(.*?)</script>', re.DOTALL)
 _OURS = "marklearn: "
-# What `predict` writes in a label's place, in a format that has one field for both.
-_REASONS = ("low confidence", "unlike any class", "unreadable", "empty text")
+# Why a row has no label. RIS has one field for both.
+LOW_CONFIDENCE, UNLIKE_ANY, UNPROVEN = "low confidence", "unlike any class", "unproven class"
+NONE_OF_THESE, EMPTY = "none of these", "empty text"
+_REASONS = (LOW_CONFIDENCE, UNLIKE_ANY, UNPROVEN, NONE_OF_THESE, UNREADABLE, EMPTY)
 
 
 def prediction_rows(path: Path, options: ReadOptions) -> Iterator[Located]:
