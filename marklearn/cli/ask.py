@@ -1,0 +1,196 @@
+"""ask."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from marklearn.cli.options import check_output, named, reads_data
+from marklearn.errors import InputError, suggest
+from marklearn.terminal import counted, note, one_line
+
+if TYPE_CHECKING:
+    from marklearn.corpus.predictions import Predicted, PredictionFile
+    from marklearn.corpus.readers import ReadOptions
+    from marklearn.corpus.record import Document, Label
+    from marklearn.llm.question import Question, Verdict
+    from marklearn.outputs.rows import Row
+
+
+@reads_data
+def ask(
+    pile: Annotated[
+        list[Path],
+        Argument(metavar="PILE...", help="Files or folders; with --doubtful, predictions."),
+    ],
+    reading: "ReadOptions",
+    llm: Annotated[str, Option(metavar="NAME", help="The model's name on the server.")],
+    url: Annotated[
+        str | None,
+        Option(
+            "--url",
+            metavar="URL",
+            envvar="MARKLEARN_LLM_URL",
+            help="An OpenAI-compatible API. Its key is read from MARKLEARN_LLM_KEY.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A .jsonl, .csv, .tsv, .xlsx, .ris or .html file."),
+    ] = None,
+    descriptions: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of label and description.")
+    ] = None,
+    criteria: Annotated[
+        str, Option(metavar="TEXT", help="What is relevant, or rules for the described classes.")
+    ] = "",
+    multi_label: Annotated[
+        bool, Option("--multi-label", help="Any number of labels a document.")
+    ] = False,
+    examples: Annotated[
+        Path | None, Option(metavar="DATA", help="Highlighted documents, of which it sees a few.")
+    ] = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", min=1, help="Ask about a random sample of this size.")
+    ] = None,
+    doubtful: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Ask about this least sure share, and pass the rest through."),
+    ] = None,
+    parallel: Annotated[int, Option(metavar="N", min=1, max=256, help="Requests at once.")] = 4,
+    window: Annotated[
+        int, Option(metavar="TOKENS", min=256, help="The most that the model reads at once.")
+    ] = 4096,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", min=0.1, help="How long the server may stay silent.")
+    ] = 180,
+) -> None:
+    """Have a language model label documents, and quote the words that decided."""
+    from marklearn.corpus.predictions import read_predictions
+    from marklearn.corpus.readers import ReadOptions, read_documents
+    from marklearn.llm.choosing import is_readable, least_sure, random_sample
+    from marklearn.llm.reader import read_all
+    from marklearn.llm.server import Endpoint, checked_url, key_from_environment
+    from marklearn.outputs.writers import write_rows, writer_for
+
+    endpoint = Endpoint(llm, checked_url(url), key_from_environment(), parallel, timeout)
+    if output:
+        writer_for(output)
+        check_output(output, pile, reading)
+        check_output(output, [*filter(None, [descriptions, examples])], ReadOptions())
+    if doubtful is not None and not (0 < doubtful <= 1 and len(pile) == 1):
+        raise InputError("--doubtful takes one file of predictions, and a share such as 0.2.")
+    earlier = read_predictions(pile[0], reading) if doubtful else None
+    question = _question(descriptions, criteria.strip(), multi_label, examples, reading, earlier)
+    if earlier and doubtful:
+        documents = [_without_prediction(row) for row in earlier.rows]
+        chosen = least_sure(earlier, doubtful, limit)
+    else:
+        documents = list(read_documents(pile, replace(reading, only_text=True)))
+        chosen = random_sample(documents, limit) if limit else list(range(len(documents)))
+    if len(chosen) < len(documents):
+        kind = "The least sure" if earlier else "A random sample of those that can be read"
+        note(f"{kind}: {len(chosen):,} of {counted(len(documents), 'document')}.")
+
+    texts = [documents[at].text for at in chosen if is_readable(documents[at])]
+    if not texts and not earlier:
+        raise InputError(f"{named(pile)}: no document can be read whole. See `marklearn check`.")
+    verdicts = read_all(texts, question, endpoint, window)
+    if lost := sum(each.lost_quotes for each in verdicts.values()):
+        note(f"Dropped {counted(lost, 'quote')} that the documents do not hold.")
+    rows = (
+        {at: _passed_through(row, earlier) for at, row in enumerate(earlier.rows)}
+        if earlier
+        else {}
+    )
+    rows |= {
+        at: _row(documents[at], verdicts.get(documents[at].text), question, llm) for at in chosen
+    }
+    note(write_rows(output, [*rows.values()], [*map(str, question.classes)], question.multi_label))
+
+
+def _question(
+    descriptions: Path | None,
+    criteria: str,
+    multi_label: bool,
+    examples: Path | None,
+    reading: "ReadOptions",
+    earlier: "PredictionFile | None",
+) -> "Question":
+    from marklearn.corpus.labels import label_key
+    from marklearn.corpus.readers.descriptions import read_descriptions
+    from marklearn.llm.question import Question
+
+    if not (descriptions or criteria):
+        raise InputError("say what to look for, with --descriptions FILE or --criteria TEXT.")
+    described = read_descriptions(descriptions) if descriptions else {}
+    multi_label = multi_label or bool(earlier and earlier.multi_label)
+    shown = _examples(examples, reading, multi_label) if examples else []
+    used = [*(earlier.classes if earlier else []), *(it for each in shown for it in each.labels)]
+    if not (described or used):
+        described = {"relevant": "It meets the criteria."} | (
+            {} if multi_label else {"irrelevant": ""}
+        )
+    # A class is written as the predictions or the examples spell it.
+    spellings = {label_key(each): each for each in reversed([*used, *described])}
+    classes: dict[Label, str] = {spellings[label_key(k)]: text for k, text in described.items()}
+    bare = [each for each in reversed(spellings.values()) if each not in classes]
+    unused = [name for name in described if label_key(name) not in map(label_key, used)]
+    if bare and unused and len(described) > 1 and earlier:
+        raise InputError(
+            f'{descriptions}: it lacks the class "{one_line(bare[0])}" of {earlier.path}. '
+            f"{suggest(str(bare[0]), unused)}"
+        )
+    classes |= dict.fromkeys(bare, "")
+    if len(classes) == 1 and not multi_label:
+        classes.setdefault("other", "")
+    return Question(classes, multi_label, criteria, shown)
+
+
+def _examples(path: Path, reading: "ReadOptions", multi_label: bool) -> "Sequence[Document]":
+    from marklearn.corpus.loading import read_labelled
+    from marklearn.llm.question import choose_examples
+
+    options = replace(reading, format=None, sheet=None)
+    labelled = read_labelled([path], options, "intersection", multi_label or None)
+    if not multi_label and any(isinstance(each.label, tuple) for each in labelled):
+        raise InputError(f"{path}: some examples have several labels. Pass --multi-label.")
+    chosen = choose_examples([each for each in labelled if each.split != "test"])
+    note(f"Each request shows {counted(len(chosen), 'example')} from {path}.")
+    return chosen
+
+
+def _without_prediction(row: "Predicted") -> "Document":
+    stale = ("answer", "decision", "decided_by")
+    extra = {key: value for key, value in row.extra.items() if key not in stale}
+    return replace(row.as_document(), label=None, extra=extra)
+
+
+def _passed_through(row: "Predicted", file: "PredictionFile") -> "Row":
+    record = {"id": row.id, "label": None, "probabilities": None} | row.as_record()
+    if record["label"] is not None:
+        record.setdefault("decided_by", "model" if row.probabilities else file.path.name)
+    return record | {"text": row.text or ""}
+
+
+def _row(document: "Document", verdict: "Verdict | None", question: "Question", llm: str) -> "Row":
+    from marklearn.outputs.rows import new_row
+
+    if verdict is None or verdict.reason or document.unread:
+        return new_row(document, evidence=[], reason=verdict and verdict.reason)
+    one = next(iter(verdict.labels), question.catch_all)
+    label = [*verdict.labels] if question.multi_label else one
+    return new_row(
+        document,
+        label=label,
+        confidence=None if label is None else verdict.confidence,
+        evidence=[
+            {"start": each.start, "end": each.end, "weight": 1.0}
+            | ({"label": each.label} if question.multi_label else {})
+            for each in verdict.evidence
+        ],
+        reason="unlike any class" if label is None else None,
+        decided_by=llm,
+    )
