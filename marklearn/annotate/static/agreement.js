@@ -1,19 +1,19 @@
 // How far the annotators agree, and the documents on which they do not.
 
-import { request } from "./api.js";
-import { $, counted, element, version } from "./dom.js";
+import { query, request } from "./api.js";
+import { $, counted, element, faint, version } from "./dom.js";
 
 const UNTIL_SETTLED = {
   annotate: "Until one is settled, the model learns a majority’s label, and leaves ties out.",
   screen: "Until one is settled, it is relevant if anyone says so.",
 };
 
-// `open` takes a document's number.
-export async function showAgreement(project, open) {
+// `open` takes a document's number, and whether to settle it.
+export async function showAgreement(project, annotator, open) {
   $("comparison").replaceChildren();
   $("agreement").showModal();
   try {
-    const compared = await request("agreement", { patient: true });
+    const compared = await request(query("agreement", { annotator }), { patient: true });
     const parts = compared.shared ? describe(project, compared, open) : [nothing(project)];
     $("comparison").append(...parts);
   } catch (error) {
@@ -44,12 +44,13 @@ function describe({ goal }, { shared, conflicting, settled, columns, rows, confl
 }
 
 function describeConflict({ number, id, excerpt, versions }, open) {
-  const button = element("button", { onclick: () => open(number) }, "Open and settle");
+  const button = element("button", { onclick: () => open(number, true) }, "Open and settle");
   return element(
     "section",
     { className: "conflict" },
     element("header", {}, element("h3", {}, id), button),
     element("p", { dir: "auto" }, excerpt),
     element("ul", {}, ...versions.map((each) => element("li", {}, version(each, each.phrases)))),
+    versions.length ? "" : faint("You have not decided this one. Opening it shows the votes."),
   );
 }

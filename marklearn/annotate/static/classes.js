@@ -1,7 +1,7 @@
-// The classes: what the model has learnt of each, and adding, renaming or merging one.
+// The classes: describing, adding, renaming or merging one, and what the model has learnt of each.
 
 import { request } from "./api.js";
-import { $, element, faint, tint } from "./dom.js";
+import { $, described, element, faint, tint } from "./dom.js";
 
 // Only the reply to the latest request is shown.
 let latest = 0;
@@ -17,7 +17,7 @@ export function showClasses(project, refresh) {
     await refresh();
     $("added").value = "";
     say(done);
-    showCards(project, change);
+    showCards(project, change, refresh);
   }
 
   $("adding").onsubmit = (event) => {
@@ -26,14 +26,14 @@ export function showClasses(project, refresh) {
   };
   say("");
   $("learnt").showModal();
-  showCards(project, change);
+  showCards(project, change, refresh);
 }
 
 function say(textContent, className = "faint") {
   Object.assign($("changed"), { textContent, className });
 }
 
-async function showCards(project, change) {
+async function showCards(project, change, refresh) {
   const ticket = ++latest;
   const bodies = new Map(project.labels.map((label) => [label, element("div")]));
   const cards = project.labels.map((label, position) =>
@@ -41,11 +41,14 @@ async function showCards(project, change) {
       "section",
       { className: `card ${tint(position)}` },
       editing(project, label, change),
+      describing(project, label, refresh),
       bodies.get(label),
     ),
   );
   const status = element("p", { className: "faint" }, "Asking the model…");
-  $("cards").replaceChildren(status, ...cards);
+  $("cards").replaceChildren(...cards);
+  if (project.is_check) return;
+  $("cards").prepend(status);
   try {
     const learnt = await request("learnt", { patient: true });
     if (ticket !== latest) return;
@@ -66,6 +69,27 @@ const describe = ({ words, sentences }) => [
   ),
   element("ul", {}, ...sentences.map((sentence) => element("li", { dir: "auto" }, sentence))),
 ];
+
+// It is saved on leaving the field, so that closing the view loses nothing.
+function describing(project, label, refresh) {
+  const field = element("textarea", {
+    value: described(project, label),
+    placeholder: "What belongs in this class",
+    ariaLabel: `The description of ${label}`,
+    maxLength: 20_000,
+    dir: "auto",
+  });
+  field.onchange = async () => {
+    try {
+      await request("classes", { body: { old: label, new: label, description: field.value } });
+      await refresh();
+      say(`Saved the description of “${label}”.`);
+    } catch (error) {
+      say(`Not saved. ${error.message}`, "error");
+    }
+  };
+  return field;
+}
 
 function editing(project, old, change) {
   const name = element("input", { value: old, required: true, maxLength: 80, dir: "auto" });

@@ -13,6 +13,25 @@ export const figure = (number) => number.toLocaleString("en");
 export const counted = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const listed = (labels) => labels.join(", ") || "no label";
 
+// A class may be called "constructor", which every object has.
+export const described = ({ descriptions }, label) =>
+  Object.hasOwn(descriptions, label) ? descriptions[label] : "";
+
+export const reference = ({ year, journal, authors }) =>
+  [year, journal, authors].filter(Boolean).join(" · ");
+
+// Whatever a DOI holds, the link leads to doi.org.
+export const doiLink = (doi) =>
+  element(
+    "a",
+    {
+      href: `https://doi.org/${encodeURIComponent(doi.toWellFormed()).replaceAll("%2F", "/")}`,
+      target: "_blank",
+      rel: "noreferrer",
+    },
+    doi,
+  );
+
 export const faint = (...children) => element("span", { className: "faint" }, ...children);
 
 // A label in its colour.

@@ -95,6 +95,13 @@ export class Draft {
     this.note({ labels, highlights, pen, declined, ...(suggestion !== "none" && { suggestion }) });
   }
 
+  // Back to the answer as it was opened. Undo brings the changes back.
+  discard() {
+    const { labels, highlights, suggestion } = this.saved;
+    this.change({ labels, highlights, pen: undefined, declined: [] });
+    if (suggestion === "accepted") this.note({ suggestion });
+  }
+
   highlight(span) {
     const { highlights, pen } = this.now;
     this.change({ highlights: withHighlight(highlights, { ...span, label: pen }) });

@@ -27,10 +27,11 @@ export class Editor {
   // `onTurn` is called when another document is to be shown, and `onChange` after everything.
   constructor(project, annotator, { onTurn, onChange }) {
     Object.assign(this, { project, annotator, onTurn, onChange });
-    // Whoever describes the classes wants suggestions from the start.
-    const isDescribed = Object.keys(project.descriptions).length > 0;
-    const isWanted = JSON.parse(localStorage.getItem("suggesting")) ?? isDescribed;
-    this.suggesting = project.goal === "annotate" && isWanted;
+    // Whoever describes the classes, or brings a teacher, wants suggestions from the start.
+    const isExpected = Object.keys(project.descriptions).length > 0 || Boolean(project.teacher);
+    this.switch = `${project.identity} suggesting`;
+    const isWanted = JSON.parse(localStorage.getItem(this.switch)) ?? isExpected;
+    this.suggesting = project.goal === "annotate" && !project.is_check && isWanted;
     this.bookmark = `${project.identity} turn of ${annotator}`;
     document.addEventListener("visibilitychange", () => this.#clock(document.hidden));
     addEventListener("pagehide", () => this.#clock(!document.hidden));
@@ -51,7 +52,7 @@ export class Editor {
   }
 
   get canUndo() {
-    return Boolean(this.draft?.canUndo || this.#replaced.length);
+    return Boolean(this.draft?.canUndo || (this.#replaced.length && !this.overrules));
   }
 
   get previous() {
@@ -65,6 +66,11 @@ export class Editor {
   // Whether an old answer has changes that the server does not have yet.
   get isRevised() {
     return Boolean(this.draft?.isChanged && this.turn.answer.outcome === "labelled");
+  }
+
+  // Whether saving would overrule other people's answers. Only `confirm` does that.
+  get overrules() {
+    return this.turn?.drawn === "settled";
   }
 
   // Where a document has one label: the highlights that were made for another than it has now.
@@ -99,7 +105,8 @@ export class Editor {
     if (this.project.multi_label) return this.edit((draft) => draft.pressLabel(label));
     // Highlights that spoke for the old label are looked at before they speak for the new one.
     const isOther = this.draft?.now.labels[0] !== label && this.turn.answer.labels[0] !== label;
-    if (isOther && this.turn.answer.outcome === "labelled" && this.draft.inherited.length) {
+    const hasOld = this.turn.answer.outcome === "labelled" && this.draft?.inherited.length;
+    if (this.overrules || (isOther && hasOld)) {
       return this.edit((draft) => draft.change({ labels: [label] }));
     }
     return this.#answer("labelled", { labels: [label] });
@@ -107,6 +114,10 @@ export class Editor {
 
   confirm() {
     this.#answer("labelled");
+  }
+
+  discard() {
+    this.edit((draft) => draft.discard());
   }
 
   // All that is drawn is saved: the annotator's own highlights, and the suggested ones.
@@ -126,13 +137,13 @@ export class Editor {
 
   // With several labels they stay on, since the highlights that are kept belong to them.
   skip() {
-    if (this.turn?.drawn === "settled") return;
+    if (this.overrules) return;
     this.#answer("skipped", this.project.multi_label ? {} : { labels: [] });
   }
 
   undo() {
     if (this.draft?.canUndo) return this.edit((draft) => draft.undo());
-    if (!this.#replaced.length) return;
+    if (!this.#replaced.length || this.overrules) return;
     return this.#alone(async () => {
       const { number, revision, answer } = this.#replaced.pop();
       await this.#open(number);
@@ -146,18 +157,21 @@ export class Editor {
     });
   }
 
-  // Without a number, to the turn that is waiting. Changes to an old answer are saved on leaving.
+  // Without a number, to the turn that is waiting. One's own changed answer is saved on leaving.
   go(number) {
     return this.#alone(async () => {
+      if (this.overrules && this.draft?.isChanged) {
+        throw new Error("Save your change with Enter, or discard it with Esc.");
+      }
       if (this.isRevised) await this.#save("labelled");
       await this.#open(number);
     });
   }
 
   // Open any document of the pile. `comeBack` is called once it has been answered.
-  pick(document, comeBack) {
+  pick(document, comeBack, settle = false) {
     return this.#alone(async () => {
-      const body = this.#asking;
+      const body = { ...this.#asking, settle };
       const { number } = await insist("Not connected.", `documents/${document}/turn`, { body });
       await this.#open(number);
       this.#picked = { number, comeBack };
@@ -195,7 +209,7 @@ export class Editor {
 
   setSuggesting(on) {
     this.suggesting = on;
-    localStorage.setItem("suggesting", on);
+    localStorage.setItem(this.switch, on);
     this.onChange();
   }
 

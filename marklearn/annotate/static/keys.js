@@ -6,12 +6,13 @@ const SECOND_DIGIT_MS = 1500;
 // Nobody has read a document in less time than this.
 const GLANCE_MS = 250;
 const MOVES = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Home", "End"];
+const CONTROLS = "a, button, input, summary";
 // A key presses whichever of its buttons is on the page.
 const BUTTONS = {
-  a: "#accept", b: "#back", c: "#compare", e: "#export, #decisions", f: "#forward",
-  g: "#suggesting", l: "#browse", "/": "#browse", m: "#save", r: "#report", s: "#skip",
-  u: "#undo", w: "#review, #edit", x: "#decline", "?": "#help", enter: "#confirm",
-  delete: "#remove", backspace: "#remove",
+  a: "#accept", b: "#back", c: "#compare", d: "#copies", e: "#export, #decisions",
+  f: "#forward", g: "#suggesting", l: "#browse", "/": "#browse", m: "#save", r: "#report",
+  s: "#skip", u: "#undo", w: "#review, #edit", x: "#decline", "?": "#help",
+  enter: "#confirm", delete: "#remove", backspace: "#remove", escape: "#discard",
 };
 
 // Past nine labels every key has two digits, so that none is the beginning of another.
@@ -50,7 +51,7 @@ export function listenToKeys(editor, view) {
     } else if (event.repeat) {
       // A key that is held down must not answer one document after another.
       if (!digit && !buttons && key !== " ") return;
-    } else if ((key === " " || key === "Enter") && target.matches("button, input")) {
+    } else if ((key === " " || key === "Enter") && target.matches(CONTROLS)) {
       return;
     } else if (key === " ") {
       view.press();
@@ -66,7 +67,7 @@ export function listenToKeys(editor, view) {
 
   addEventListener("click", ({ detail, target }) => {
     // After a click with the mouse, Space and Enter belong to the document again.
-    if (detail && target.closest("button, #suggesting")) $("text").focus({ preventScroll: true });
+    if (detail && target.closest("a, button, summary, #suggesting")) $("text").focus({ preventScroll: true });
   });
 }
 
@@ -83,7 +84,7 @@ export function guardAnswers(editor, view) {
     const button = event.target.closest("#labels button, #accept, #confirm, #skip");
     if (!button) return;
     const { turn, draft, project } = editor;
-    const isToggle = project.multi_label && button.closest("#labels");
+    const isToggle = (project.multi_label || editor.overrules) && button.closest("#labels");
     const isUnseen = lastPressAt - lastAnswer.at < GLANCE_MS && !draft?.canUndo;
     if (event.detail > 1 || (isUnseen && turn?.number !== lastAnswer.number)) {
       event.stopPropagation();
@@ -94,5 +95,5 @@ export function guardAnswers(editor, view) {
     view.highlightSelection();
   }
 
-  document.querySelector("footer").addEventListener("click", beforeAnswer, { capture: true });
+  document.querySelector("main").addEventListener("click", beforeAnswer, { capture: true });
 }

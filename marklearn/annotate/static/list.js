@@ -4,8 +4,6 @@ import { query, request } from "./api.js";
 import { $, chip, counted, element, faint, percent } from "./dom.js";
 
 const TYPING_MS = 250;
-// Below this probability of an answer, the list gives the model's own view.
-const DOUBTFUL = 0.5;
 const filters = $("filters");
 // Only the reply to the latest request is shown.
 let latest = 0;
@@ -14,8 +12,8 @@ let typing = null;
 let isStatusChosen = false;
 
 // `open` takes a document's number. The filters stay as they were left.
-export async function showList(project, open) {
-  const load = (offset) => loadRows(project, open, offset);
+export async function showList(project, annotator, open) {
+  const load = (offset) => loadRows(project, annotator, open, offset);
   filters.oninput = ({ target }) => {
     const { status, search } = filters.elements;
     isStatusChosen ||= target === status;
@@ -40,10 +38,11 @@ function fill(select, any, values) {
   select.replaceChildren(new Option(any, ""), ...options);
 }
 
-async function loadRows(project, open, offset) {
+async function loadRows(project, annotator, open, offset) {
   const ticket = ++latest;
-  const values = { ...Object.fromEntries(new FormData(filters)), offset };
-  if (project.goal === "screen" || values.status === "unanswered") values.sort = "latest";
+  const values = { ...Object.fromEntries(new FormData(filters)), annotator, offset };
+  const hasModel = project.goal === "annotate" && !project.is_check;
+  if (!hasModel || values.status === "unanswered") values.sort = "latest";
   const get = (sort) => request(query("documents", { ...values, sort }), { patient: true });
   const show = ({ total, rows, warning }, remark = warning) => {
     if (ticket !== latest) return;
@@ -63,13 +62,23 @@ async function loadRows(project, open, offset) {
   if (ticket === latest) $("list").ariaBusy = false;
 }
 
-function describe(project, { number, id, title, excerpt, answers, skipped, doubt }, open) {
+// An answer is doubted only if the model would give another, however unsure it is of its own.
+function isDoubted({ answers, doubt }) {
+  const settlement = answers.find(({ settles }) => settles);
+  const key = (labels) => JSON.stringify(labels.toSorted());
+  const standing = settlement ? [settlement] : answers;
+  return doubt && !standing.some(({ labels }) => key(labels) === key(doubt[1]));
+}
+
+function describe(project, row, open) {
+  const { number, id, title, excerpt, answers, hidden, skipped, doubt } = row;
   const facts = answers.flatMap(({ annotator, labels, settles }) => [
     ...(labels.length ? labels.map((label) => chip(project, label)) : [faint("no label")]),
     faint(settles ? "settled by " : "", element("bdi", {}, annotator)),
   ]);
-  if (!answers.length) facts.push(faint(skipped ? "skipped" : "unanswered"));
-  if (doubt?.[0] < DOUBTFUL) {
+  if (hidden) facts.push(faint("a colleague’s answer is hidden until you give yours"));
+  else if (!answers.length) facts.push(faint(skipped ? "skipped" : "unanswered"));
+  if (isDoubted(row)) {
     const [probability, labels] = doubt;
     const says = `The model says ${labels.join(", ") || "no label"}`;
     const text = `${says}, and gives this answer ${percent(probability)}.`;

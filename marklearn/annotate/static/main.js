@@ -3,7 +3,10 @@
 import { showAgreement } from "./agreement.js";
 import { insist } from "./api.js";
 import { showClasses } from "./classes.js";
-import { $, counted, element, listed, percent, tint, version } from "./dom.js";
+import {
+  $, counted, described, doiLink, element, listed, percent, reference, tint, version,
+} from "./dom.js";
+import { showDuplicates } from "./duplicates.js";
 import { Editor } from "./editor.js";
 import { guardAnswers, keyOf, listenToKeys } from "./keys.js";
 import { showList } from "./list.js";
@@ -15,6 +18,8 @@ import { TextView } from "./text.js";
 const POLL_MS = 1000;
 const WAITING_POLL_MS = 250;
 const QUOTED_CHARACTERS = 24;
+// With more classes than this, their buttons are small, and stand beside the text if they can.
+const FEW_CLASSES = 6;
 const WITHHELD = {
   scored: "No suggestion here: this document measures the accuracy.",
   overlap: "No suggestion here: this document measures the annotators’ agreement.",
@@ -23,13 +28,15 @@ const WITHHELD = {
 };
 const DRAWN = {
   random: " · drawn at random",
-  sample: " · random sample",
+  sample: " · drawn at random",
+  added: " · from the update",
   known: " · known",
   overlap: " · second review",
 };
 
 const project = await insist("Not connected.", "project");
 document.body.dataset.goal = project.goal;
+document.body.classList.toggle("check", Boolean(project.is_check));
 const annotator = await chooseName(project);
 const editor = new Editor(project, annotator, { onTurn, onChange });
 const view = new TextView({
@@ -43,30 +50,36 @@ function showLabels() {
   const buttons = project.labels.map((name, position) =>
     element(
       "button",
-      { className: tint(position), onclick: () => label(name) },
+      { className: tint(position), title: described(project, name), onclick: () => label(name) },
       element("kbd", {}, keyOf(position, project.labels.length)),
       element("bdi", {}, name),
     ),
   );
   $("labels").replaceChildren(...buttons);
+  document.body.classList.toggle("many", buttons.length > FEW_CLASSES);
 }
 
 // Classes may change in this tab or in any other.
 async function refresh() {
-  const latest = await refreshPanel(project, annotator);
+  const latest = await refreshPanel(project, annotator, openHeld);
   if (latest?.identity !== project.identity) return;
-  if (JSON.stringify(latest.labels) === JSON.stringify(project.labels)) return;
+  const differs = (key) => key in latest && JSON.stringify(latest[key]) !== JSON.stringify(project[key]);
+  const [hasOtherClasses, hasOtherDescriptions] = ["labels", "descriptions"].map(differs);
+  if (!hasOtherClasses && !hasOtherDescriptions) return;
   Object.assign(project, latest);
   showLabels();
-  await editor.reopen();
+  if (hasOtherClasses) await editor.reopen();
+  else onChange();
 }
 
 function onTurn() {
   const { turn, awaiting, skipped } = editor;
-  view.show(turn?.text ?? "", turn?.words ?? [], turn?.title_end);
+  const citation = turn?.citation ?? {};
+  $("citation").textContent = $("citation").title = reference(citation);
+  $("doi").replaceChildren(citation.doi ? doiLink(citation.doi) : "");
+  $("unread").textContent = turn?.unread ? `Part of this file was not read: ${turn.unread}.` : "";
   $("text").hidden = !turn;
-  const { year, journal, authors } = turn?.citation ?? {};
-  $("citation").textContent = [year, journal, authors].filter(Boolean).join(" · ");
+  view.show(turn?.text ?? "", turn?.words ?? [], turn?.title_end);
   for (const id of ["finished", "start", "ranking"]) {
     $(id).hidden = Boolean(turn) || id !== (awaiting ?? "finished");
   }
@@ -85,7 +98,7 @@ function onTurn() {
 // A colleague's answer to the document that is being settled, or the one that has settled it.
 function otherAnswer(answer) {
   const phrases = answer.highlights.map((span) => ({ ...span, text: view.quote(span) }));
-  if (editor.turn.drawn !== "settled") {
+  if (!editor.overrules) {
     const opening = "This overrules your answer. Settled by ";
     return element("li", {}, element("span", {}, opening, version(answer, phrases)));
   }
@@ -106,16 +119,10 @@ function onChange() {
     ...(suggestion?.highlights ?? []).map((span) => ({ ...span, kind: "offered" })),
     ...highlights.map((span) => {
       const position = project.labels.indexOf(span.label);
-      const tag = keyOf(position, project.labels.length);
-      const own = position >= 0 && { style: tint(position), tag };
+      const own = position >= 0 && { style: tint(position), tag: span.label };
       return { ...span, kind: "marked", ...own };
     }),
   ]);
-  if (passages[0] && revealed !== passages[0]) {
-    revealed = passages[0];
-    // It may come late, when the reader has begun.
-    if (!draft.canUndo && !$("text").parentNode.scrollTop) view.reveal(revealed);
-  }
   [...$("labels").children].forEach((button, position) => {
     button.disabled = !turn;
     button.ariaPressed = labels.includes(project.labels[position]);
@@ -128,14 +135,22 @@ function onChange() {
   $("remove").hidden = !pen && !editor.outdated.length;
   $("removed").textContent = pen ?? "the highlights";
   $("confirm").hidden = !turn || !(project.multi_label || turn.answer.outcome === "labelled");
-  $("forward").hidden = !editor.isPast;
+  $("confirm").lastChild.textContent = editor.overrules ? "Settle" : "Save";
+  $("discard").hidden = !draft?.isChanged || !(editor.isRevised || editor.overrules);
+  $("forward").disabled = !editor.isPast;
   $("back").disabled = !editor.previous;
   $("undo").disabled = !editor.canUndo;
-  $("skip").disabled = !turn || turn.drawn === "settled";
+  $("skip").disabled = !turn;
+  $("back").hidden = $("skip").hidden = editor.overrules;
   $("suggestion").hidden = !editor.suggesting || !turn;
   $("accept").hidden = !suggestion;
   $("suggested").replaceChildren(...offer(suggestion, turn));
   $("passages").replaceChildren(...(suggestion?.highlights ?? []).map(declineButton));
+  // Last, when the footer has its height. It may come late, when the reader has begun.
+  if (passages[0] && revealed !== passages[0]) {
+    revealed = passages[0];
+    if (!draft.canUndo && !$("text").parentNode.scrollTop) view.reveal(revealed);
+  }
 }
 
 function hint(pen) {
@@ -144,9 +159,11 @@ function hint(pen) {
   }
   if (editor.draft.waiting.length) return "Choose the label that these words are for.";
   const forPen = pen ? `Highlighting for ${pen}.` : "";
-  if (editor.isRevised) return `Changed. Enter saves it. ${forPen}`;
-  if (editor.turn.drawn === "settled") return `What you save overrules the above. ${forPen}`;
-  if (project.goal === "screen") return "One key decides. Highlighting the reason is optional.";
+  const saving = editor.overrules ? "Enter saves this, and overrules the above." : "Enter saves it.";
+  if (editor.isRevised) return `Changed. ${saving} ${forPen}`;
+  if (editor.overrules) return `${saving} ${forPen}`;
+  if (project.goal === "screen") return "Highlighting the reason is optional.";
+  if (project.is_check && !project.multi_label) return "Choose the right label.";
   if (!project.multi_label) return "Highlight the words that decide it, then choose.";
   return forPen || "Highlight words and choose their label, in either order.";
 }
@@ -181,17 +198,22 @@ const onceSaved = (action) => async () => {
 function offer(suggestion, turn) {
   if (!suggestion) return [WITHHELD[turn?.withheld] ?? "No suggestion yet."];
   const labels = element("b", { dir: "auto" }, listed(suggestion.labels));
-  return ["Suggested: ", labels, ` (${percent(suggestion.confidence)})`];
+  const sure = suggestion.confidence === null ? "" : ` (${percent(suggestion.confidence)})`;
+  return [suggestion.by === "teacher" ? "The teacher suggests: " : "Suggested: ", labels, sure];
 }
 
 // A view from which any document can be opened, and which comes back once that is answered.
 function opening(show) {
-  const comeBack = () => show(project, open);
-  const open = (number) => {
+  const comeBack = () => show(project, annotator, open);
+  const open = (number, settle) => {
     document.querySelector("dialog[open]").close();
-    editor.pick(number, comeBack);
+    editor.pick(number, comeBack, settle);
   };
   return onceSaved(comeBack);
+}
+
+function openHeld(number) {
+  return onceSaved(() => editor.pick(number))();
 }
 
 async function poll() {
@@ -201,6 +223,8 @@ async function poll() {
 
 document.title = `${project.name} · marklearn`;
 $("project").textContent = project.name;
+// Above the record, the criteria would take a small screen's room for it.
+$("brief").open = innerHeight > 750 || innerWidth > 1100;
 $("annotator").value = annotator;
 $("suggesting").checked = editor.suggesting;
 showLabels();
@@ -210,7 +234,9 @@ for (const [id, action] of Object.entries({
   browse: opening(showList),
   compare: opening(showAgreement),
   confirm: () => editor.confirm(),
+  copies: () => showDuplicates(refresh),
   decisions: onceSaved(() => download(project, $("decisions"), "export")),
+  discard: () => editor.discard(),
   edit: () => editCriteria(refresh),
   export: onceSaved(() => download(project, $("export"), "export")),
   forward: () => editor.go(editor.turn.following),

@@ -15,8 +15,9 @@ const UNTIL_LEARNT = {
 let isOutcomePassing = false;
 let [asked, shown] = [0, 0];
 
-// Resolves to the project's classes as they now are, if the server answers.
-export async function refreshPanel(project, annotator) {
+// Resolves to the project's classes as they now are, if the server answers. `open` takes a
+// document's number.
+export async function refreshPanel(project, annotator, open) {
   const ticket = ++asked;
   let figures;
   try {
@@ -30,7 +31,7 @@ export async function refreshPanel(project, annotator) {
   shown = ticket;
   if (isOutcomePassing) showOutcome("");
   if (project.goal === "screen") {
-    showProgress(figures, () => refreshPanel(project, annotator));
+    showProgress(figures, open);
   } else {
     showCounts(figures);
     showMeasure(project, figures);

@@ -1,31 +1,79 @@
 // The panel of a screening project: found against read, when to stop, and the criteria.
 
 import { request } from "./api.js";
-import { $, counted, element, figure } from "./dom.js";
+import { $, counted, element, faint, figure } from "./dom.js";
 
-// Rounded down, since "95%" must never stand for less.
-const atLeast = (share) => `${Math.floor(100 * share + 1e-9)}%`;
-let criteria = "";
+let [criteria, held] = ["", ""];
 
-export function showProgress(figures, refresh) {
-  const { documents, read, found, skipped, statement, is_reached, recall, estimate } = figures;
+export function showProgress(figures, open) {
+  figures = { mine: { ...figures, waiting: 0 }, holding: [], ...figures }; // TEMP
+  const { documents, read, statement, is_reached, recall, estimate, mine } = figures;
   criteria = figures.criteria;
-  $("found").textContent = figure(found);
-  const passed = skipped ? `, ${figure(skipped)} skipped` : "";
-  $("read").textContent = `relevant in ${figure(read)} read of ${figure(documents)}${passed}`;
-  drawCurve(figures);
+  if ($("stated").textContent !== criteria) $("stated").textContent = criteria;
+  showFound(figures);
+  showHolding(figures, open);
 
   const target = `${+(100 * recall).toFixed(2)}%`;
-  const outlook = is_reached ? "" : ` The target is ${target}.`;
-  $("bound").textContent = statement + outlook;
+  $("bound").textContent = is_reached ? statement : `${statement} The target is ${target}.`;
+  $("outlook").textContent = outlook(figures);
   const left = estimate < 0.5 ? "none" : `about ${figure(Math.round(estimate))}`;
   $("estimate").textContent =
     estimate === null || read === documents ? "" : `Estimate, not a bound: ${left} left to find.`;
   const signal = `The target of ${target} recall is reached. You can stop.`;
   if ($("stop").textContent !== signal) $("stop").replaceChildren(element("b", {}, signal));
-  $("stop").hidden = !is_reached;
-  offerSample(figures, target, refresh);
+  $("stop").hidden = !is_reached || mine.waiting > 0;
   showRanking(figures);
+}
+
+// While colleagues' decisions wait for one's own, their count and curve would give them away.
+function showFound(figures) {
+  const { documents, mine, conflicts } = figures;
+  const shown = mine.waiting ? mine : figures;
+  const passed = shown.skipped ? `, ${figure(shown.skipped)} skipped` : "";
+  const isTeam = mine.read !== figures.read || mine.found !== figures.found;
+  $("whose").textContent = mine.waiting ? "Found by you" : "Found";
+  $("found").textContent = figure(shown.found);
+  $("read").textContent = `relevant in ${figure(shown.read)} read of ${figure(documents)}${passed}`;
+  drawCurve(shown);
+  $("waiting").textContent = mine.waiting
+    ? `Waiting for you: ${counted(mine.waiting, "record")} that a colleague has decided.`
+    : "";
+  const own = `You have read ${figure(mine.read)}, and found ${figure(mine.found)}. `;
+  const unsettled = conflicts ? `${counted(conflicts, "conflict")} to settle, under Agreement.` : "";
+  $("team").textContent = (isTeam && !mine.waiting ? own : "") + unsettled;
+}
+
+// What is read next, and why.
+function outlook({ next_step, ranked_left, sample_size, added, found, mine }) {
+  if (next_step === "stop") return mine.waiting ? "Finish what waits for you before you stop." : "";
+  if (next_step === "added") return `The search was updated: ${counted(added, "new record")} to read.`;
+  if (next_step === "random" && sample_size) {
+    return `Drawing at random: ${figure(sample_size)} more reach the target, if none is relevant.`;
+  }
+  return next_step === "ranked" && found && ranked_left
+    ? `The proof comes from random draws. They begin after ${figure(ranked_left)} more without a find.`
+    : "";
+}
+
+function showHolding(figures, open) {
+  // A record that is open is probably being read. It matters once nothing else is left to do.
+  const isLast = figures.next_step === "waiting";
+  const holding = figures.holding.filter(({ why }) => isLast || why === "skipped");
+  // Left standing, so that a poll takes no button from under a finger or the focus.
+  if (JSON.stringify(holding) === held) return;
+  held = JSON.stringify(holding);
+  $("held").textContent = holding.length
+    ? "The signal waits for these. Until it is decided, each counts as relevant and missed."
+    : "";
+  const rows = holding.map(({ number, id, title, why, annotator }) =>
+    element(
+      "button",
+      { className: "row", onclick: () => open(number) },
+      element("bdi", {}, title || id),
+      faint(why === "skipped" ? "Skipped by " : "Left open by ", annotator),
+    ),
+  );
+  $("holding").replaceChildren(...rows);
 }
 
 function drawCurve({ curve, read, found }) {
@@ -34,18 +82,6 @@ function drawCurve({ curve, read, found }) {
   $("curve").setAttribute("d", `M0 100${steps.join("")}H${read * x}`);
   $("most").textContent = `${figure(found)} found`;
   $("furthest").textContent = figure(read);
-}
-
-function offerSample({ sampling, sample_size, sample_bound, sampled, found }, target, refresh) {
-  const proof = `prove ${target} whatever the ranking, if none is relevant.`;
-  let text = "";
-  if (sample_size) text = `${counted(sample_size, "more random document")} would ${proof}`;
-  else if (sampled && found) text = `Random draws alone show at least ${atLeast(sample_bound)}.`;
-  $("sampling").textContent = text;
-  $("sample").hidden = !sample_size;
-  $("sample").textContent = sampling ? "Leave the sample" : "Sample the unread rest";
-  $("sample").onclick = () =>
-    request("screening", { body: { sampling: !sampling } }).then(refresh, refresh);
 }
 
 function showRanking({ learner }) {

@@ -5,6 +5,8 @@ import { $, element } from "./dom.js";
 
 // Each frame, a drag past the edge scrolls by this share of how far past it is.
 const SCROLL_RATE = 0.3;
+// A title that would cover more of the frame than this scrolls with the text.
+const MOST_PINNED = 0.5;
 
 // The first position below `length` that passes a test which every later one passes too.
 function bisect(length, passes) {
@@ -25,7 +27,9 @@ export class TextView {
   // The text before the first word, the first word, the gap after it, and so on.
   #pieces = [];
   #layers = [];
-  #titleEnd = 0;
+  // The title stays at the top of the frame, while the other words scroll under it.
+  #title = null;
+  #titleWords = 0;
   // The keyboard's selection runs from one word to the other, and a drag between two pieces.
   #anchor = null;
   #caret = null;
@@ -49,6 +53,7 @@ export class TextView {
     this.#box.onpointerup = () => this.#drag && this.#drop();
     // A finger that goes up or down scrolls.
     this.#box.onpointercancel = () => this.#endDrag();
+    new ResizeObserver(() => this.#pinTitle()).observe(this.#frame);
   }
 
   // The first `titleEnd` characters are the document's title.
@@ -56,13 +61,25 @@ export class TextView {
     this.#characters = Array.from(text);
     this.#words = words.map(([start, end]) => ({ start, end }));
     const cuts = [0, ...words.flat(), this.#characters.length];
+    const shown = (start, end) => this.#between(start, end).replace(/\r\n?/g, "\n");
+    this.#pieces = cuts.slice(1).map((end, at) => element("span", {}, shown(cuts[at], end)));
+    const count = bisect(words.length, (word) => words[word][0] >= titleEnd);
+    this.#titleWords = count;
+    this.#title = count ? element("div", { className: "title" }) : null;
     const content = new DocumentFragment();
-    this.#pieces = cuts.slice(1).map((end, at) => {
-      const piece = element("span", {}, this.#between(cuts[at], end).replace(/\r\n?/g, "\n"));
-      return content.appendChild(piece);
-    });
+    if (count) {
+      // The gap after the title is shared out: a full stop is the title's, a bracket the text's.
+      const [start, end] = [cuts[2 * count], cuts[2 * count + 1]];
+      const ending = Math.max(start, titleEnd);
+      const [space, opening] = /^(\s*)(.*)$/s.exec(shown(ending, end)).slice(1);
+      content.append(this.#title);
+      for (const piece of this.#pieces.slice(0, 2 * count)) this.#title.append(piece);
+      this.#title.append(shown(start, ending) + space);
+      this.#pieces[2 * count].textContent = opening;
+    }
+    for (const piece of this.#pieces.slice(2 * count)) content.append(piece);
     this.#box.replaceChildren(content);
-    this.#titleEnd = titleEnd;
+    this.#pinTitle();
     this.#anchor = this.#caret = this.#drag = null;
   }
 
@@ -76,11 +93,6 @@ export class TextView {
       }
       if (tag && first <= last) (styles[2 * last + 1].tags ??= []).push(tag);
     };
-    if (this.#titleEnd) {
-      // With the gaps at both ends, which hold its brackets and its full stop.
-      const [, last] = this.#under({ start: 0, end: this.#titleEnd });
-      for (let at = 0; at <= 2 * last + 2; at++) styles[at].title = "title";
-    }
     for (const layer of layers) cover(this.#under(layer), layer);
     if (this.#drag?.moved) cover(this.#crossed(), { kind: "selected" });
     if (this.#caret !== null) {
@@ -89,7 +101,7 @@ export class TextView {
     styles.forEach(({ tags, ...kinds }, at) => {
       const [piece, names] = [this.#pieces[at], Object.values(kinds).join(" ")];
       if (piece.className !== names) piece.className = names;
-      if (tags) piece.dataset.tag = tags.join(",");
+      if (tags) piece.dataset.tag = tags.join(", ");
       else piece.removeAttribute("data-tag");
     });
   }
@@ -101,8 +113,9 @@ export class TextView {
     if (key === "Home" || key === "End") {
       this.#caret = key === "Home" ? 0 : last;
     } else if (isLost) {
-      const { top } = this.#frame.getBoundingClientRect();
-      this.#caret = bisect(last, (word) => this.#place(word).top >= top);
+      const first = this.#frame.scrollTop ? this.#titleWords : 0;
+      const top = first ? this.#textTop : this.#frame.getBoundingClientRect().top;
+      this.#caret = bisect(last, (word) => word >= first && this.#place(word).top >= top);
     } else if (key === "ArrowUp" || key === "ArrowDown") {
       this.#changeLine(key === "ArrowUp" ? -1 : 1);
     } else {
@@ -111,7 +124,7 @@ export class TextView {
     }
     if (!extend || this.#anchor === null) this.#anchor = this.#caret;
     this.#box.focus({ preventScroll: true });
-    this.#piece(this.#caret).scrollIntoView({ block: "nearest" });
+    this.#scrollTo(this.#caret);
     $("spoken").textContent = this.quote(this.#span(this.#selected()));
     this.paint();
   }
@@ -132,15 +145,33 @@ export class TextView {
     return true;
   }
 
-  // Scroll to a span by as little as will do, so that the title may stay in view.
+  // Scroll to a span by as little as will do.
   reveal(span) {
     const [first, last] = this.#under(span);
     if (first > last) return;
-    for (const word of [last, first]) this.#piece(word).scrollIntoView({ block: "nearest" });
+    for (const word of [last, first]) this.#scrollTo(word);
   }
 
   quote({ start, end }) {
     return this.#between(start, end);
+  }
+
+  #pinTitle() {
+    const height = this.#title?.offsetHeight ?? 0;
+    const isPinned = height > 0 && height <= MOST_PINNED * this.#frame.clientHeight;
+    this.#title?.classList.toggle("pinned", isPinned);
+    this.#frame.style.scrollPaddingTop = isPinned ? `${height + 8}px` : "";
+  }
+
+  // Where the text that is in sight begins, under any title.
+  get #textTop() {
+    const { top } = this.#frame.getBoundingClientRect();
+    return Math.max(top, this.#title?.getBoundingClientRect().bottom ?? top);
+  }
+
+  #scrollTo(word) {
+    if (word < this.#titleWords) this.#frame.scrollTo(0, 0);
+    else this.#piece(word).scrollIntoView({ block: "nearest" });
   }
 
   #dragTo(event) {
@@ -153,7 +184,7 @@ export class TextView {
 
   #scrollAlong(drag) {
     if (this.#drag !== drag) return;
-    const past = drag.latest.clientY - this.#inFrame(drag.latest.clientY);
+    const past = drag.latest.clientY - this.#inFrame(drag.latest.clientY, drag);
     if (past && drag.moved) {
       this.#frame.scrollBy(0, Math.sign(past) + SCROLL_RATE * past);
       this.#dragTo(drag.latest);
@@ -187,13 +218,15 @@ export class TextView {
 
   // Any point has a piece: beside, above or below the lines, it is the gap at that end.
   #pieceAt(event) {
-    const [x, y] = [event.clientX, this.#inFrame(event.clientY)];
-    const reach = parseFloat(getComputedStyle(this.#box).lineHeight) / 2;
+    const [x, y] = [event.clientX, this.#inFrame(event.clientY, this.#drag)];
+    const isOnTitle = y < this.#textTop;
+    const reach = parseFloat(getComputedStyle(isOnTitle ? this.#title : this.#box).lineHeight) / 2;
     const offset = ({ top, bottom }) => (top + bottom) / 2 - y;
     const boxes = (piece) => [...piece.getClientRects()];
-    const count = this.#words.length;
-    const first = bisect(count, (word) => offset(boxes(this.#piece(word)).at(-1)) > -reach);
-    const end = bisect(count, (word) => offset(this.#place(word)) > reach);
+    const [from, to] = isOnTitle ? [0, this.#titleWords] : [this.#titleWords, this.#words.length];
+    const find = (passes) => bisect(to, (word) => word >= from && passes(word));
+    const first = find((word) => offset(boxes(this.#piece(word)).at(-1)) > -reach);
+    const end = find((word) => offset(this.#place(word)) > reach);
     const isHit = (box) => Math.abs(offset(box)) <= reach && box.left <= x && x <= box.right;
     for (let at = 2 * first; at <= 2 * end; at++) {
       if (boxes(this.#pieces[at]).some(isHit)) return at;
@@ -203,19 +236,23 @@ export class TextView {
     return isLeft === this.#runsLeftwards(first) ? 2 * end : 2 * first;
   }
 
-  #inFrame(y) {
+  // A drag that began under the title reaches it only once the text has scrolled to its start.
+  #inFrame(y, drag) {
     const { top, bottom } = this.#frame.getBoundingClientRect();
-    return Math.max(top, Math.min(bottom, y));
+    const isUnder = drag?.from >= 2 * this.#titleWords && this.#frame.scrollTop > 0;
+    return Math.max(isUnder ? this.#textTop : top, Math.min(bottom, y));
   }
 
   #isInView(word) {
     const { top, bottom } = this.#place(word);
-    return this.#inFrame((top + bottom) / 2) === (top + bottom) / 2;
+    const middle = (top + bottom) / 2;
+    return this.#inFrame(middle) === middle && (word < this.#titleWords || middle >= this.#textTop);
   }
 
   // Each paragraph takes its direction from its first letter.
   #runsLeftwards(word) {
-    while (word > 0 && !/[\n\u2029]/.test(this.#pieces[2 * word].textContent)) word--;
+    const opens = (at) => at === this.#titleWords || /[\n\u2029]/.test(this.#pieces[2 * at].textContent);
+    while (word > 0 && !opens(word)) word--;
     const opening = this.#pieces.slice(2 * word + 1, 2 * word + 41).map((it) => it.textContent);
     return element("p", { dir: "auto" }, opening.join("").split("\n")[0]).matches(":dir(rtl)");
   }
