@@ -1,7 +1,7 @@
 """Citations from literature databases and reference managers, whatever they call their fields."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote
@@ -19,17 +19,33 @@ _COLUMNS = {
     "AU": ("authors", "author", "authornames", "au"),
     "PY": ("year", "publicationyear", "py"),
     "T2": ("journal", "sourcetitle", "publicationtitle", "journal/book", "so"),
+    "M3": ("documenttype", "itemtype", "dt", "publicationtype", "typeofreference"),
     "DO": columns.DOIS,
     "VL": ("volume", "vl"),
     "IS": ("issue",),
-    "SP": ("pagestart", "firstpage", "startpage", "pages"),
+    "SP": ("pagestart", "firstpage", "startpage", "pages", "bp"),
     "EP": ("pageend", "lastpage", "endpage"),
     "SN": ("issn", "isbn"),
     "UR": ("url", "link"),
-    "KW": ("keywords", "authorkeywords", "manualtags"),
+    "KW": ("keywords", "authorkeywords", "indexkeywords", "keywordsplus", "manualtags"),
+    "L1": ("fileattachments",),
+    "N1": ("notes",),
     "PB": ("publisher",),
     "AN": ("pmid", "pubmedid", "medlinepmid"),
 }
+# The tags that a record may have many of.
+LISTED_TAGS = frozenset(["AU", "A1", "A2", "A3", "A4", "KW", "UR", "L1", "L2", "L4", "SN", "AD"])
+# The first that fits is taken, so that "Book chapter" is no book.
+_TYPES = {
+    "CHAP": r"chap|book ?section|incollection|inbook",
+    "CPAPER": r"conference|proceedings|meeting|cpaper",
+    "THES": r"thesis|dissertation",
+    "RPRT": r"^(tech)?report",
+    "BOOK": r"book(?! review)",
+    "JOUR": r"article|journal|review",
+}
+# A surname alone, or initials alone.
+_NO_WHOLE_NAME = re.compile(r"\S*|\w\.?( \w\.?)+|(?i:van|von|de[nlr]?|d[aio]s?|la) \S+[a-z]")
 _DESCRIBED = {"title": "TI", "authors": "AU", "year": "PY", "journal": "T2", "doi": "DO"}
 _DOI = re.compile(r"10\.\d{4,9}/\S+")
 _DOI_IN_ADDRESS = re.compile(r"10\.\d{4,9}/[^\s?&]+")
@@ -77,27 +93,49 @@ def doi_link(value: str) -> str:
     return doi and f"https://doi.org/{quote(doi, errors='replace')}"
 
 
+def ris_type(name: str) -> str:
+    """Return the type of RIS for a database's name of it, or "" if that is unknown."""
+    return next((kind for kind, words in _TYPES.items() if re.search(words, name.lower())), "")
+
+
+def values_apart(fields: Iterable[Field]) -> list[Field]:
+    """Give each keyword, address and author a field, where a field lists one on each line."""
+    return [
+        (tag, each.strip())
+        for tag, value in fields
+        for each in (re.split(r"[\r\n]+", value) if tag in LISTED_TAGS else [value])
+    ]
+
+
 def ris_fields(text: str, title_end: int, extra: Mapping[str, Any]) -> list[Field]:
     """Return any document as RIS fields. Keys for which RIS has no tag go into one note."""
     if isinstance(extra.get(RIS_KEY), list):
-        return [(str(tag), str(value)) for tag, value in extra[RIS_KEY]]
+        fields = values_apart((str(tag), str(value)) for tag, value in extra[RIS_KEY])
+        # Other programs take TY for the start of a record.
+        kind = next((value for tag, value in fields if tag == "TY"), "") or "JOUR"
+        return [("TY", kind), *(each for each in fields if each[0] != "TY")]
     rest = {key: value for key, each in extra.items() if (value := cell_text(each).strip())}
-    fields = [("TY", "JOUR")]
+    fields = [("TY", ris_type(column_values(rest).get("M3", "")) or "JOUR")]
     for tag, spellings in _COLUMNS.items():
-        value = rest.pop(columns.first_named(spellings, rest) or "", "")
-        if tag == "TI":
-            value = text[:title_end] or value
-        fields += [(tag, each.strip()) for each in listed_values(tag, value)]
+        names = [name for it in spellings if (name := columns.first_named([it], rest))]
+        values = [rest.pop(name) for name in (names if tag in ("KW", "SN", "N1") else names[:1])]
+        if tag == "TI" and title_end:
+            values = [text[:title_end]]
+        fields += [(tag, each.strip()) for value in values for each in listed_values(tag, value)]
     fields.append(("AB", text[title_end:].strip()))
     fields.append(("N1", "\n".join(f"{key}: {value}" for key, value in rest.items())))
-    return [(tag, value) for tag, value in fields if value]
+    return [(tag, value) for tag, value in values_apart(fields) if value]
 
 
-def listed_values(tag: str, value: str) -> list[str]:
-    """Part a cell of authors or keywords. PubMed and Embase write "Yang Z, Xu J"."""
-    if tag not in ("AU", "KW"):
-        return [value]
-    if ";" in value:
-        return value.split(";")
-    has_surname_first = tag == "AU" and any(" " not in it.strip() for it in value.split(","))
-    return value.split(" and " if has_surname_first or value.count(", ") < 1 else ",")
+def listed_values(tag: str, cell: str) -> list[str]:
+    """Part a cell of authors, keywords or addresses. PubMed and Embase write "Yang Z, Xu J"."""
+    if tag in ("UR", "L1"):
+        return re.split(r";\s|;?\s+(?=\w+://)", cell)
+    if tag not in LISTED_TAGS:
+        return [cell]
+    if ";" in cell:
+        return cell.split(";")
+    if tag != "AU":
+        return cell.split(", ")
+    has_surname_first = any(_NO_WHOLE_NAME.fullmatch(it.strip()) for it in cell.split(","))
+    return re.split(" and " if has_surname_first else ",| and ", cell)

@@ -4,18 +4,22 @@ rispy is not used: it knows no MEDLINE, and silently drops repeated tags and an 
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
-from marklearn.corpus import limits
-from marklearn.corpus.readers.citations import RIS_KEY, Field, bare_doi
-from marklearn.corpus.readers.parsing.joining import join_parts
-from marklearn.corpus.readers.parsing.shapes import Located, Record
+from marklearn.corpus.readers.citations import LISTED_TAGS, Field, bare_doi
+from marklearn.corpus.readers.citations.fields import (
+    TAGS,
+    Citation,
+    as_records,
+    check_length,
+    retagged,
+)
+from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
-from marklearn.errors import InputError
 
-# Some services put a few lines of their own before the first record.
-_RIS_START = re.compile(r'(?:[^"\n]*\n){0,12}?TY {1,2}- ?[A-Za-z]* *\n')
+# Some services put a few lines of their own before the first record, and some put TY last.
+_RIS_START = re.compile(r'(?:[^"\n]*\n){0,12}?(TY {1,2}- ?[A-Za-z]* *\n|[A-Z][A-Z0-9]  - )')
+_LONGEST_FIRST_RECORD = 200_000
 _MEDLINE_START = re.compile(r"\s*PMID- ?\d")
 _OPENING = re.compile(r"(TY {1,2}|PMID)-")
 _LINES = {
@@ -25,24 +29,22 @@ _LINES = {
 }
 # A tag as it comes back from a web page or a word processor.
 _RETYPED, _PLAIN = re.compile(r"[A-Z0-9]{2,4}\s*[-–—]"), str.maketrans("\xa0–—", " --")
-_TAGS = {
-    "title": ("TI", "T1", "CT", "BT", "ST"),
-    "abstract": ("AB", "N2"),
-    "authors": ("AU", "A1"),
-    "year": ("PY", "Y1", "DA"),
-    "journal": ("T2", "JF", "JO", "JA", "J2"),
-    "doi": ("DO", "DI"),
-}
+# Tagged lines with none of these are a service's remarks between records.
+_OF_A_RECORD = {"TY", "PMID", *TAGS["title"], *TAGS["abstract"], *TAGS["authors"]}
 _FROM_MEDLINE = {
     **{"PMID": "AN", "TI": "TI", "BTI": "BT", "AB": "AB", "OAB": "N2", "FAU": "AU", "CN": "AU"},
     **{"AD": "AD", "DP": "DA", "JT": "T2", "TA": "J2", "VI": "VL", "IP": "IS", "PG": "SP"},
     **{"IS": "SN", "LA": "LA", "PT": "M3", "MH": "KW", "OT": "KW", "PMC": "C2", "PB": "PB"},
+    **{"year": "PY", "doi": "DO"},
 }
 
 
 def is_ris(source: Source) -> bool:
-    named = source.suffix == ".ris" and not is_medline(source)
-    return named or bool(_RIS_START.match(source.head()))
+    if source.suffix == ".ris":
+        return not is_medline(source)
+    if not (start := _RIS_START.match(source.head())):
+        return False
+    return start[1].startswith("TY") or "\nER  -" in source.head(_LONGEST_FIRST_RECORD)
 
 
 def is_medline(source: Source) -> bool:
@@ -50,25 +52,25 @@ def is_medline(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Located]:
-    ids = set()
-    for line, fields in _records(source):
-        is_pubmed = fields[0][0] == "PMID"
-        record = _record(_as_ris(fields) if is_pubmed else fields, source)
-        id = record["id"] or (fields[0][1] if is_pubmed else None) or record.get("doi")
-        # A file that was joined from several exports may have an id twice.
-        yield f"{source.path}, line {line}", record | {"id": None if id in ids else id}
-        ids.add(id)
+    citations = (
+        (place, _as_ris(fields) if fields[0][0] == "PMID" else fields)
+        for place, fields in _citations(source)
+    )
+    return as_records(citations, source, "AN" if _MEDLINE_START.match(source.head()) else "ID")
 
 
-def _records(source: Source) -> Iterator[tuple[int, list[Field]]]:
-    """Yield each record's first line and fields. An untagged line continues the field above it."""
+def _citations(source: Source) -> Iterator[Citation]:
+    """Yield the records. One runs to its ER, or else to the second TY or PMID."""
     fields: list[tuple[str, list[str]]] = []
-    first, size, pattern = 0, 0, _LINES["TY  "]
+    tags: set[str] = set()
+    place, size, pattern, previous = "", 0, _LINES["TY "], ""
 
-    def finished() -> list[tuple[int, list[Field]]]:
-        record = [(tag, "\n".join(lines).strip()) for tag, lines in fields]
+    def finished() -> list[Citation]:
+        record = [(tag, "".join(lines).strip()) for tag, lines in fields]
+        is_record = not tags.isdisjoint(_OF_A_RECORD)
         fields.clear()
-        return [(first, record)] if record else []
+        tags.clear()
+        return [(place, record)] if is_record else []
 
     for number, line in enumerate(source.lines(), start=1):
         line = line.replace("\ufeff", "").rstrip()
@@ -79,60 +81,30 @@ def _records(source: Source) -> Iterator[tuple[int, list[Field]]]:
             # Where two files were joined, the next record may open on this very line.
             line = match[2].strip()
         if opening := _OPENING.match(line):
-            yield from finished()
+            follows_remarks = not previous and tags.isdisjoint(_OF_A_RECORD)
+            if follows_remarks or opening[1] == "PMID" or tags & {"TY", "PMID"}:
+                yield from finished()
             pattern = _LINES[opening[1]]
         if match := pattern.match(line):
-            first, size = (first, size) if fields else (number, 0)
+            place, size = (place, size) if fields else (f"line {number}", 0)
             fields.append((match[1], [match[2].strip()]))
+            tags.add(match[1])
         elif fields:
-            fields[-1][1].append(line.strip())
-        if fields and (size := size + len(line) + 1) > limits.DOCUMENT_CHARACTERS:
-            raise InputError(
-                f"{source.path}, line {first}: the record is longer than the limit of "
-                f"{limits.DOCUMENT_CHARACTERS:,} characters. Export it with fewer fields."
-            )
-    if fields and fields[0][0] != "PMID":
-        source.note("cut", f"warning: the record at line {first} has no ER. Is the file cut off?")
+            # In a list an indented line goes on with the value, and another line is the next.
+            is_wrapped = fields[-1][0] in LISTED_TAGS and line[:1].isspace()
+            fields[-1][1].append((" " if is_wrapped else "\n") + line.strip())
+        check_length((size := size + len(line) + 1) if fields else 0, place, source)
+        previous = line
+    if tags & _OF_A_RECORD and "PMID" not in tags:
+        source.note("cut", f"warning: the record at {place} has no ER. Is the file cut off?")
     yield from finished()
 
 
 def _as_ris(medline: list[Field]) -> list[Field]:
-    """Give MEDLINE's fields the tags of RIS. Those that it has none for go into one note."""
+    medline = [(tag, " ".join(value.split())) for tag, value in medline]
     given = dict(medline)
     tags = _FROM_MEDLINE if "FAU" in given else _FROM_MEDLINE | {"AU": "AU"}
-    medline = [(tag, " ".join(value.split())) for tag, value in medline]
-    fields = [("TY", "BOOK" if "BTI" in given else "JOUR")]
-    fields += [(tags[tag], value) for tag, value in medline if tag in tags]
     dois = (bare_doi(it) for tag, it in medline if tag in ("LID", "AID") and it.endswith("[doi]"))
-    fields += [("PY", given.get("DP", "")[:4]), ("DO", next(dois, ""))]
-    fields.append(("N1", "\n".join(f"{tag}: {it}" for tag, it in medline if tag not in tags)))
-    return [(tag, value) for tag, value in fields if value]
-
-
-def _record(fields: list[Field], source: Source) -> Record:
-    by_tag: dict[str | None, list[str]] = defaultdict(list)
-    for tag, value in fields:
-        by_tag[tag] += [value] if value else []
-
-    def values(*tags: str | None) -> list[str]:
-        """Return the values under the first of these tags that has any."""
-        return [" ".join(it.split()) for it in next(filter(None, map(by_tag.get, tags)), [])]
-
-    found = {key: values(*tags) for key, tags in _TAGS.items()}
-    first = {key: each[0] if each else "" for key, each in found.items()}
-    year = re.search(r"\d{4}", first["year"])
-    described = first | {
-        "authors": "; ".join(found["authors"]),
-        "year": year and year[0],
-        "doi": bare_doi(first["doi"]),
-        "abstract": None,
-    }
-    parts = [{"text": first["title"]}, {"text": " ".join(found["abstract"])}]
-    options = source.options
-    return {
-        "id": next(iter(values(options.id_column or "ID")), None),
-        "label": next(iter(values(options.label_column)), None),
-        **join_parts(parts, has_title=True),
-        **{key: value for key, value in described.items() if value},
-        RIS_KEY: [list(field) for field in fields],
-    }
+    medline += [("year", given.get("DP", "")[:4]), ("doi", next(dois, ""))]
+    ris_type = "JOUR" if "BTI" not in given else "CHAP" if "TI" in given else "BOOK"
+    return retagged(ris_type, medline, tags)
