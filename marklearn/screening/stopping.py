@@ -20,8 +20,8 @@ from marklearn.screening.sampling import ALPHA, Sample, most_missing, samples_of
 
 CONFIDENCE = 1 - ALPHA
 Step = Literal["ranked", "random", "added", "waiting", "stop"]
-# Draws begin after a run of irrelevant documents this long, as a share of the draws needed.
-DRY_SHARE = 0.2
+# Draws begin once the reading since the last find has cost this share of the draws needed.
+_PATIENCE = 0.1
 # No sample shows that every relevant document is found.
 _HIGHEST_BOUND = 0.999
 _LEAST_FOUND_FOR_ESTIMATE, _LEAST_READ_FOR_ESTIMATE = 5, 30
@@ -116,7 +116,7 @@ class Progress:
         if self.passed_over:
             step = self._hoped.next_step
             return "waiting" if step == "stop" else step
-        if 0 < len(self.added) <= self._draws_needed:
+        if 0 < len(self.added) <= self._share_to_draw * self._unread:
             return "added"
         return "ranked" if self.ranked_left else "random"
 
@@ -135,9 +135,10 @@ class Progress:
         if not self.found or self.target > _HIGHEST_BOUND:
             return self._unread
         dry = self.read - max(self.curve[-1], int(self._joined.max()))
-        # Each one that is read also makes the sample smaller.
-        pace = 1 + DRY_SHARE * self._draws_needed / max(self._unread, 1)
-        return max(math.ceil((DRY_SHARE * self._draws_needed - dry) / pace), 0)
+        # A ranked document costs only 1 - share, since it also makes the sample smaller.
+        share = self._share_to_draw
+        ratio = _PATIENCE * share / (1 - share)
+        return max(math.ceil((ratio * self._unread - dry) / (1 + ratio)), 0)
 
     @cached_property
     def sample_size(self) -> int | None:
@@ -174,10 +175,10 @@ class Progress:
         return min(self.found / max(self.found + missing, 1), _HIGHEST_BOUND)
 
     @property
-    def _draws_needed(self) -> float:
-        """About how many draws without a find reach the target, starting from none."""
+    def _share_to_draw(self) -> float:
+        """About what share of the unread documents must be drawn, if none is relevant."""
         too_many = math.floor(self.found / self.target + 1e-9) + 1 - self.found
-        return self._unread * (1 - ALPHA ** (1 / too_many))
+        return 1 - ALPHA ** (1 / too_many)
 
     @cached_property
     def _samples(self) -> list[Sample]:
