@@ -1,6 +1,7 @@
 """The `simulate` command."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -33,8 +34,11 @@ def simulate(
         Option(
             metavar="ID",
             help="A document to read first. Repeat it.",
-            show_default="without criteria, one of each kind at random",
+            show_default="without criteria or a teacher, one of each kind at random",
         ),
+    ] = None,
+    teacher: Annotated[
+        Path | None, Option(metavar="ANSWERS", help="Predictions that give the first order.")
     ] = None,
     recall: Annotated[float, Option(help="The share to find.")] = DEFAULT_RECALL,
     highlights: Annotated[bool, Option(help="Learn from the data's highlights too.")] = True,
@@ -44,12 +48,15 @@ def simulate(
     """Replay the screening of labelled documents, to see how much reading it would save."""
     import numpy as np
 
+    from marklearn.corpus.language import note_language
     from marklearn.corpus.loading import read_labelled
+    from marklearn.corpus.predictions import read_predictions
     from marklearn.corpus.sentences import Splitter
     from marklearn.learners import single_threaded
     from marklearn.screening import simulation
     from marklearn.screening.ranking import Ranker
     from marklearn.screening.stopping import check_recall
+    from marklearn.screening.teacher import Teacher
 
     check_recall(recall)
     documents = read_labelled(data, reading, merge)
@@ -62,10 +69,14 @@ def simulate(
                 f'"{documents[0].id}", and --id-column names the column of the ids.'
             )
     start = [positions[name] for name in dict.fromkeys(known or ())]
-    if not start and not criteria.strip():
+    if not (start or criteria.strip() or teacher):
         start = truth.one_of_each(np.random.default_rng(config.seed))
 
-    ranker = Ranker([each.text for each in documents], Splitter(config.language), criteria)
+    texts = [each.text for each in documents]
+    if config.language == "en" and not config.encoder:
+        note_language(texts)
+    answers = Teacher.of(read_predictions(teacher), documents, find) if teacher else None
+    ranker = Ranker(texts, Splitter(config.language), criteria, answers)
     if config.encoder != TFIDF:
         encoder = config.open_encoder()
         with progress("Encoding", len(documents)) as advance:

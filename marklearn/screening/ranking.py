@@ -1,7 +1,8 @@
 """Ranking a pile by the reviewer's decisions, highlights and criteria.
 
 Four linear views score each document, and their standardised scores are added: its terms, its mean
-sentence vector, its likeness to the highlighted words, and its most highlight-like sentences.
+sentence vector, its likeness to the highlighted words, and its most highlight-like sentences. A
+teacher's answers are added as far as the decisions bear them out.
 """
 
 import time
@@ -17,6 +18,7 @@ from marklearn.encoders.base import Advance, Encoder
 from marklearn.screening import Decision
 from marklearn.screening.features import Features, Vocabulary, fit_ridge, tokens
 from marklearn.screening.sentences import Sentences, SentenceStore
+from marklearn.screening.teacher import Teacher, trust
 
 # The views' weights, beside 1 for the terms.
 _VECTORS, _HIGHLIGHTED_WORDS, _SENTENCES = 0.7, 1.5, 4.5
@@ -31,6 +33,10 @@ _SHARPNESS = 1.5
 # A view of fewer documents cannot be standardised.
 _LEAST_ENCODED = 30
 _SLICE_SECONDS, _SLICE_DOCUMENTS, _BATCH_DOCUMENTS = 0.7, 4, 64
+# In a batch, a longer text than this counts as several documents.
+_DOCUMENT_CHARACTERS = 2000
+# How many of a teacher's answers are learnt from, to rank the documents that it did not read.
+_MOST_TAUGHT = 5000
 _NEXT, _WORDS_SHOWN = 20, 8
 
 
@@ -41,16 +47,24 @@ class Ranker:
         texts: The pile.
         splitter: Cuts its texts into sentences.
         criteria: What a relevant document is about. It counts as one, highlighted throughout.
+        teacher: Somebody's answers for some or all of the texts.
     """
 
-    def __init__(self, texts: Sequence[str], splitter: Splitter, criteria: str | None = "") -> None:
+    def __init__(
+        self,
+        texts: Sequence[str],
+        splitter: Splitter,
+        criteria: str | None = "",
+        teacher: Teacher | None = None,
+    ) -> None:
         self._size, criteria = len(texts), (criteria or "").strip()
         self._texts = [*texts, criteria] if criteria else texts
         whole = (Span(0, len(criteria)),)
         self._criteria = [Decision(self._size, True, "chosen", whole)] if criteria else []
         self._vocabulary = Vocabulary(self._texts)
         self._store = SentenceStore(self._texts, splitter, self._vocabulary)
-        self._splitter = splitter
+        self._splitter, self._teacher = splitter, teacher
+        self._by_teacher = self._taught(teacher) if teacher else None
         # Ties are broken at random, since a file is often sorted by something that matters.
         self._shuffled = np.random.default_rng(0).permutation(self._size)
         # What the latest ranking found, for the passages.
@@ -74,20 +88,22 @@ class Ranker:
         waiting, deadline = self._waiting(), time.monotonic() + _SLICE_SECONDS
         done, size = 0, _SLICE_DOCUMENTS
         while done < len(waiting) and time.monotonic() < deadline:
-            self._store.add(waiting[done : done + size].tolist(), encoder)
-            done, size = done + size, min(done + size, _BATCH_DOCUMENTS)
+            self._store.add(batch := self._batch(waiting[done:], size), encoder)
+            done, size = done + len(batch), min(2 * size, _BATCH_DOCUMENTS)
         return done < len(waiting)
 
     def encode_all(self, encoder: Encoder, advance: Advance = lambda _: None) -> None:
         """Encode the whole pile, and call `advance` with the number of documents done."""
         waiting = self._waiting()
-        for start in range(0, len(waiting), _BATCH_DOCUMENTS):
-            batch = waiting[start : start + _BATCH_DOCUMENTS]
-            self._store.add(batch.tolist(), encoder)
-            advance(int((batch < self._size).sum()))
+        while batch := self._batch(waiting, _BATCH_DOCUMENTS):
+            self._store.add(batch, encoder)
+            waiting = waiting[len(batch) :]
+            advance(sum(each < self._size for each in batch))
 
     def passage(self, position: int) -> Span | None:
         """Return the sentence that speaks most for the document, by the latest ranking."""
+        if self._teacher and (quotes := self._teacher.quotes[position]):
+            return quotes[0]
         text = self._texts[position]
         spans = self._splitter.split(text)
         if len(spans) < 2 or self._term_weights is None:
@@ -132,7 +148,33 @@ class Ranker:
         queue = np.append(np.array([each.position for each in taught], dtype=int), self._ranking)
         return queue[~self._store.is_encoded[queue]]
 
+    def _batch(self, waiting: np.ndarray, size: int) -> list[int]:
+        lengths = np.cumsum([len(self._texts[each]) for each in waiting[:size]])
+        return waiting[: max((lengths <= size * _DOCUMENT_CHARACTERS).sum(), 1)].tolist()
+
+    def _taught(self, teacher: Teacher) -> np.ndarray:
+        """Score documents by the teacher's answers, and those without one by their terms."""
+        answered = np.flatnonzero(~np.isnan(teacher.log_odds))
+        pile, by_terms = self._vocabulary.pile, np.zeros(len(self._texts))
+        if not len(answered):
+            return by_terms
+        if len(answered) < self._size:
+            rows = np.random.default_rng(0).permutation(answered)[:_MOST_TAUGHT]
+            weights = _balanced(relevant := teacher.log_odds[rows] > 0, 1)
+            penalties = _PENALTY * weights.mean() / weights
+            by_terms = pile.scores(fit_ridge([(1.0, pile.take(rows))], relevant, penalties)[0])
+        return _completed(teacher.log_odds[answered], answered, by_terms)
+
     def _scores(self, decisions: Sequence[Decision]) -> np.ndarray:
+        scores = self._own_scores(decisions)
+        if self._by_teacher is None:
+            return scores
+        decided = decisions[len(self._criteria) :]
+        relevant = np.array([each.relevant for each in decided], dtype=float)
+        weight = trust(self._by_teacher[[each.position for each in decided]], relevant)
+        return _standardised(scores) + weight * self._by_teacher
+
+    def _own_scores(self, decisions: Sequence[Decision]) -> np.ndarray:
         self._term_weights = self._sentence_scores = None
         if not decisions:
             return np.zeros(len(self._texts))

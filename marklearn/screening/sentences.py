@@ -11,8 +11,8 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import Encoder, encode_documents
 from marklearn.screening.features import Terms, Vectors, Vocabulary
 
-# They bound the memory. Documents past the first limit keep only the mean of their vectors.
-_MOST_SENTENCES, _MOST_PER_DOCUMENT = 200_000, 400
+# It bounds the memory. Documents that come later keep only the mean of their vectors.
+_MOST_SENTENCES = 200_000
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class SentenceStore:
             vars(self).pop(name, None)
 
     def split(self, position: int) -> tuple[Span, ...]:
-        return self._splitter.split(self._texts[position])[:_MOST_PER_DOCUMENT] or (Span(0, 0),)
+        return self._splitter.split(self._texts[position]) or (Span(0, 0),)
 
     @cached_property
     def means(self) -> tuple[np.ndarray, Vectors]:

@@ -1,12 +1,17 @@
+import json
+
 import numpy as np
 import pytest
 
-from marklearn.corpus.record import Span
+from marklearn.corpus.predictions import read_predictions
+from marklearn.corpus.record import Document, Span
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import EncoderSpec
+from marklearn.errors import InputError
 from marklearn.screening import Decision, ranking, sentences
 from marklearn.screening.features import Vocabulary, fit_ridge
 from marklearn.screening.ranking import Ranker
+from marklearn.screening.teacher import Teacher
 
 FILLER = ["garden", "river", "window", "market", "candle", "bridge", "pencil", "forest", "engine"]
 
@@ -103,3 +108,49 @@ def test_ridge_agrees_with_the_closed_form():
     dual = np.linalg.solve(kernel + 1 + np.diag(penalties), np.where(relevant, 1, -1))
     (weights,) = fit_ridge([(1.0, terms)], relevant, penalties)
     assert terms.scores(weights) == pytest.approx(kernel @ dual, abs=0.02)
+
+
+def test_sentence_far_into_a_long_document_is_read():
+    filler = " ".join(pile(size=450))
+    texts = [*pile("Ask a doctor.", size=40), f"{filler} One physician came!", filler]
+    ranker = Ranker(texts, Splitter())
+    ranker.encode_all(Synonyms())
+    span = Span(texts[0].index("Ask"), len(texts[0]))
+    order = ranker.rank([Decision(0, True, highlights=(span,)), Decision(1, False)]).tolist()
+    assert order.index(40) < order.index(41)
+    assert ranker.passage(40).start > len(filler)
+
+
+def answered(tmp_path, texts, rows, find=()):
+    path = tmp_path / "answers.jsonl"
+    path.write_text("".join(json.dumps({"id": at, **row}) + "\n" for at, row in rows.items()))
+    documents = [Document(place, text) for place, text in enumerate(texts)]
+    return Teacher.of(read_predictions(path), documents, find)
+
+
+@pytest.mark.parametrize(
+    ("yes", "no", "find"),
+    [("relevant", "irrelevant", ()), (1, 0, ()), ("trial", "other", ()), ("b", "a", ["B"])],
+)
+def test_teacher_gives_the_first_order_also_of_what_it_did_not_read(tmp_path, yes, no, find):
+    texts = pile("Migraine eased.", "Migraine eased quickly.", "Migraine eased at last.")
+    rows = {place: {"label": no} for place in range(3, 40)}
+    rows[0] = {"label": yes, "confidence": 0.6}
+    rows[1] = {"label": yes, "confidence": 0.99, "evidence": ["eased quickly"]}
+    ranker = Ranker(texts, Splitter(), teacher=answered(tmp_path, texts, rows, find))
+    assert sorted(ranker.rank([])[:3]) == [0, 1, 2]
+    assert ranker.rank([])[0] == 1
+    assert texts[1][ranker.passage(1).start : ranker.passage(1).end] == "eased quickly"
+
+
+def test_teacher_whose_labels_do_not_say_which_is_relevant_is_refused(tmp_path):
+    with pytest.raises(InputError, match="none is plainly the relevant one"):
+        answered(tmp_path, pile(), {0: {"label": "a"}, 1: {"label": "b"}})
+
+
+def test_teacher_that_the_decisions_contradict_leaves_the_ranking():
+    texts, log_odds = pile(*["Migraine eased."] * 20), np.where(np.arange(60) < 40, -5.0, 5.0)
+    taught = Ranker(texts, Splitter(), teacher=Teacher(log_odds, [()] * 60))
+    assert taught.rank([])[0] >= 40
+    decisions = [Decision(place, place < 20) for place in (*range(40, 50), *range(10))]
+    assert taught.rank(decisions).tolist() == Ranker(texts, Splitter()).rank(decisions).tolist()
