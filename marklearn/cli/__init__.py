@@ -8,6 +8,7 @@ import typer
 
 from marklearn.cli import (
     annotate,
+    ask,
     data,
     decisions,
     jobs,
@@ -34,6 +35,7 @@ for _command in (
     simulate.simulate,
     data.check,
     train.train,
+    ask.ask,
     models.predict,
     models.evaluate,
     decisions.calibrate,
