@@ -6,12 +6,13 @@ stopped. Empty that folder after a change to the ranking.
 
 import argparse
 import json
+import os
 import subprocess
 import time
 import tomllib
 from collections.abc import Callable
-from dataclasses import asdict
-from itertools import groupby
+from dataclasses import asdict, replace
+from itertools import chain, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,11 +23,16 @@ from stopping import buscar_stop
 from marklearn.corpus import sources
 from marklearn.corpus.labels import labelled_records
 from marklearn.corpus.merge import merge
+from marklearn.corpus.predictions import read_predictions
 from marklearn.corpus.record import Document
+from marklearn.corpus.sentences import Splitter
 from marklearn.corpus.sources.card import Card
 from marklearn.encoders.loading import encoder_spec, open_encoder
 from marklearn.errors import MarklearnError, exit_on_failure
 from marklearn.files import read_json, write_json
+from marklearn.screening.ranking import Ranker
+from marklearn.screening.simulation import Reviewer, simulate
+from marklearn.screening.teacher import Teacher
 from marklearn.study.protocol.statistics import paired_t_test
 from marklearn.study.screening.replay import Outcome, Pile, replay
 from marklearn.study.settings import ScreeningSettings, read_settings
@@ -37,14 +43,19 @@ STUDY = read_settings(ROOT / "stages" / "screening" / "params.yaml")
 SETTINGS = ScreeningSettings.model_validate(STUDY.screening)
 GROUPS = tomllib.loads((ROOT / "benchmarks" / "screening_reviews.toml").read_text())
 GROUPS["thinned"] = list(SETTINGS.thin)
+# The reviews for which the mirror has a language model's answers.
+GROUPS["answered"] = ["nsaids", "urinary-incontinence"]
 # The most that our mean loss may be, as a share of another method's.
 TARGETS = {
     ("held_out", "vectors", "asreview"): 0.9,
     ("thinned", "highlights", "asreview"): 0.6,
     ("thinned", "highlights", "vectors"): 1.0,
+    ("answered", "teacher", "asreview"): 0.75,
 }
+# The most that we may read beyond buscarpy, as a mean share of the pile.
+MOST_EXTRA = 0.05
 Results = dict[str, dict[str, list[Outcome]]]
-METHODS = ["asreview", *SETTINGS.methods]
+METHODS = ["asreview", *SETTINGS.methods, "teacher", "shuffled teacher"]
 
 
 def load(dataset: str) -> tuple[Card, list[Document]]:
@@ -56,6 +67,43 @@ def run_ours(dataset: str, _: str) -> list[Outcome]:
     card, documents = load(dataset)
     encoder = open_encoder(encoder_spec(language=card.language))
     return replay(documents, card, dataset, SETTINGS, encoder)
+
+
+def run_buscarpy(dataset: str, _: str) -> list[Outcome]:
+    """Stop by buscarpy, on our ranking with no random draws in it."""
+    card, documents = load(dataset)
+    encoder, outcomes = open_encoder(encoder_spec(language=card.language)), []
+    for seed in SETTINGS.seeds:
+        pile = Pile.draw(documents, SETTINGS.find[dataset], SETTINGS.thin.get(dataset), seed)
+        ranker = Ranker(pile.texts, Splitter(card.language))
+        ranker.encode_all(encoder)
+        reviewer = Reviewer(ranker.rank, pile.truth)
+        reviewer.add(size := len(pile.texts))
+        for position in chain(pile.known, reviewer.ranked()):
+            reviewer.read(position, "ranked")
+        finds = [place for place, each in enumerate(reviewer.decisions, 1) if each.relevant]
+        outcomes.append(Outcome("buscarpy", seed, size, finds, buscar_stop(finds, size)))
+    return outcomes
+
+
+def run_teacher(dataset: str, _: str) -> list[Outcome]:
+    """Rank with the criteria and a language model's answers to them, as given and shuffled."""
+    if dataset not in GROUPS["answered"]:
+        return []
+    (card, documents), find, outcomes = load(dataset), SETTINGS.find[dataset], []
+    path = Path(os.environ["MARKLEARN_MIRROR"]) / "llm-answers" / f"{dataset}.jsonl"
+    teacher = Teacher.of(read_predictions(path), documents, find)
+    shuffled = replace(teacher, log_odds=np.random.default_rng(0).permutation(teacher.log_odds))
+    texts, criteria = [each.text for each in documents], card.descriptions[str(find[0])]
+    for method, answers in (("teacher", teacher), ("shuffled teacher", shuffled)):
+        ranker = Ranker(texts, Splitter(card.language), criteria, answers)
+        ranker.encode_all(open_encoder(encoder_spec(language=card.language)))
+        for seed in SETTINGS.seeds:
+            pile = Pile.draw(documents, find, None, seed)
+            run = simulate(ranker.rank, pile.truth, pile.known, seed)
+            finds = (np.flatnonzero(run.relevant) + 1).tolist()
+            outcomes.append(Outcome(method, seed, len(texts), finds, run.stopped_at))
+    return outcomes
 
 
 def run_asreview(dataset: str, python: str) -> list[Outcome]:
@@ -93,7 +141,7 @@ def cached(
 
 def print_losses(results: Results) -> None:
     for group, datasets in GROUPS.items():
-        methods = [each for each in METHODS if each in results[datasets[0]]]
+        methods = [each for each in METHODS if all(each in results[d] for d in datasets)]
         # [methods, datasets, seeds]
         losses = np.array([[[it.loss for it in results[d][m]] for d in datasets] for m in methods])
         rows = [[d, *(f"{it:.1f}" for it in losses[:, i].mean(1))] for i, d in enumerate(datasets)]
@@ -105,23 +153,33 @@ def print_losses(results: Results) -> None:
         print(table([group, *methods], rows), end="\n\n")
 
 
+def best(by_method: dict[str, list[Outcome]]) -> list[Outcome]:
+    return by_method.get("highlights") or by_method["vectors"]
+
+
+def extra_reading(results: Results) -> float:
+    pairs = (zip(best(each), each["buscarpy"], strict=True) for each in results.values())
+    return float(np.mean([a.share_at_stop - b.share_at_stop for a, b in chain(*pairs)]))
+
+
 def print_stops(results: Results) -> None:
     rows = []
     for dataset, by_method in results.items():
-        ours = by_method.get("highlights") or by_method["vectors"]
+        ours = best(by_method)
         shares = [
             np.mean([it.share_read_for(0.95) for it in by_method["asreview"]]),
             np.mean([it.share_read_for(0.95) for it in ours]),
-            np.mean([it.stopped_at / it.documents for it in ours]),
-            np.mean([buscar_stop(it.finds, it.documents) / it.documents for it in ours]),
+            np.mean([it.share_at_stop for it in ours]),
+            np.mean([it.share_at_stop for it in by_method["buscarpy"]]),
             min(float(it.recall_after(it.stopped_at)) for it in ours),
         ]
         rows.append([dataset, *(f"{share:.1%}" for share in shares)])
     columns = ["95% recall: ASReview", "ours", "stop: ours", "buscarpy", "least recall at our stop"]
     print(table(["share read", *columns], rows))
-    runs = [it for each in results.values() for m in each if m != "asreview" for it in each[m]]
+    runs = [it for each in results.values() for m in METHODS[1:] for it in each.get(m, ())]
     short = sum(it.recall_after(it.stopped_at) < SETTINGS.recall for it in runs)
     print(f"\n{short} of all {len(runs)} runs stopped short.")
+    print(f"We read {extra_reading(results):.1%} of the pile more than buscarpy.")
 
 
 def draw(results: Results, path: Path) -> None:
@@ -155,6 +213,8 @@ def check_targets(results: Results) -> None:
         )
         if ours > most * theirs:
             missed.append(f"{group}: {' over '.join(methods)} is {ours / theirs:.2f}, not {most}")
+    if (extra := extra_reading(results)) > MOST_EXTRA:
+        missed.append(f"we read {extra:.1%} of the pile more than buscarpy, not {MOST_EXTRA:.0%}")
     if missed:
         raise MarklearnError(f"missed targets: {'; '.join(missed)}.")
 
@@ -167,9 +227,10 @@ def main(scratch: Path) -> None:
     options = parser.parse_args()
     results = {}
     for dataset in STUDY.fetch.datasets:
-        outcomes = [it for run in (run_asreview, run_ours) for it in cached(run, dataset, options)]
+        runs = run_asreview, run_ours, run_buscarpy, run_teacher
+        outcomes = [it for run in runs for it in cached(run, dataset, options)]
         outcomes.sort(key=lambda it: (it.method, it.seed))
-        results[dataset] = {m: [*runs] for m, runs in groupby(outcomes, lambda it: it.method)}
+        results[dataset] = {m: [*own] for m, own in groupby(outcomes, lambda it: it.method)}
     print_losses(results)
     print_stops(results)
     if options.figure:
