@@ -17,8 +17,9 @@ from marklearn.corpus.record import Original
 from marklearn.errors import InputError
 from marklearn.files import atomic_folder, file_digest
 from marklearn.outputs.page import highlight_text
+from marklearn.outputs.passages import Passage
 from marklearn.outputs.rows import Row, giving_way
-from marklearn.outputs.sheet import Passage, Sheet
+from marklearn.outputs.sheet import Sheet
 from marklearn.outputs.word import highlight_word
 from marklearn.outputs.writers import WRITERS, replacing
 from marklearn.terminal import note, one_line, progress
@@ -98,6 +99,9 @@ class Copies:
         if number not in self._originals or not row["text"].strip():
             return None
         (name, read), passages = self._originals[number], sheet.passages_of(row)
+        if sheet.multi_label:
+            # Read back, a mark that names no label would count for all of them.
+            passages = [each for each in passages if not each.is_closest]
         try:
             return _highlighted(read(), row, passages)
         except (InputError, OSError, *_DAMAGE) as error:

@@ -12,14 +12,18 @@ from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from marklearn.corpus.labels import class_position
+from marklearn.corpus.language import note_language
 from marklearn.corpus.readers import ReadOptions, read_documents
+from marklearn.corpus.record import Document
 from marklearn.corpus.schema import json_line
+from marklearn.encoders import DEFAULT_ENCODER, LARGE_ENCODER
 from marklearn.errors import InputError, suggest
 from marklearn.files import file_digest, json_digest
 from marklearn.model.storage import MANIFEST, load_model
+from marklearn.model.trained import in_batches
 from marklearn.outputs.answers import project_answers
 from marklearn.outputs.copies import Copies
-from marklearn.outputs.rows import Answer, Row, RowOptions, predicted_rows, with_answer
+from marklearn.outputs.rows import Answer, Row, RowOptions, giving_way, predicted_rows, with_answer
 from marklearn.outputs.sheet import Sheet
 from marklearn.outputs.spool import Spool, dump_document, load_document, spool_for
 from marklearn.outputs.writers import writer_for
@@ -35,6 +39,8 @@ class Job:
     options: RowOptions
     sort_by: str | None = None
     device: str = "auto"
+    # Its table of documents by label needs the evidence.
+    is_workbook: bool = False
 
 
 def predict_to_stdout(job: Job) -> None:
@@ -48,7 +54,7 @@ def predict_to_stdout(job: Job) -> None:
 
 def predict_to_file(job: Job, output: Path) -> str:
     """Return a line that says what was written."""
-    write = writer_for(output)
+    write, job = writer_for(output), replace(job, is_workbook=output.suffix.lower() == ".xlsx")
     with _started(job) as run, spool_for(output, run.key) as spool:
         sheet = run.fill(spool)
         write(output, sheet)
@@ -75,6 +81,9 @@ class _Run:
         self._job, self._model, self._documents = job, load_model(job.model), documents
         self._classes = [str(label) for label in self._model.classes]
         self.sort_by = None if job.sort_by is None else self._class_named(job.sort_by)
+        sought = None if self.sort_by is None else self._classes.index(self.sort_by)
+        explain = job.options.explain or (job.is_workbook and self._model.multi_label)
+        self._options = replace(job.options, explain=explain, sought=sought if explain else None)
         answers = project_answers(job.data, self._model.classes)
         self._has_project = answers is not None
         self._answers: dict[int, Answer] = {}
@@ -82,24 +91,24 @@ class _Run:
         reading = replace(job.reading, only_text=True, join_title=self._model.join_title)
         # A bad row at the end of a file should not cost the hours before it.
         for document in read_documents(job.data, reading):
-            documents.write(line := dump_document(document).encode())
+            documents.write(line := dump_document(self._without_folder(document)).encode())
             digest.update(line)
             if answers and document.origin in answers:
                 self._answers[self.total] = answers[document.origin]
             if copies and document.original:
                 copies.add(self.total, document.original)
             self.total += 1
+        if self._model.encoder_spec.name in (DEFAULT_ENCODER, LARGE_ENCODER):
+            note_language(each.text for each in self._stored_documents())
         manifest = file_digest(job.model / MANIFEST)
-        self.key = json_digest([__version__, manifest, digest.hexdigest(), asdict(job.options)])
+        self.key = json_digest([__version__, manifest, digest.hexdigest(), asdict(self._options)])
 
     def predictions(self, start: int = 0) -> Iterator[Row]:
         encoder = self._model.open_encoder(self._job.device, cached=False)
-        self._documents.seek(0)
-        remaining = map(load_document, islice(self._documents, start, None))
         with progress("Predicting", self.total - start) as advance:
-            for row in predicted_rows(self._model, encoder, remaining, self._job.options):
-                yield row
-                advance(1)
+            for batch in in_batches(self._stored_documents(start)):
+                yield from predicted_rows(self._model, encoder, batch, self._options)
+                advance(len(batch))
 
     def decided(self, number: int, row: Row) -> Row:
         """Add people's answers. The spool has none, so that a resumed run gets the current ones."""
@@ -117,11 +126,24 @@ class _Run:
             self._classes,
             self._model.multi_label,
             decided=self._has_project,
+            ranked_by=self.sort_by,
         )
 
     def numbered_rows(self, spool: Spool) -> Iterator[tuple[int, Row]]:
         """Yield the rows in the output's order, each with its position in the input."""
         return ((number, self.decided(number, row)) for number, row in spool.rows(self.sort_by))
+
+    def _stored_documents(self, start: int = 0) -> Iterator[Document]:
+        self._documents.seek(0)
+        return map(load_document, islice(self._documents, start, None))
+
+    def _without_folder(self, document: Document) -> Document:
+        """A file's folder is its given label only if it names a class, as "2023" does not."""
+        is_class = all(class_position(each, self._classes) is not None for each in document.labels)
+        if is_class or not document.original or self._job.reading.labels:
+            return document
+        extra = {"folder": document.label} | giving_way(document.extra, ["folder"])
+        return replace(document, label=None, extra=extra)
 
     def _class_named(self, name: str) -> str:
         if (position := class_position(name, self._classes)) is not None:

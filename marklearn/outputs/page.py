@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.labels import label_key
 from marklearn.files import atomic_text
-from marklearn.outputs.rows import UNREADABLE, Row, label_names
-from marklearn.outputs.sheet import Passage, Sheet, in_pieces
+from marklearn.outputs.passages import Passage, in_pieces, legend_of, tint
+from marklearn.outputs.rows import Row, label_names
+from marklearn.outputs.sheet import Finding, Sheet
 from marklearn.pages import template
 
 # A browser cannot hold more than 500 million characters in one string.
@@ -33,8 +35,10 @@ def write_page(path: Path, sheet: Sheet) -> None:
 
 
 def highlight_text(row: Row, passages: Sequence[Passage]) -> bytes:
-    """Return a page that holds the document's text and nothing else, so that it reads back."""
-    return template("copy.html").render(row=row, pieces=in_pieces(row["text"], passages)).encode()
+    """Return a page whose only text is the document's, so that it reads back."""
+    legend = {tint(colour): name for colour, name in legend_of(passages).items()}
+    pieces, best = in_pieces(row["text"], passages), next(iter(passages), None)
+    return template("copy.html").render(row=row, pieces=pieces, best=best, legend=legend).encode()
 
 
 def _blocks(sheet: Sheet) -> Iterator[str]:
@@ -58,12 +62,17 @@ def _entry(sheet: Sheet, row: Row) -> dict[str, Any]:
         "given": None if given is None else label_names(given),
         "disagrees": None not in (model, given) and _keys(row["label"]) != _keys(given),
         "by": row["decided_by"] if sheet.decided and row["decided_by"] != "model" else None,
+        "reader": None if sheet.decided else row.get("decided_by"),
         "confidence": sheet.confidence_of(row),
         "probabilities": [probabilities.get(name) for name in sheet.classes],
         "copy": quote(row["copy"] or "") if sheet.is_index else None,
-        "problem": row[UNREADABLE] if row.get("reason") == UNREADABLE else None,
+        "learnt": row.get("learnt"),
+        "problem": row.get(UNREADABLE),
+        "cells": [_cell(row, each) for each in sheet.findings_of(row)]
+        if sheet.multi_label
+        else None,
         "pieces": [
-            text if passage is None else _mark(text, passage)
+            text if passage is None else _mark(text, passage, passage is passages[0])
             for text, passage in in_pieces(row["text"], passages)
             if text
         ],
@@ -71,14 +80,24 @@ def _entry(sheet: Sheet, row: Row) -> dict[str, Any]:
     return {key: value for key, value in entry.items() if value not in (None, "")}
 
 
-def _mark(text: str, passage: Passage) -> dict[str, Any]:
+def _mark(text: str, passage: Passage, is_best: bool) -> dict[str, Any]:
     return {
         "text": text,
-        "hue": passage.hue,
+        "start": passage.start,
+        "colour": passage.colour,
         "strength": round(passage.strength, 6),
         "page": passage.page,
         "comment": passage.comment,
+        "best": is_best,
     }
+
+
+def _cell(row: Row, finding: Finding) -> dict[str, Any]:
+    cell = {"remark": finding.remark, "found": finding.is_found}
+    if passage := finding.passage:
+        text = row["text"][passage.start : passage.end]
+        cell |= {"text": text, "start": passage.start, "page": passage.page}
+    return cell
 
 
 def _keys(label: object) -> set[str]:

@@ -1,14 +1,13 @@
 """Adding highlight annotations to a copy of a PDF file."""
 
-import colorsys
 import ctypes
 import io
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from operator import itemgetter
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -17,10 +16,10 @@ import pypdfium2.raw as api
 from marklearn.corpus.readers.pdf.file import opened, read_layout
 from marklearn.corpus.readers.pdf.layout import Layout
 from marklearn.corpus.readers.pdf.lines import turned
-from marklearn.outputs.sheet import Passage
+from marklearn.outputs.passages import Passage, legend_of, tint
 
-# The lightness of the weakest and of the strongest evidence.
-_LIGHTNESS = 0.93, 0.68
+# The legend's type size and its distance from the page's edges, in points.
+_TYPE, _MARGIN = 7, 6
 
 
 def highlight_pdf(original: BinaryIO, passages: Sequence[Passage]) -> tuple[str, bytes]:
@@ -38,6 +37,8 @@ def highlight_pdf(original: BinaryIO, passages: Sequence[Passage]) -> tuple[str,
             with closing(document[number]) as page:
                 for passage, own in marks:
                     _annotate(page, passage, np.array(own))
+        if passages:
+            _add_legend(document, legend_of(passages))
         document.save(copy := io.BytesIO())
     return layout.text, copy.getvalue()
 
@@ -61,11 +62,44 @@ def _annotate(page: pdfium.PdfPage, passage: Passage, quads: np.ndarray) -> None
     api.FPDFAnnot_SetRect(annotation, api.FS_RECTF(left, top, right, bottom))
     for quad in quads:
         api.FPDFAnnot_AppendAttachmentPoints(annotation, api.FS_QUADPOINTSF(*quad.ravel()))
-    lightness = float(np.interp(passage.strength, (0, 1), _LIGHTNESS))
-    colour = (round(255 * part) for part in colorsys.hls_to_rgb(passage.hue / 360, lightness, 1))
+    colour = bytes.fromhex(passage.tint)
     api.FPDFAnnot_SetColor(annotation, api.FPDFANNOT_COLORTYPE_Color, *colour, 255)
+    _finish(annotation, passage.comment)
+
+
+def _add_legend(document: pdfium.PdfDocument, legend: Mapping[str, str]) -> None:
+    """Stamp the first page's top margin. Unlike text on the page, a stamp is not read back."""
+    with closing(document[0]) as page:
+        left, _, right, top = page.get_cropbox()
+        x, y, parts = left + _MARGIN, top - _MARGIN - _TYPE, []
+        for colour, name in legend.items():
+            text = api.FPDFPageObj_NewTextObj(document, b"Helvetica", _TYPE)
+            api.FPDFText_SetText(text, _wide(name))
+            bounds = [ctypes.c_float() for _ in range(4)]
+            api.FPDFPageObj_GetBounds(text, *bounds)
+            width = bounds[2].value + 4
+            if x + width > right - _MARGIN:
+                x, y = left + _MARGIN, y - _TYPE - 5
+            api.FPDFPageObj_Transform(text, 1, 0, 0, 1, x + 2, y)
+            box = api.FPDFPageObj_CreateNewRect(x, y - 3, width, _TYPE + 3)
+            api.FPDFPath_SetDrawMode(box, api.FPDF_FILLMODE_WINDING, False)
+            api.FPDFPageObj_SetFillColor(box, *bytes.fromhex(tint(colour)), 255)
+            api.FPDFPageObj_SetFillColor(text, 0, 0, 0, 255)
+            x, parts = x + width + 4, [*parts, box, text]
+        stamp = api.FPDFPage_CreateAnnot(page, api.FPDF_ANNOT_STAMP)
+        api.FPDFAnnot_SetRect(stamp, api.FS_RECTF(left, top, right, y - 4))
+        for part in parts:
+            api.FPDFAnnot_AppendObject(stamp, part)
+        _finish(stamp, f"Legend: {', '.join(legend.values())}")
+
+
+def _finish(annotation: Any, comment: str) -> None:
     api.FPDFAnnot_SetFlags(annotation, api.FPDF_ANNOT_FLAG_PRINT)
-    for key, text in ((b"T", "marklearn"), (b"Contents", passage.comment)):
-        wide = ctypes.create_string_buffer(f"{text}\0".encode("utf-16-le"))
-        api.FPDFAnnot_SetStringValue(annotation, key, ctypes.cast(wide, api.FPDF_WIDESTRING))
+    for key, text in ((b"T", "marklearn"), (b"Contents", comment)):
+        api.FPDFAnnot_SetStringValue(annotation, key, _wide(text))
     api.FPDFPage_CloseAnnot(annotation)
+
+
+def _wide(text: str) -> Any:
+    buffer = ctypes.create_string_buffer(f"{text}\0".encode("utf-16-le"))
+    return ctypes.cast(buffer, api.FPDF_WIDESTRING)

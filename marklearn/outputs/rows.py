@@ -1,10 +1,11 @@
 """A prediction or a decision as the row that every output is made from."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 from marklearn.corpus.account import UNREADABLE
+from marklearn.corpus.prediction_rows import EMPTY
 from marklearn.corpus.record import Document, Label
 from marklearn.encoders.base import Encoder
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches
@@ -12,11 +13,10 @@ from marklearn.model.trained import Evidence, Model, Prediction, in_batches
 Row = dict[str, Any]
 OWN_KEYS = (
     *("id", "label", "probabilities", "confidence", "evidence"),
-    *("reason", UNREADABLE, "decided_by"),
+    *("reason", UNREADABLE, "decided_by", "learnt"),
 )
 # Rows have these only where people's answers stand beside the model's.
 DECISION_KEYS = ("answer", "decision", "decided_by")
-EMPTY = "empty text"
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class RowOptions:
     explain: bool = False
     min_confidence: float = 0.0
     read_all: bool = True
+    # The index of the class that the output is ranked by.
+    sought: int | None = None
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,9 @@ def predicted_rows(
     model: Model, encoder: Encoder, documents: Iterable[Document], options: RowOptions
 ) -> Iterator[Row]:
     for batch in in_batches(documents):
-        predictions = model.predict(
-            batch, encoder, options.explain, options.min_confidence, options.read_all
-        )
-        for document, prediction in zip(batch, predictions, strict=True):
-            yield _predicted_row(model, document, prediction, options)
+        predictions = model.predict(batch, encoder, *astuple(options))
+        for each in zip(batch, predictions, model.has_learnt(batch), strict=True):
+            yield _predicted_row(model, options, *each)
 
 
 def new_row(
@@ -57,6 +57,7 @@ def new_row(
     evidence: Sequence[Evidence] | None = None,
     reason: str | None = None,
     decided_by: str | None = None,
+    learnt: bool = False,
     answer: Answer | None = None,
 ) -> Row:
     """Return what was found about a document, then its text and its other keys.
@@ -75,6 +76,7 @@ def new_row(
         "reason": reason,
         UNREADABLE: document.unread,
         "decided_by": decided_by,
+        "learnt": learnt or None,
     }
     row: Row = {"id": document.id, "label": label, "probabilities": probabilities}
     row |= {key: value for key, value in optional.items() if value is not None}
@@ -120,7 +122,11 @@ def label_names(label: object) -> list[str]:
 
 
 def _predicted_row(
-    model: Model, document: Document, prediction: Prediction | None, options: RowOptions
+    model: Model,
+    options: RowOptions,
+    document: Document,
+    prediction: Prediction | None,
+    learnt: bool,
 ) -> Row:
     if prediction is None:
         return new_row(document, evidence=[] if options.explain else None)
@@ -132,4 +138,5 @@ def _predicted_row(
         probabilities=dict(zip(names, probabilities.round(8).tolist(), strict=True)),
         evidence=prediction.evidence if options.explain else None,
         reason=withheld,
+        learnt=bool(learnt),
     )

@@ -2,50 +2,27 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers.citations import RIS_KEY
 from marklearn.learners.metrics import confidence
+from marklearn.outputs.passages import GREY, Passage, class_colours
 from marklearn.outputs.rows import DECISION_KEYS, OWN_KEYS, Row, label_names, unclaimed
 from marklearn.terminal import counted, one_line
 
-# The first classes' hues are those of Word's highlighters, which has no others.
-HUES = {"cyan": 190, "green": 115, "magenta": 305, "yellow": 52, "red": 5}
-_GOLDEN_ANGLE = 137.5
 
+class Finding(NamedTuple):
+    """What the table of documents by label says of one label in one document."""
 
-@dataclass
-class Passage:
-    """A sentence of evidence, with the classes that it speaks for, strongest first."""
-
-    start: int
-    end: int
-    # Its weight, as a share of the strongest passage's.
-    strength: float
-    page: int | None
-    # That of the first class.
-    hue: int
-    labels: list[str] = field(default_factory=list)
-
-    @property
-    def comment(self) -> str:
-        return f"Evidence for {', '.join(self.labels)} (strength {self.strength:.2f})"
-
-
-def in_pieces(text: str, passages: Iterable[Passage]) -> Iterator[tuple[str, Passage | None]]:
-    """Yield the whole text in order, cut where each passage starts and ends."""
-    position = 0
-    for passage in sorted(passages, key=lambda each: each.start):
-        if passage.end > position:
-            yield text[position : passage.start], None
-            yield text[max(position, passage.start) : passage.end], passage
-            position = passage.end
-    yield text[position:], None
+    passage: Passage | None
+    # Its page and probability, or why there is no passage.
+    remark: str
+    is_found: bool
 
 
 @dataclass(frozen=True)
@@ -63,6 +40,10 @@ class Sheet:
     is_index: bool = False
     # Whether a model made the rows. If not, a table has the decisions alone.
     is_predicted: bool = True
+    # The class by whose probability the rows are ordered.
+    ranked_by: str | None = None
+    # The colours with which people marked the classes, where those are known.
+    marked_colours: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def outcomes(self) -> Counter[str]:
@@ -70,10 +51,8 @@ class Sheet:
         return Counter(outcome for row in self.rows() for outcome in self.outcomes_of(row))
 
     @cached_property
-    def hues(self) -> dict[str, int]:
-        """The colour of each class, in degrees."""
-        further = (round(255 + _GOLDEN_ANGLE * step) % 360 for step in range(len(self.classes)))
-        return dict(zip(self.classes, [*HUES.values(), *further], strict=False))
+    def colours(self) -> dict[str, str]:
+        return class_colours(self.classes, self.marked_colours)
 
     def outcomes_of(self, row: Row) -> list[str]:
         """Return the row's final labels, or the reason that it has none."""
@@ -89,17 +68,56 @@ class Sheet:
         return confidence(probabilities, is_each_alone) if probabilities else row.get("confidence")
 
     def passages_of(self, row: Row) -> list[Passage]:
-        """Return the row's evidence, strongest first, with each sentence once."""
+        """Return the row's evidence in its order, with each sentence once."""
         passages: dict[tuple[int, int], Passage] = {}
+        for new in self._evidence_of(row):
+            first = passages.setdefault((new.start, new.end), new)
+            if first.is_closest and not new.is_closest:
+                passages[new.start, new.end] = new
+            elif first is not new:
+                first.labels += new.labels
+        return [*passages.values()]
+
+    def findings_of(self, row: Row) -> list[Finding]:
+        """Return a finding for each class."""
+        best = {each.labels[0]: each for each in reversed(self._evidence_of(row))}
+        answer = row["answer"] if self.decided else None
+        findings = []
+        for name in self.classes:
+            passage, probability = best.get(name), (row["probabilities"] or {}).get(name)
+            passage = None if passage and passage.is_closest else passage
+            if answer is not None:
+                is_found, source = name in label_names(answer), f"by {row['decided_by']}"
+            elif probability is not None:
+                is_found, source = probability > 0.5, percent(probability)
+            else:
+                is_found = bool(passage) or name in label_names(row["label"] or [])
+                source = "read in part" if row.get(UNREADABLE) else "found"
+            if is_found:
+                page = f"p. {passage.page}, " if passage and passage.page else ""
+                findings.append(Finding(passage, page + source, True))
+            else:
+                is_known = (answer, row["label"], probability) != (None, None, None)
+                findings.append(Finding(None, "not found" if is_known else "not read", False))
+        return findings
+
+    def _evidence_of(self, row: Row) -> list[Passage]:
+        """Return a passage for each sentence and label."""
         probabilities = row["probabilities"] or {}
         likeliest = max(probabilities, key=probabilities.__getitem__, default=self.classes[0])
-        own = next(iter(label_names(row["label"])), likeliest) if row["label"] else likeliest
+        own = likeliest if row["label"] in (None, []) else label_names(row["label"])[0]
+        strongest: dict[str, float] = {}
+        passages = []
         for each in row.get("evidence", []):
-            start, end, label = each["start"], each["end"], str(each.get("label", own))
-            strength = each.get("weight", 1) / row["evidence"][0].get("weight", 1)
-            new = Passage(start, end, strength, each.get("page"), self.hues[label])
-            passages.setdefault((start, end), new).labels.append(label)
-        return [*passages.values()]
+            label, weight = str(each.get("label", own)), each.get("weight", 1)
+            strength = weight / strongest.setdefault(label, weight)
+            is_closest = each.get("closest", False)
+            colour = GREY if is_closest else self.colours.get(label, GREY)
+            place = each["start"], each["end"]
+            passages.append(
+                Passage(*place, strength, each.get("page"), colour, [label], is_closest)
+            )
+        return passages
 
     def summary(self, path: Path | str) -> str:
         tally = ", ".join(f"{name} {count:,}" for name, count in self.outcomes.most_common())
@@ -115,7 +133,7 @@ class Sheet:
             has_probabilities |= bool(row["probabilities"])
         added = [*DECISION_KEYS] if self.decided else ["decided_by"] * ("decided_by" in keys)
         added += ["copy"] * self.is_index
-        columns = ["id", "label", *added, "confidence"]
+        columns = ["id", "label", *added, *self._rank_column, "confidence"]
         # A model's table keeps its columns, even if it could read none of the documents.
         if has_probabilities or not {"confidence", "decided_by"} & {*keys}:
             columns += [f"probability_{name}" for name in self.classes]
@@ -124,24 +142,30 @@ class Sheet:
         columns += ["reason"]
         if not self.is_predicted:
             columns = ["id", "decision", "decided_by"]
-        columns += [UNREADABLE] * (UNREADABLE in keys)
+        columns += [key for key in (UNREADABLE, "learnt") if key in keys]
         renamed = {
             key: unclaimed(key, [*columns, *keys]) if key in columns else key
             for key in keys
             if key not in (*OWN_KEYS, *added)
         }
-        return [*columns, *renamed.values()], (self._flat(row, renamed) for row in self.rows())
+        flat = (self._flat(row, rank, renamed) for rank, row in enumerate(self.rows(), start=1))
+        return [*columns, *renamed.values()], flat
+
+    @property
+    def _rank_column(self) -> list[str]:
+        return [] if self.ranked_by is None else [f"rank_{self.ranked_by}"]
 
     def _is_hidden(self, key: str, value: object) -> bool:
         """Say whether tables omit the key: a citation's RIS fields, or the text in an index."""
         return (key == RIS_KEY and isinstance(value, list)) or (key == "text" and self.is_index)
 
-    def _flat(self, row: Row, renamed: dict[str, str]) -> dict[str, Any]:
+    def _flat(self, row: Row, rank: int, renamed: dict[str, str]) -> dict[str, Any]:
         passages = self.passages_of(row)
         flat = {
             "confidence": self.confidence_of(row),
             "evidence_text": "\n".join(row["text"][each.start : each.end] for each in passages),
             "evidence_pages": ", ".join(str(each.page) for each in passages if each.page),
+            **dict.fromkeys(self._rank_column, rank if row["probabilities"] else None),
             **{f"probability_{name}": p for name, p in (row["probabilities"] or {}).items()},
             **{renamed.get(key, key): value for key, value in row.items()},
         }
@@ -151,3 +175,9 @@ class Sheet:
             else value
             for name, value in flat.items()
         }
+
+
+def percent(probability: float) -> str:
+    if probability > 0.99:
+        return ">99%"
+    return "<1%" if probability < 0.01 else f"{probability:.0%}"

@@ -13,9 +13,15 @@ from defusedxml.minidom import parse
 from marklearn.corpus import limits
 from marklearn.corpus.readers.docx import CHARACTERS, UNSEEN, main_part
 from marklearn.errors import InputError
-from marklearn.outputs.sheet import HUES, Passage
+from marklearn.outputs.passages import Passage
 
-_COLOURS = {hue: name for name, hue in HUES.items()}
+_COLOURS = {
+    "00ffff": "cyan",
+    "00ff00": "green",
+    "ff00ff": "magenta",
+    "ffff00": "yellow",
+    "ff0000": "red",
+}
 _OTHER_COLOUR = "lightGray"
 # Word calls a file damaged whose settings are out of order. These follow the highlight.
 _LATER_SETTINGS = {
@@ -51,7 +57,7 @@ def _highlight(root: Element, passages: Sequence[Passage]) -> str:
     text = "".join(own for _, own in runs)
     colours: list[str | None] = [None] * len(text)
     for each in passages:
-        colour = _COLOURS.get(each.hue, _OTHER_COLOUR)
+        colour = _COLOURS.get(each.colour, _OTHER_COLOUR)
         colours[each.start : each.end] = [colour] * (each.end - each.start)
     position = 0
     for run, own in runs:

@@ -2,26 +2,23 @@
 
 import errno
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from marklearn.corpus.schema import json_line
 from marklearn.errors import InputError, MarklearnError
-from marklearn.files import atomic_file, atomic_text, remove_temp_files, write_csv
+from marklearn.files import atomic_text, remove_temp_files, write_csv
 from marklearn.outputs.page import write_page
 from marklearn.outputs.ris import write_ris
 from marklearn.outputs.rows import Row
 from marklearn.outputs.sheet import Sheet
-from marklearn.terminal import counted, note
+from marklearn.outputs.workbook import write_workbook
+from marklearn.terminal import note
 
 Writer = Callable[[Path, Sheet], None]
-_XLSX_ROWS, _XLSX_CELL_CHARACTERS, _XLSX_EXACT_NUMBERS = 1_048_575, 32_767, 10**15
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def _jsonl(path: Path, sheet: Sheet) -> None:
@@ -33,57 +30,11 @@ def _delimited(path: Path, sheet: Sheet, delimiter: str) -> None:
     write_csv(path, *sheet.table(), delimiter=delimiter)
 
 
-def _xlsx(path: Path, sheet: Sheet) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.worksheet._writer import ALL_TEMP_FILES, WorksheetWriter
-
-    if sheet.count > _XLSX_ROWS:
-        raise InputError(f"{path}: a sheet holds {_XLSX_ROWS:,} rows at most. Write CSV instead.")
-    book = Workbook(write_only=True)
-    page, cut = book.create_sheet("predictions"), 0
-    page.freeze_panes = "A2"
-
-    def cell(value: Any) -> Any:
-        nonlocal cut
-        # A spreadsheet would round the last digits of a long id.
-        if (
-            isinstance(value, int | float)
-            and not -_XLSX_EXACT_NUMBERS < value < _XLSX_EXACT_NUMBERS
-        ):
-            value = str(value)
-        if not isinstance(value, str):
-            return value
-        cut += len(value) > _XLSX_CELL_CHARACTERS
-        escaped = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
-        text = WriteOnlyCell(page, escaped[:_XLSX_CELL_CHARACTERS])
-        # Or one that starts with = would be stored as a formula.
-        text.data_type = "s"
-        return text
-
-    columns, rows = sheet.table()
-    with atomic_file(path) as draft:
-        # openpyxl would stream the rows to the system's temporary folder, where a kill leaves
-        # them for good. Beside the draft, the next run finds them.
-        ALL_TEMP_FILES.append(scratch := f"{draft}.xml")
-        vars(page)["_writer"] = writer = WorksheetWriter(page, scratch)
-        writer.write_top()
-        page.append([cell(name) for name in columns])
-        for row in rows:
-            page.append([cell(row.get(name)) for name in columns])
-        book.save(draft)
-    if cut:
-        note(
-            f"{path}: cut {counted(cut, 'cell')} to the {_XLSX_CELL_CHARACTERS:,} characters that "
-            "a spreadsheet holds. CSV and JSONL keep them whole."
-        )
-
-
 WRITERS: dict[str, Writer] = {
     ".jsonl": _jsonl,
     ".csv": partial(_delimited, delimiter=","),
     ".tsv": partial(_delimited, delimiter="\t"),
-    ".xlsx": _xlsx,
+    ".xlsx": write_workbook,
     ".html": write_page,
     ".ris": write_ris,
 }

@@ -14,7 +14,11 @@ const entries = [...document.querySelectorAll('script[type="application/json"]')
   },
 );
 const classes = [...sort.querySelectorAll("[data-name]")].map((option) => option.dataset.name);
-const hues = new Map([...legend.children].map((it) => [it.value, it.style.getPropertyValue("--hue")]));
+const colours = new Map(
+  [...legend.children].map((it) => [it.value, it.style.getPropertyValue("--colour")]),
+);
+// The index of the class that the page is ranked by, if it is.
+const ranked = document.getElementById("columns").dataset.ranked;
 let chosenLabel = null;
 let query = null;
 let matching = [];
@@ -26,7 +30,7 @@ function element(tag, className, ...children) {
 }
 
 function percent(probability) {
-  if (probability === undefined) return "";
+  if (typeof probability !== "number") return "";
   if (probability > 0.99) return ">99%";
   return probability < 0.01 ? "<1%" : `${Math.round(100 * probability)}%`;
 }
@@ -35,9 +39,8 @@ function textOf(entry) {
   return (entry.text ??= entry.pieces.map((piece) => piece.text ?? piece).join(""));
 }
 
-function chip(name) {
-  const made = element("bdi", "label", name);
-  if (hues.get(name)) made.style.setProperty("--hue", hues.get(name));
+function coloured(made, name) {
+  if (colours.get(name)) made.style.setProperty("--colour", colours.get(name));
   return made;
 }
 
@@ -45,21 +48,22 @@ function marked(piece) {
   if (typeof piece === "string") return piece;
   const mark = element("mark", "", piece.text);
   mark.title = piece.comment;
-  mark.style.setProperty("--hue", piece.hue);
+  mark.style.setProperty("--colour", `#${piece.colour}`);
   mark.style.setProperty("--strength", piece.strength);
+  mark.dataset.start = piece.start;
   if (piece.page) mark.dataset.page = piece.page;
   return mark;
 }
 
 function bestOf(entry) {
-  return entry.pieces.find((piece) => piece.strength === 1);
+  return entry.pieces.find((piece) => piece.best);
 }
 
 // The best passage, or the words that were searched for where those stand elsewhere.
 function passage(entry) {
   const [best, text] = [bestOf(entry), textOf(entry)];
   const hit = query && !query.test(best?.text ?? "") && query.exec(text);
-  if (!hit) return [best ? marked(best) : (entry.problem ?? text.slice(0, PASSAGE_CHARACTERS))];
+  if (!hit) return [best ? marked(best) : text.slice(0, PASSAGE_CHARACTERS)];
   const [start, end] = [Math.max(0, hit.index - 30), hit.index + hit[0].length];
   const before = (start ? "…" : "") + text.slice(start, hit.index);
   return [before, element("b", "", hit[0]), text.slice(end, end + PASSAGE_CHARACTERS)];
@@ -69,23 +73,77 @@ function names(labels) {
   return labels.join(", ") || "no class";
 }
 
-function line(entry) {
+function remark(entry) {
   const other = entry.by ? entry.model : entry.given;
-  const remark = [
-    entry.by?.replace(/^(?!tie: )/, "by ").replace(/^tie: /, ""),
+  const parts = [
+    (entry.by ?? entry.reader)?.replace(/^(?!tie: )/, "by ").replace(/^tie: /, ""),
     entry.disagrees && `${entry.by ? "model" : "given"}: ${names(other)}`,
   ];
-  const labels = element("span", "labels", ...entry.outcomes.map(chip));
-  labels.append(element("bdi", "note", remark.filter(Boolean).join(", ")));
-  const [id, best] = [element("bdi", "id", entry.id), element("bdi", "best", ...passage(entry))];
-  [labels.title, id.title] = [labels.textContent, entry.id];
-  const sure = element("span", "sure", percent(entry.confidence));
-  const made = element("details", "", element("summary", "", labels, sure, id, best));
-  made.addEventListener("toggle", () => open(made, entry), { once: true });
+  return element("bdi", "note", parts.filter(Boolean).join(", "));
+}
+
+function problem(entry) {
+  return entry.problem && element("bdi", "problem", entry.problem);
+}
+
+function chips(outcomes) {
+  return outcomes.map((name) => coloured(element("bdi", "label", name), name));
+}
+
+// With one label a document: the label, a probability, the name and the best passage.
+function columnsOfList(entry) {
+  const probability = ranked ? entry.probabilities[ranked] : entry.confidence;
+  return [
+    element("span", "labels", ...chips(entry.outcomes), remark(entry)),
+    element("span", "sure", percent(probability)),
+    element("span", "name", element("bdi", "id", entry.id), problem(entry)),
+    element("bdi", "best", ...passage(entry)),
+  ];
+}
+
+// With several: the name, and what was found for each label.
+function columnsOfTable(entry) {
+  const cells = entry.cells.map((cell, index) => {
+    const said = element("span", cell.found ? "note" : "absent", cell.remark);
+    const isClosest = !cell.found && String(index) === ranked && bestOf(entry);
+    const shown = isClosest ? bestOf(entry) : cell;
+    const made = element("span", "cell", said);
+    const chance = percent(entry.probabilities[index]);
+    if (isClosest) said.append(chance && ` (${chance})`, ". Closest:");
+    if (shown.text) made.append(element("bdi", isClosest ? "words absent" : "words", shown.text));
+    made.title = shown.text ?? "";
+    made.addEventListener("click", (event) => {
+      if (!shown.text) return;
+      event.preventDefault();
+      const details = made.closest("details");
+      if (details.open && details.shown === shown) details.open = false;
+      else reveal(details, entry, shown);
+    });
+    return cell.found ? coloured(made, classes[index]) : made;
+  });
+  const aside = entry.model ? [] : chips(entry.outcomes.filter((name) => !classes.includes(name)));
+  const id = element("bdi", "id", entry.id);
+  return [element("span", "name", id, ...aside, problem(entry), remark(entry)), ...cells];
+}
+
+function line(entry) {
+  const summary = element("summary", "", ...(entry.cells ? columnsOfTable : columnsOfList)(entry));
+  const made = element("details", "", summary);
+  made.addEventListener("toggle", () => made.shown || reveal(made, entry), { once: true });
   return made;
 }
 
-function open(details, entry) {
+// Open the document's whole text at a passage.
+function reveal(details, entry, shown = bestOf(entry) ?? {}) {
+  if (!details.shown) details.append(whole(entry));
+  Object.assign(details, { shown, open: true });
+  const [text, link] = [details.querySelector(".text"), details.querySelector(".whole a")];
+  const mark = text.querySelector(`[data-start="${shown.start}"]`);
+  if (mark) text.scrollTop = mark.offsetTop - text.clientHeight / 3;
+  if (link) link.href = entry.copy + (shown.page ? `#page=${shown.page}` : "");
+}
+
+function whole(entry) {
   const likeliest = classes
     .map((name, index) => [name, entry.probabilities[index]])
     .filter(([, probability]) => probability !== null)
@@ -97,7 +155,7 @@ function open(details, entry) {
     entry.problem,
   ];
   const link = entry.copy && element("a", "", "Open the highlighted copy");
-  if (link) link.href = entry.copy + (bestOf(entry)?.page ? `#page=${bestOf(entry).page}` : "");
+  if (link) link.addEventListener("click", () => remember(matching.indexOf(entry)));
   const text = element("p", "text");
   text.dir = "auto";
   for (const piece of entry.pieces) text.append(marked(piece));
@@ -107,9 +165,7 @@ function open(details, entry) {
     else page = mark.dataset.page;
   }
   const about = element("p", "note", link, facts.filter(Boolean).join(" · "));
-  details.append(element("div", "whole", about, text));
-  const best = [...text.children].find((mark) => mark.style.getPropertyValue("--strength") === "1");
-  if (best) text.scrollTop = best.offsetTop - text.clientHeight / 3;
+  return element("div", "whole", about, text);
 }
 
 function isShown(entry) {
@@ -135,7 +191,24 @@ function showMore() {
   more.hidden = list.childElementCount === matching.length;
 }
 
+// The view is kept in the history, so that Back from a copy returns to it.
+function remember(opened = null) {
+  const values = [search, filter, sort].map((control) => control.value);
+  history.replaceState({ values, chosenLabel, opened }, "");
+}
+
+function restore({ values = ["", "", ""], opened = null, ...state }) {
+  [search.value, filter.value, sort.value] = values;
+  chosenLabel = state.chosenLabel ?? null;
+  update();
+  if (!matching[opened]) return;
+  while (list.childElementCount <= opened) showMore();
+  reveal(list.children[opened], matching[opened]);
+  list.children[opened].scrollIntoView({ block: "center" });
+}
+
 function update() {
+  for (const each of legend.children) each.setAttribute("aria-pressed", each.value === chosenLabel);
   const words = search.value.trim().replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
   // A phrase is found across line ends, and whichever way its apostrophes curl.
   const pattern = words.replace(/\s+/g, "\\s+").replace(/['’]/g, "['’]");
@@ -152,13 +225,16 @@ legend.addEventListener("click", (event) => {
   const button = event.target.closest("button");
   if (!button) return;
   chosenLabel = chosenLabel === button.value ? null : button.value;
-  for (const each of legend.children) each.setAttribute("aria-pressed", each.value === chosenLabel);
   update();
+  remember();
 });
-for (const control of [search, filter, sort]) control.addEventListener("input", update);
+document.getElementById("controls").addEventListener("input", () => {
+  update();
+  remember();
+});
 more.addEventListener("click", showMore);
 new IntersectionObserver(([it]) => it.isIntersecting && showMore(), { rootMargin: "600px" }).observe(more);
 if (!entries.some((entry) => entry.given)) {
   for (const option of document.querySelectorAll('option[value="disagrees"]')) option.remove();
 }
-update();
+restore(history.state ?? {});

@@ -19,8 +19,8 @@ from support import json_lines, marked, multi_label_records, write_records
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.readers.pdf.file import read_record
 from marklearn.outputs import copies
+from marklearn.outputs.passages import Passage
 from marklearn.outputs.pdf import highlight_pdf
-from marklearn.outputs.sheet import HUES, Passage
 from marklearn.outputs.word import highlight_word
 
 TEXT = "Bana belo biku. It charged bana. Dana delo diku."
@@ -62,7 +62,7 @@ def read_back(path):
 
 
 def passage(start, end):
-    return Passage(start, end, 1.0, None, HUES["cyan"], ["billing"])
+    return Passage(start, end, 1.0, None, "00ffff", ["billing"])
 
 
 def test_each_kind_of_file_comes_back_highlighted_and_the_originals_stay(cli, model):
@@ -196,7 +196,10 @@ def test_another_renderer_paints_the_annotation_on_its_words(tmp_path):
     rendered = subprocess.run(["pdftoppm", "-r", "72", "-"], input=copy, capture_output=True)
     red, _, blue = Image.open(io.BytesIO(rendered.stdout)).split()
     box = (LEFT + WIDTH * start, 792 - TOP - 8, LEFT + WIDTH * end, 792 - TOP + 2)
-    assert ImageChops.difference(red, blue).getbbox() == pytest.approx(box, abs=3)
+    painted = ImageChops.difference(red, blue)
+    assert painted.crop((0, 0, 612, 20)).getbbox(), "the legend is in the top margin"
+    painted.paste(0, (0, 0, 612, 20))
+    assert painted.getbbox() == pytest.approx(box, abs=3)
 
 
 @pytest.mark.parametrize(("turn", "rotate"), [(0, 0), (0, 180), (1, 90), (2, 0), (3, 270)])
