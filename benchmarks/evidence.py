@@ -58,10 +58,10 @@ def lengths(split: str) -> Iterator[str]:
             runs.append([agreement(each, held_out, read_all) for each, read_all in ways])
         means = np.mean(runs, axis=0)
         rows.append([dataset, *(f"{f1:.1f} at {length:.2f}x" for f1, length in means)])
-        (before, _), _, (f1, length) = means
+        (before, _), (f1, length), _ = means
         if f1 <= before or length > LONGEST:
             yield f"{dataset}: an F1 of {f1:.1f} against {before:.1f}, at {length:.2f}x."
-    print(table(["Sentence F1 and length", "version 2's rule", "--read-all", "default"], rows))
+    print(table(["Sentence F1 and length", "version 2's rule", "default", "--skim"], rows))
 
 
 def against_labels_only(split: str) -> Iterator[str]:

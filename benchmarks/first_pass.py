@@ -1,4 +1,4 @@
-"""Prediction with the first pass: its speed against sentence-transformers, and what it costs.
+"""What `predict --skim` saves and costs, and both ways' speed against sentence-transformers.
 
 Models learn from 50 documents. Both sides are timed in CPU seconds, from raw test documents of
 real length, with no cache. sentence-transformers only encodes their sentences, in float32.
@@ -47,8 +47,8 @@ def seconds_a_character(
     return (time.process_time() - began) / sum(len(each.text) for each in texts)
 
 
-def speed_up(dataset: str, models: Sequence[Model], characters: int) -> float:
-    """Time each model on documents of its own, with evidence. The slower peer reads fewer."""
+def speed_ups(dataset: str, models: Sequence[Model], characters: int) -> list[float]:
+    """Time the default and `--skim`, with evidence. Each model has documents of its own."""
     encoder = open_encoder(encoder_spec(), "cpu", cached=False)
     peer = SentenceTransformer(encoder.spec.name, revision=encoder.spec.revision, device="cpu")
     test = [each for each in documents(dataset) if each.split == "test"]
@@ -58,24 +58,31 @@ def speed_up(dataset: str, models: Sequence[Model], characters: int) -> float:
         cut = [text for each in texts for text in Splitter().with_sentences(each).sentence_texts()]
         peer.encode(cut, prompt=encoder.spec.prefix)
 
-    def ours(texts: Sequence[Document], model: Model) -> None:
+    def ours(texts: Sequence[Document], model: Model, read_all: bool) -> None:
         for batch in in_batches(texts):
-            model.predict(batch, encoder, explain=True)
+            model.predict(batch, encoder, explain=True, read_all=read_all)
 
     peer.encode(["To warm up."])
     encoder.encode(["To warm up."], lambda _: None)
-    own = [
-        seconds_a_character(ours, sample(test[seed :: len(models)], characters), model)
-        for seed, model in enumerate(models)
-    ]
-    return seconds_a_character(theirs, sample(test, characters // 2)) / float(np.mean(own))
+    samples = [sample(test[seed :: len(models)], characters) for seed in range(len(models))]
+    skimming, reading = (
+        np.mean(
+            [seconds_a_character(ours, *each, way) for each in zip(samples, models, strict=True)]
+        )
+        for way in (False, True)
+    )
+    peers = seconds_a_character(theirs, sample(test, characters // 2))
+    return [peers / float(reading), peers / float(skimming)]
 
 
 def quality(dataset: str, model: Model) -> list[float]:
     """Return the share of documents that are encoded, and each figure before and after."""
     test = encoded(dataset, "test", encoder_spec())
     truth = Task(model.classes, test).targets(test)
-    full, both = model.predictor.probabilities(test), model.probabilities(test)
+    both = full = model.predictor.probabilities(test)
+    if quick := model.predictor.first_pass():
+        first = quick.probabilities(test)
+        both = np.where(quick.settles(first)[:, None], first, full)
     return [
         100 * np.mean((full == both).all(axis=1)),
         *(100 * macro_f1(truth, each.argmax(axis=1)) for each in (full, both)),
@@ -83,35 +90,40 @@ def quality(dataset: str, model: Model) -> list[float]:
     ]
 
 
-def misses(speed_ups: np.ndarray, costs: np.ndarray) -> Iterator[str]:
-    if gmean(speed_ups) < LEAST_MEAN_SPEED_UP or speed_ups.min() < LEAST_SPEED_UP:
+def misses(ratios: np.ndarray, costs: np.ndarray) -> Iterator[str]:
+    if gmean(ratios) < LEAST_MEAN_SPEED_UP or ratios.min() < LEAST_SPEED_UP:
         yield f"The targets are {LEAST_MEAN_SPEED_UP}x on the mean and {LEAST_SPEED_UP}x on each."
     if costs.mean() >= MOST_MEAN_COST or costs.max() >= MOST_COST:
         yield f"It should cost under {MOST_MEAN_COST} points on the mean and {MOST_COST} on each."
 
 
-def main(characters: int) -> None:
+def main(datasets: Sequence[str], characters: int) -> None:
     encoder, rows = open_encoder(encoder_spec(), "cpu"), []
-    for dataset in DATASETS:
+    for dataset in datasets:
         models = [
             train(training_documents(dataset, BUDGET, seed), TrainConfig(seed=seed), encoder)
             for seed in SEEDS
         ]
         # Timed first, while no word of the test documents has been looked up.
-        ratio = speed_up(dataset, models, characters)
-        rows.append([ratio, *np.mean([quality(dataset, model) for model in models], axis=0)])
-    titles = ["speed-up", "% encoded", "macro-F1, all read", "macro-F1"]
-    titles += ["calibration error, all read", "calibration error"]
-    cells = ([name, *(f"{x:.1f}" for x in row)] for name, row in zip(DATASETS, rows, strict=True))
+        ratios = speed_ups(dataset, models, characters)
+        rows.append([*ratios, *np.mean([quality(dataset, model) for model in models], axis=0)])
+    titles = ["speed-up", "skimmed", "% encoded", "macro-F1", "skimmed"]
+    titles += ["calibration error", "skimmed"]
+    cells = ([name, *(f"{x:.1f}" for x in row)] for name, row in zip(datasets, rows, strict=True))
     print(table(["dataset", *titles], [*cells]))
-    speed_ups, _, before, after, *_ = np.transpose(rows)
-    print(f"On the mean: {gmean(speed_ups):.1f}x, for {np.mean(before - after):.2f} points.")
-    if missed := [*misses(speed_ups, before - after)]:
+    read, skimmed, _, before, after, *_ = np.transpose(rows)
+    cost = np.mean(before - after)
+    print(
+        f"On the mean: {gmean(read):.1f}x, and skimmed {gmean(skimmed):.1f}x for {cost:.2f} points."
+    )
+    if missed := [*misses(skimmed, before - after)]:
         raise SystemExit("\n".join(missed))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--characters", type=int, default=70_000, help="That each model reads.")
+    parser.add_argument("--datasets", nargs="+", default=DATASETS)
+    arguments = parser.parse_args()
     with exit_on_failure():
-        main(parser.parse_args().characters)
+        main(arguments.datasets, arguments.characters)
