@@ -13,10 +13,10 @@ from pathlib import Path
 import requests
 
 from marklearn.errors import InputError, MarklearnError
+from marklearn.runtime.access import HOST
 from marklearn.runtime.children import end_children_with_this_process, end_marked, new_mark
 from marklearn.tracking import chosen_uri, tracking_uri
 
-HOST = "127.0.0.1"
 MLFLOW_ADDRESS_VARIABLE = "_MARKLEARN_MLFLOW_ADDRESS"
 _MLFLOW_PORT = 5000
 _SECONDS_BEFORE_KILL = 15
@@ -92,17 +92,19 @@ def mlflow_address() -> str:
     return users_mlflow() or os.environ.get(MLFLOW_ADDRESS_VARIABLE) or address(_MLFLOW_PORT)
 
 
-def running_mlflow(folder: Path, port: int, log: Path) -> AbstractContextManager[Server]:
-    command = python_module("mlflow", "server", "--backend-store-uri", tracking_uri(folder))
-    command += ["--host", HOST, "--port", str(port), "--workers", "1"]
-    # Background jobs serve features that a study has no use for, at a process each.
-    return running("MLflow", command, log, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+def running_mlflow(
+    folder: Path, port: int, log: Path, secret_file: Path
+) -> AbstractContextManager[Server]:
+    command = python_module("marklearn.runtime.mlflow_server", port, secret_file.resolve())
+    # Background jobs serve features that a study has no use for.
+    no_jobs = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    return running("MLflow", command, log, MLFLOW_TRACKING_URI=tracking_uri(folder), **no_jobs)
 
 
 def _answers(url: str) -> bool:
     with requests.Session() as session:
         session.trust_env = False
         try:
-            return session.get(url, timeout=5).ok
+            return session.get(url, timeout=5).status_code in (200, 401)
         except requests.RequestException:
             return False

@@ -5,42 +5,17 @@ import logging
 import runpy
 import sys
 
-from starlette.datastructures import Headers
-from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.responses import PlainTextResponse
-from starlette.types import Receive, Scope, Send
-
 from marklearn.errors import MarklearnError
+from marklearn.runtime.access import serve_to_this_site
 from marklearn.runtime.children import end_children_with_this_process, end_marked
-from marklearn.runtime.servers import HOST
 from marklearn.service.manifest import POOL
 
 
 def server() -> None:
-    """Run Prefect's server, closed to other sites, since whoever can call its API can run code.
-
-    Prefect's CORS and CSRF settings leave two ways in from a web page: a name that resolves to
-    loopback, and WebSockets. This closes both.
-    """
-    import uvicorn
+    """Run Prefect's server. Whoever can call its API can run code."""
     from prefect.server.api.server import create_app
 
-    app = create_app(final=True)
-
-    async def same_origin_only(scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(raw=scope.get("headers", []))
-        is_ours = headers.get("origin") in (None, f"http://{headers.get('host')}")
-        reply = app if is_ours else PlainTextResponse("Other sites are refused.", 403)
-        await reply(scope, receive, send)
-
-    uvicorn.run(
-        TrustedHostMiddleware(same_origin_only, [HOST, "localhost"]),
-        host=HOST,
-        port=int(sys.argv[1]),
-        lifespan="on",
-        log_level="warning",
-        timeout_graceful_shutdown=2,
-    )
+    serve_to_this_site(create_app(final=True), int(sys.argv[1]))
 
 
 def worker() -> None:

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from marklearn import tracking
 from marklearn.errors import InputError
-from marklearn.runtime import servers
+from marklearn.runtime import access, servers
 from marklearn.runtime.servers import Server, address, python_module
 from marklearn.study.workspace.folder import Study
 from marklearn.study.workspace.internals import prepare_prefect
@@ -78,8 +78,9 @@ def _configure(study: Study, port: int, mlflow_port: int) -> None:
     unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     # A key to another server is no business of this one.
     os.environ.pop("PREFECT_API_KEY", None)
+    os.environ |= access.prefect_authentication(access.kept_secret(study.secret_file))
     os.environ |= {
-        "no_proxy": ",".join(filter(None, [unproxied, servers.HOST])),
+        "no_proxy": ",".join(filter(None, [unproxied, access.HOST])),
         "PYTHONUNBUFFERED": "1",
         servers.MLFLOW_ADDRESS_VARIABLE: address(mlflow_port),
         "PREFECT_HOME": str(home),
@@ -113,7 +114,9 @@ def _start(
         tracking.connect(study.root)
         watched.append(
             stack.enter_context(
-                servers.running_mlflow(study.root, mlflow_port, logs / "mlflow.log")
+                servers.running_mlflow(
+                    study.root, mlflow_port, logs / "mlflow.log", study.secret_file
+                )
             )
         )
         watched[-1].wait_for(f"{address(mlflow_port)}/health")
@@ -141,12 +144,14 @@ def _prepare_runs(study: Study, deployments: Sequence["Deployment"]) -> None:
 
 def _directions(study: Study, deployments: Sequence["Deployment"], port: int) -> str:
     prefect = shlex.quote(str(Path(sys.executable).with_name("prefect")))
-    run = f"DO_NOT_TRACK=1 PREFECT_API_URL={address(port)}/api {prefect} deployment run"
+    secret = f'PREFECT_API_AUTH_STRING="$(cat {shlex.quote(str(study.secret_file))})"'
+    run = f"DO_NOT_TRACK=1 PREFECT_API_URL={address(port)}/api {secret} {prefect} deployment run"
     width = max(len(deployment.full_name) for deployment in deployments)
     return "\n".join(
         [
             f"Prefect: {address(port)}",
             f"MLflow:  {servers.mlflow_address()}",
+            f"Sign-in: the line in {study.secret_file}",
             f"Logs:    {study.logs}",
             "",
             *(f"  {each.full_name:{width}}  {each.entry.timetable}" for each in deployments),

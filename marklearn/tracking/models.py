@@ -87,6 +87,8 @@ def log_in_run(model: Model, registered_name: str | None = None) -> "ModelInfo":
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
+    # Or MLflow copies the working folder's uv project in, and installs that in place of ours.
+    os.environ["MLFLOW_UV_AUTO_DETECT"] = "false"
     # Recorded and dropped, since MLflow turns its own warnings back on.
     with TemporaryDirectory() as scratch, warnings.catch_warnings(record=True):
         # Copies, so that neither the user's other files nor compiled ones go along.

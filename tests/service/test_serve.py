@@ -38,6 +38,7 @@ pytestmark = pytest.mark.slow
 
 THREE = ("billing", "technical", "shipping")
 INTERVAL = 10
+MLFLOW = "marklearn.runtime.mlflow_server"
 NAP = """
 import subprocess
 from prefect import flow
@@ -70,7 +71,6 @@ class Service:
     def __init__(self, folder):
         self.folder, self.port, self.mlflow_port = folder, free_port(), free_port()
         self.url, self.mlflow = (f"http://127.0.0.1:{p}" for p in (self.port, self.mlflow_port))
-        self.client = SyncPrefectClient(f"{self.url}/api")
         self.output = folder.parent / "serve.txt"
         self.run_lock = FileLock(folder / ".marklearn" / "run.lock")
 
@@ -90,6 +90,8 @@ class Service:
         self.launch()
         until(lambda: "Ctrl-C" in self.output.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, self.output.read_text()
+        self.secret = (self.folder / ".marklearn" / "secret").read_text().strip()
+        self.client = SyncPrefectClient(f"{self.url}/api", auth_string=self.secret)
 
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)
@@ -217,6 +219,8 @@ def test_page_shows_the_tasks_and_its_link_opens_the_run_in_mlflow(service, page
     hosts = set()
     page.on("request", lambda request: hosts.update(re.findall(r"^http.?://([^/]+)", request.url)))
     page.goto(f"{service.url}/v2/runs/flow-run/{first.id}")
+    page.locator("input[type=password]").fill(service.secret)
+    page.keyboard.press("Enter")
     page.get_by_role("tab", name="Task Runs").click()
     page.get_by_text("train@toy").first.wait_for()
     page.goto(f"{service.url}/v2/artifacts/artifact/{service.artifact(first).id}")
@@ -268,14 +272,26 @@ def test_retrain_promotes_a_better_model_and_refuses_a_worse_and_classify_uses_i
 
 def test_other_sites_cannot_call_the_api_and_only_loopback_listens(service):
     hello, theirs = f"{service.url}/api/hello", "http://other.example"
-    assert requests.get(hello, headers={"Origin": service.url}).ok
+    login = tuple(service.secret.split(":"))
+    assert requests.get(hello, headers={"Origin": service.url}, auth=login).ok
     assert requests.get(hello, headers={"Origin": theirs}).status_code == 403
     assert requests.get(hello, headers={"Host": "other.example"}).status_code == 400
-    assert "CSRF" in requests.post(f"{service.url}/api/flows/", json={"name": "x"}).text
+    assert "CSRF" in requests.post(f"{service.url}/api/flows/", json={"name": "x"}, auth=login).text
     with pytest.raises(InvalidStatus, match="403"):
         connect(f"ws://127.0.0.1:{service.port}/api/events/in", origin=theirs)
     sockets = [each for process in service.family() for each in process.net_connections()]
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_api_needs_the_secret_which_only_the_user_can_read(service):
+    assert requests.get(f"{service.url}/api/hello").status_code == 401
+    assert (service.folder / ".marklearn/secret").stat().st_mode & 0o077 == 0
+    logs = [service.output, *(service.folder / ".marklearn/logs").glob("*.log")]
+    shown = [each.read_text() for each in logs] + [str(it.cmdline()) for it in service.family()]
+    assert not [each for each in shown if service.secret.partition(":")[2] in each]
+    theirs = activated() | {"PREFECT_API_URL": f"{service.url}/api"}
+    done = run("marklearn", "study", service.folder, env=theirs, check=False)
+    assert done.returncode == 2 and "PREFECT_API_AUTH_STRING" in done.stderr.splitlines()[-1]
 
 
 def test_second_service_on_the_folder_is_refused(service):
@@ -325,9 +341,9 @@ def test_start_after_a_kill_settles_the_runs_and_no_stop_leaves_a_process(servic
         assert database.execute(query, [str(catching_up.id)]).fetchone() == ("Crashed",)
 
     service.launch()
-    until(lambda: any("mlflow" in each.cmdline() for each in service.family()))
+    until(lambda: any(MLFLOW in each.cmdline() for each in service.family()))
     family = service.family()
-    next(each for each in family if "mlflow" in each.cmdline()).kill()
+    next(each for each in family if MLFLOW in each.cmdline()).kill()
     assert service.process.wait(120) == 1 and alive(family) == []
     log = service.folder / ".marklearn/logs/mlflow.log"
     assert service.output.read_text().endswith(f"error: MLflow stopped. Its log is {log}.\n")

@@ -9,6 +9,12 @@ from contextlib import closing
 import pytest
 from support import REPOSITORY, run, set_params
 
+ASK_WITHOUT_THE_SECRET = """
+import sys, prefect, requests
+reply = requests.get(f"{prefect.get_client(sync_client=True).api_url}hello")
+print("Without the secret:", reply.status_code, file=sys.stderr)
+"""
+
 
 @pytest.fixture
 def served(folder, file_server, monkeypatch):
@@ -25,7 +31,10 @@ def served(folder, file_server, monkeypatch):
 
 def test_stages_run_as_tasks_and_a_failed_download_is_retried(folder, served, file_server):
     file_server.replies = [503, served]
+    with (folder / "flows" / "study.py").open("a") as flow:
+        flow.write(ASK_WITHOUT_THE_SECRET)
     done = run("marklearn", "study", folder.name, cwd=folder.parent)
+    assert "Without the secret: 401" in done.stderr
     assert done.stdout.startswith("On toy, at 4 documents")
     assert done.stdout.endswith(f"Report: {folder / 'outputs/report/report.html'}\n")
     assert "error" not in done.stderr.lower()

@@ -35,10 +35,13 @@ def test_mlflow_serves_the_predictions_and_evidence_that_predict_gives(cli, tiny
     texts = [each["text"] for each in records(3, seed=1)] + ["😀 It charged. Bana.", ""]
     new = write_records("new.jsonl", [{"id": i, "text": text} for i, text in enumerate(texts)])
     expected = json_lines(cli("predict", "model", new, "--explain").out)
+    for name in ("pyproject.toml", "uv.lock", ".python-version"):
+        Path(name).write_text("# Another project's\n")
     uri = run("marklearn", "log", "model", "--register", "tickets").stdout.strip()
     assert uri.startswith("models:/")
     stored = list(Path("mlartifacts").rglob("*"))
     assert not [path for path in stored if path.suffix in (".pkl", ".pickle", ".bin", ".pyc")]
+    assert not [it for it in stored if it.is_file() and b"Another project's" in it.read_bytes()]
     assert "marklearn" not in next(Path("mlartifacts").rglob("requirements.txt")).read_text()
 
     port = free_port()

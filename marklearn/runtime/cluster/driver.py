@@ -19,6 +19,7 @@ from joblib import cpu_count
 from prefect_dask import DaskTaskRunner
 
 from marklearn.errors import InputError, MarklearnError
+from marklearn.files import cache_folder
 from marklearn.runtime.cluster import worker
 from marklearn.runtime.cluster.dispatch import Workers, connection_explained, wait_for_workers
 from marklearn.runtime.cluster.shipped_path import ShippedPath
@@ -75,7 +76,8 @@ def local_processes(environments: Sequence[dict[str, str]]) -> Iterator[SpecClus
     with (
         _environment_kept(),
         _main_script_hidden(),
-        dask.config.set(_CONFIG),
+        # Workers import from their scratch folder, which in /tmp another account could own.
+        dask.config.set(_CONFIG | {"temporary-directory": str(cache_folder())}),
         SpecCluster(
             scheduler={"cls": Scheduler, "options": common | {"port": 0}},
             workers={

@@ -57,6 +57,11 @@ class Study:
         return self.state / "logs"
 
     @property
+    def secret_file(self) -> Path:
+        """Holds the name and password of the study's servers."""
+        return self.state / "secret"
+
+    @property
     def report(self) -> Path:
         return self.root / "outputs" / "report"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from marklearn.errors import InputError, MarklearnError
 from marklearn.files import file_lock
-from marklearn.runtime import children, servers
+from marklearn.runtime import access, children, servers
 from marklearn.study.workspace import internals
 from marklearn.study.workspace.folder import WAITING, Study
 from marklearn.terminal import note
@@ -42,12 +42,16 @@ def run_study(folder: Path, **options: object) -> str:
         "PREFECT_LOGGING_LEVEL": "CRITICAL",
     }.items():
         os.environ.setdefault(name, value)
+    if not (theirs := os.environ.setdefault("PREFECT_API_URL", "")):
+        os.environ |= access.prefect_authentication(access.new_secret())
     Path(os.environ["PREFECT_HOME"]).mkdir(parents=True, exist_ok=True)
     # Two temporary servers would contend for one database.
-    with nullcontext() if os.environ.get("PREFECT_API_URL") else file_lock(home / "lock", WAITING):
+    with nullcontext() if theirs else file_lock(home / "lock", WAITING):
         internals.prepare_prefect(home)
         children.end_children_with_this_process()
         note("Starting Prefect.")
+        from prefect.exceptions import PrefectHTTPStatusError
+
         flow = runpy.run_path(str(flow_file))["study"]
         given = {name: value for name, value in options.items() if value is not None}
         if unknown := given.keys() - inspect.signature(flow).parameters:
@@ -57,6 +61,13 @@ def run_study(folder: Path, **options: object) -> str:
             )
         try:
             return flow(str(study.root.resolve()), **given)
+        except PrefectHTTPStatusError as error:
+            if error.response.status_code != 401:
+                raise
+            raise InputError(
+                "the server at PREFECT_API_URL wants its secret in PREFECT_API_AUTH_STRING. That "
+                f"of `marklearn serve` is in {study.secret_file}."
+            ) from None
         except RuntimeError as error:
             # Prefect has no class of its own for a temporary server that fails to start.
             if "ephemeral" not in str(error).lower():
@@ -88,7 +99,8 @@ def serve_ui(folder: Path, port: int, open_browser: bool) -> None:
     note("Starting MLflow. Ctrl-C stops it.")
     # So that the server is gone when this process is, however that is asked to end.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with servers.running_mlflow(study.root, port, study.logs / f"ui-{port}.log") as server:
+    log = study.logs / f"ui-{port}.log"
+    with servers.running_mlflow(study.root, port, log, study.secret_file) as server:
         server.wait_for(f"{servers.address(port)}/health")
         _show(servers.address(port) + page, open_browser)
         server.process.wait()
