@@ -176,6 +176,7 @@ def _passed_through(row: "Predicted", file: "PredictionFile") -> "Row":
 
 
 def _row(document: "Document", verdict: "Verdict | None", question: "Question", llm: str) -> "Row":
+    from marklearn.corpus.prediction_rows import NONE_OF_THESE
     from marklearn.outputs.rows import new_row
 
     if verdict is None or verdict.reason or document.unread:
@@ -191,6 +192,6 @@ def _row(document: "Document", verdict: "Verdict | None", question: "Question", 
             | ({"label": each.label} if question.multi_label else {})
             for each in verdict.evidence
         ],
-        reason="unlike any class" if label is None else None,
+        reason=NONE_OF_THESE if label is None else None,
         decided_by=llm,
     )

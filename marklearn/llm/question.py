@@ -11,11 +11,11 @@ from typing import Any
 
 from marklearn.corpus.labels import class_position, label_key
 from marklearn.corpus.partition import text_key
+from marklearn.corpus.prediction_rows import NONE_OF_THESE as NONE
 from marklearn.corpus.record import Document, Label, Span
 from marklearn.corpus.words import occurrences
 from marklearn.files import json_digest
 
-NONE = "none of these"
 NO_CLASS = "reply names no class"
 _CATCH_ALLS = ("other", "others", "none", NONE, "neither", "irrelevant", "misc", "miscellaneous")
 _EXAMPLES, _EXAMPLE_CHARACTERS, _QUOTES, _QUOTE_CHARACTERS = 8, 500, 3, 300

@@ -36,7 +36,7 @@ def test_answers_are_ordinary_predictions(ask, server, suffix):
 
 
 def test_none_of_these_is_the_other_class_or_else_no_label(ask):
-    assert ask(["Hello."]).rows[0]["reason"] == "unlike any class"
+    assert ask(["Hello."]).rows[0]["reason"] == "none of these"
     assert ask(["Hello."], "--multi-label").labels == [[]]
     assert ask(["Hello."], "--criteria", "Refunds").labels == ["irrelevant"]
     Path("classes.csv").write_text("label,description\nbilling,Money\n")
@@ -200,7 +200,7 @@ def test_real_ollama_answers_by_the_schema_and_cuts_nothing_unnoticed(ask, tmp_p
         unknown = ask(["Hello."], "--url", url, code=2)
     (row,) = outcome.rows
     assert row["label"] in ("billing", "technical") or row["reason"] in (
-        "unlike any class",
+        "none of these",
         "parts disagree",
     )
     assert "could not take 1 prompt whole" in outcome.err
