@@ -25,7 +25,6 @@ _PHRASES = {
     UNKNOWN_LABEL: "with a label that the model lacks",
     SKIPPED: "that annotators skipped or discarded",
     BAD_ROW: "that cannot be read",
-    UNREADABLE: "that cannot be read",
 }
 # These are errors unless the user says to go on without them.
 _ERRORS = (BAD_ROW, UNKNOWN_LABEL)
@@ -40,12 +39,22 @@ class LeftOut(NamedTuple):
     detail: str = ""
 
 
+class Mark(NamedTuple):
+    """A highlight's colour or else a comment, and the classes that it was taken to mean."""
+
+    colour: str
+    comment: str
+    labels: tuple[str, ...]
+
+
 @dataclass
 class Account:
     # The number of records met in each file of data or folder of documents.
     files: dict[str, int] = field(default_factory=dict)
-    # The files and attachments of kinds that are not read.
+    # What is passed over without a row: other sheets, READMEs, and a mail's logos and signatures.
     other_files: dict[str, None] = field(default_factory=dict)
+    # The colours and comments that were met in each document.
+    marks: dict[str, Counter[Mark]] = field(default_factory=dict)
     # What else the user might do about the bad rows.
     advice: str = ""
     has_good_row: bool = False
@@ -53,6 +62,8 @@ class Account:
     _left_out: dict[str, LeftOut] = field(default_factory=dict)
     _errors: dict[str, str] = field(default_factory=dict)
     _reported: int = 0
+    # The part that was not read of each document that was read in part, until it is reported.
+    _in_part: dict[str, str] = field(default_factory=dict)
 
     @property
     def read(self) -> int:
@@ -68,6 +79,9 @@ class Account:
     def leave_out(self, origin: str, reason: str, detail: str = "") -> None:
         """Count a record as left out. Only its first reason is kept."""
         self._left_out.setdefault(origin, LeftOut(origin, reason, detail))
+
+    def add_partly_read(self, origin: str, unread: str) -> None:
+        self._in_part[origin] = unread
 
     def reject(self, origin: str, cause: str, skip: bool, reason: str = BAD_ROW) -> None:
         """Leave out a bad row. Unless `skip`, `raise_errors` will list it."""
@@ -103,20 +117,25 @@ class Account:
             groups[each.reason].append(each)
         lines = []
         for reason, group in groups.items():
-            count = counted(len(group), "document" if reason == UNREADABLE else "record")
-            opening = f"Left out {count} {_PHRASES.get(reason, f'as {reason}')}"
+            opening = f"Left out {counted(len(group), 'record')} "
+            opening += _PHRASES.get(reason, f"as {reason}")
+            if reason == UNREADABLE:
+                opening = f"{counted(len(group), 'document')} cannot be read"
             if reason in (*_ERRORS, UNREADABLE):
                 causes = {each.origin: each.detail for each in group}
                 lines += [f"{opening}:", *(f"  {line}" for line in _listing(causes))]
             else:
                 lines.append(f"{opening} ({one_line(group[0].origin)}).")
+        if self._in_part:
+            lines.append(f"{counted(len(self._in_part), 'document')} can be read only in part:")
+            lines += [f"  {line}" for line in _listing(self._in_part)]
         return lines
 
     def report(self) -> None:
         """Print what has been left out since the last report."""
         for line in self.lines(self._reported):
             note(line)
-        self._reported = len(self._left_out)
+        self._reported, self._in_part = len(self._left_out), {}
 
     def to_json(self) -> dict[str, Any]:
         return {"files": self.files, "left_out": [each._asdict() for each in self.left_out]}

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from marklearn.corpus.account import NO_LABEL, NO_TEXT, Account
+from marklearn.corpus.account import NO_LABEL, NO_TEXT, UNREADABLE, Account
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Label
 from marklearn.errors import InputError
@@ -117,7 +117,8 @@ def labelled_records(
         elif record.label is not None:
             record = replace(record, label=record.labels)
         if not record.text.strip():
-            account.leave_out(record.origin, NO_TEXT)
+            reason = UNREADABLE if record.unread else NO_TEXT
+            account.leave_out(record.origin, reason, record.unread or "")
         elif record.label is None:
             account.leave_out(record.origin, NO_LABEL)
         else:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from marklearn.corpus import limits
+from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.record import SPLITS, Document, Label, Span
 from marklearn.corpus.words import find_phrase, occurrences
 from marklearn.errors import InputError, error_context, suggest
@@ -36,6 +37,7 @@ def parse_prediction_input(record: Mapping[str, Any], origin: str, number: int) 
     """Check only a record's id and text. A "split" or "rationales" may mean anything here."""
     fields, extra = separate(record)
     needed = {name: fields.get(name) for name in ("id", "text", "record_version")}
+    needed[UNREADABLE] = extra.get(UNREADABLE)
     document = parse_record(needed, origin, number)
     for name in ("label", "sentences", *_LAYOUT):
         if fields.get(name) is not None:
@@ -66,9 +68,10 @@ def to_record(document: Document) -> dict[str, Any]:
         "split": document.split,
         "title_end": document.title_end or None,
         "page_starts": list(document.page_starts) or None,
+        UNREADABLE: document.unread,
     }
     # A key such as "Label" passes through only while "label" stands beside it.
-    shadowed = {key.strip().lower() for key in document.extra}
+    shadowed = {key.strip().lower() for key in document.extra} - {UNREADABLE}
     kept = {key: value for key, value in record.items() if value is not None or key in shadowed}
     return kept | dict(document.extra)
 
@@ -128,6 +131,9 @@ def _parse(record: Any, origin: str, number: int) -> Document:
         # Annotators of one text must share an id to be merged.
         identifier = f"row-{number}" if annotator is None else text_id(text)
     title_end, page_starts = map(fields.get, _LAYOUT)
+    # Only a cause is ours. Any other value under that key passes through.
+    has_cause = isinstance(extra.get(UNREADABLE), str) and extra[UNREADABLE].strip()
+    unread = extra.pop(UNREADABLE) if has_cause else None
     document = Document(
         id=identifier,
         text=text,
@@ -140,6 +146,7 @@ def _parse(record: Any, origin: str, number: int) -> Document:
         origin=origin,
         title_end=_offsets([title_end], text, "title_end")[0] if title_end else 0,
         page_starts=_offsets(page_starts, text, "page_starts") if page_starts else (),
+        unread=unread,
     )
     _check_encodable(document)
     return document

@@ -10,10 +10,13 @@ from typing import NamedTuple
 
 from marklearn.corpus.account import DUPLICATE, UNREADABLE, Account
 from marklearn.corpus.readers.citations.duplicates import find_duplicates
+from marklearn.corpus.readers.descriptions import read_colours, read_descriptions
 from marklearn.corpus.readers.formats import FORMATS
 from marklearn.corpus.readers.inputs import Input, Item, find_inputs
 from marklearn.corpus.readers.label_table import LabelTable
+from marklearn.corpus.readers.legend import Legend
 from marklearn.corpus.readers.parsing import columns
+from marklearn.corpus.readers.parsing.decoding import readable
 from marklearn.corpus.readers.parsing.source import ReadOptions
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import has_id, parse_prediction_input, parse_record, text_id
@@ -36,7 +39,7 @@ def _resolve_ids(
     inputs: Sequence[Input], read: Callable[[], Iterable[Entry]]
 ) -> Iterator[Document]:
     """Name annotators after their paths, and make colliding ids distinct. This reads twice."""
-    names = [str(each.path) for each in inputs]
+    names = [readable(str(each.path)) for each in inputs]
     # Which inputs hold each document, under which annotator's name.
     holders: dict[_Key, list[tuple[int, str | None]]] = defaultdict(list)
     for document, position, is_named in read():
@@ -110,24 +113,29 @@ def read_documents(
     with _unreadable_explained():
         inputs = find_inputs(paths, options, account)
         labels = LabelTable(Path(options.labels), options.encoding) if options.labels else None
-        entries: Callable[[], Iterable[Entry]] = partial(_entries, inputs, labels, options, account)
+        legend = _legend(inputs, labels, options)
+        entries: Callable[[], Iterable[Entry]]
+        entries = partial(_entries, inputs, labels, legend, options, account)
         if in_memory:
             entries = list(entries()).__iter__
-        if options.deduplicate or (options.deduplicate is None and _are_exports(inputs, options)):
+        read = [each for each in inputs if not each.is_stray]
+        if options.deduplicate or (options.deduplicate is None and _are_exports(read, options)):
             duplicates = find_duplicates((each[:2] for each in entries()), not options.only_text)
             entries = partial(_without, duplicates, entries, account)
-        if len(inputs) > 1 and not options.only_text:
+        if len(read) > 1 and not options.only_text:
             yield from _resolve_ids(inputs, entries)
         else:
             yield from (document for document, _, _ in entries())
     account.report()
+    if not options.only_text:
+        legend.report(account)
 
 
 def files_read(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
     with _unreadable_explained():
         inputs = find_inputs(paths, options, Account())
-    files = [file.source.path for each in inputs for file in each.files]
-    return [*filter(Path.exists, files), *([Path(options.labels)] if options.labels else [])]
+    files = [file.source.path for each in inputs for file in each.files if not file.refusal]
+    return [*filter(Path.exists, files), *options.tables]
 
 
 def detect_format(path: Path, options: ReadOptions | None = None) -> str:
@@ -142,9 +150,13 @@ def detect_format(path: Path, options: ReadOptions | None = None) -> str:
     return max(counts, key=lambda name: (name != "text", counts[name]), default="text")
 
 
-def parse_item(item: Item, number: int, options: ReadOptions, account: Account) -> Document | None:
+def parse_item(
+    item: Item, number: int, options: ReadOptions, account: Account, legend: Legend | None = None
+) -> Document | None:
     """Check the `number`th record of a reading. A bad one goes into the account instead."""
     origin, record, original = item
+    if original:
+        record = (legend or Legend()).labelled(record, origin, account)
     try:
         if not options.only_text:
             return parse_record(record, origin, number)
@@ -154,7 +166,9 @@ def parse_item(item: Item, number: int, options: ReadOptions, account: Account) 
         cause = str(error).removeprefix(f"{origin}: ")
     if original:
         account.leave_out(origin, UNREADABLE, cause)
-        return None
+        row = {name: record.get(name) for name in ("id", "label", "split")}
+        unreadable = Item(origin, row | {"text": "", UNREADABLE: cause})
+        return parse_item(unreadable, number, options, account)
     with suppress(InputError):
         parse_record(record | {"rationales": None}, origin, number)
         account.advice = "To read no rationales at all, pass --rationales-column none."
@@ -162,13 +176,31 @@ def parse_item(item: Item, number: int, options: ReadOptions, account: Account) 
     return None
 
 
+def _legend(inputs: Sequence[Input], labels: LabelTable | None, options: ReadOptions) -> Legend:
+    """Return the legend of the classes that the folders and the tables name."""
+    if options.only_text:
+        return Legend()
+    folders = {file.fields.get("label") or "" for each in inputs for file in each.files}
+    classes = [*sorted(folders), *sorted(labels.classes if labels else (), key=str)]
+    if not options.descriptions:
+        return Legend({}, classes, options.highlight_labels)
+    table = Path(options.descriptions)
+    return Legend(read_colours(table), [*classes, *read_descriptions(table)], True)
+
+
 def _entries(
-    inputs: Sequence[Input], labels: LabelTable | None, options: ReadOptions, account: Account
+    inputs: Sequence[Input],
+    labels: LabelTable | None,
+    legend: Legend,
+    options: ReadOptions,
+    account: Account,
 ) -> Iterator[Entry]:
     items = ((position, it) for position, each in enumerate(inputs) for it in each.items(account))
     for number, (position, item) in enumerate(items, start=1):
-        if document := parse_item(item, number, options, account):
-            account.has_good_row |= UNREADABLE not in document.extra
+        if document := parse_item(item, number, options, account, legend):
+            account.has_good_row |= bool(document.text or not document.unread)
+            if document.text and document.unread:
+                account.add_partly_read(document.origin, document.unread)
             yield labels.label(document) if labels else document, position, has_id(item.record)
     account.raise_errors()
     if labels:

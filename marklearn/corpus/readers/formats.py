@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from marklearn.corpus.readers import delimited, docx, html, jsonl, mail, pdf, project, text, xlsx
+from marklearn.corpus.readers import delimited, html, jsonl, mail, pdf, project, text, word, xlsx
 from marklearn.corpus.readers.citations import tagged
+from marklearn.corpus.readers.kinds import is_document_name, why_not_read
 from marklearn.corpus.readers.parsing.joining import with_column_flags
 from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
@@ -28,7 +29,7 @@ class Format:
 FORMATS: Mapping[str, Format] = {
     "project": Format(project.recognises, project.read, binary=True),
     "xlsx": Format(xlsx.recognises, xlsx.read, binary=True),
-    "docx": Format(docx.recognises, docx.read, one_document=True, binary=True),
+    "docx": Format(word.recognises, word.read, one_document=True, binary=True),
     "pdf": Format(pdf.recognises, pdf.read, one_document=True, binary=True),
     "mbox": Format(mail.is_mailbox, mail.read_mailbox, binary=True, is_mail=True),
     "eml": Format(mail.is_message, mail.read_message, binary=True, is_mail=True),
@@ -77,12 +78,18 @@ def format_of_file(source: Source) -> str:
 
 def format_of_document(source: Source) -> str:
     """Return the format of a file that is one document, even if it looks like data."""
+    if not is_document_name(source.path):
+        # A file may be of a kind that is read, whatever it is called.
+        sure = ("docx", "pdf", "mbox", "eml")
+        if name := next((it for it in sure if FORMATS[it].recognises(source)), None):
+            return name
+        raise InputError(f"{source.path}: {why_not_read(source.suffix)}")
     # Corpora keep mail with its headers in .txt and numbered files, to be read as they stand.
     is_text = source.suffix in (".txt", ".text", ".md") or not source.suffix.strip(".0123456789")
+    is_text = is_text and source.path.name != "mbox" and not mail.needs_parsing(source)
     names = (
         name
         for name, it in FORMATS.items()
-        if (it.one_document or (it.is_mail and not is_text) or name == source.path.name == "mbox")
-        and it.recognises(source)
+        if (it.one_document or (it.is_mail and not is_text)) and it.recognises(source)
     )
     return source.options.format or next(names)

@@ -13,39 +13,39 @@ from marklearn.corpus.account import UNREADABLE, Account
 from marklearn.corpus.readers import mail
 from marklearn.corpus.readers.citations import tagged
 from marklearn.corpus.readers.formats import FORMATS, format_of_document, format_of_file
+from marklearn.corpus.readers.kinds import (
+    DATA_SUFFIXES,
+    DOCUMENT_SUFFIXES,
+    OTHER_SUFFIXES,
+    is_document_name,
+    why_not_read,
+)
 from marklearn.corpus.readers.parsing import cells
-from marklearn.corpus.readers.parsing.shapes import Record, without
+from marklearn.corpus.readers.parsing.decoding import readable
+from marklearn.corpus.readers.parsing.shapes import Record, with_unread, without
 from marklearn.corpus.readers.parsing.source import ReadOptions, Source
 from marklearn.corpus.readers.tools import eraser
 from marklearn.corpus.record import Original
 from marklearn.corpus.schema import split_named
 from marklearn.errors import InputError, describe_system_error, suggest
-from marklearn.terminal import counted, note, one_line
 
-_TEXT_SUFFIXES = (".txt", ".text", ".md", ".html", ".htm", ".xhtml")
-DOCUMENT_SUFFIXES = (*_TEXT_SUFFIXES, ".docx", ".pdf", ".eml", ".mbox", ".mbx")
-DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".ris", ".nbib")
 # What systems, editors and brat leave in a folder, and what describes a corpus.
 _CLUTTER = re.compile(
-    r"\..*|~\$.*|__MACOSX|thumbs\.db|desktop\.ini|.*\.conf|(readme|licen[cs]e)(\..*)?",
+    r"\..*|~\$.*|__MACOSX|thumbs\.db|desktop\.ini|(annotation|visual|tools|kb_shortcuts)\.conf"
+    r"|(?-i:LICEN[CS]E(\.txt|\.md)?)|readme(\.txt|\.md|\.rst)?",
     re.IGNORECASE,
 )
+_BESIDE_DATA = "its folder is read for its tables or exports. Name this file to read it too."
 _ZAIDAN_FOLDER = re.compile(r"(?:with|no)Rats_(.+)")
 
 
-def _files_to_read(folder: Path, options: ReadOptions, account: Account) -> tuple[list[Path], bool]:
-    """Return the files to read, and whether each is one document rather than a file of data."""
-    labels = options.labels and Path(options.labels).resolve()
-    paths = [path for path in dict.fromkeys(_walk(folder)) if path.resolve() != labels]
+def _files_to_read(folder: Path, options: ReadOptions) -> tuple[list[Path], list[Path], bool]:
+    """Return the files to read, the others, and whether those are documents and not data."""
+    tables = [each.resolve() for each in options.tables]
+    paths = [path for path in dict.fromkeys(_walk(folder)) if path.resolve() not in tables]
     exports = {path for path in paths if path.parent == folder and _is_citations(path, options)}
     data = [path for path in paths if path.suffix.lower() in DATA_SUFFIXES or path in exports]
-    documents = [
-        path
-        for path in paths
-        # Some corpora number their files, and give them no suffix.
-        if (path.suffix.lower() in DOCUMENT_SUFFIXES or not path.suffix.strip(".0123456789"))
-        and path not in exports
-    ]
+    documents = [path for path in paths if is_document_name(path) and path not in exports]
     if (folder / "docs").is_dir() or (folder / "docs.jsonl").is_file():
         beside = [path for path in data if path.parent == folder and path.suffix == ".jsonl"]
         # A split's file counts even when broken, so that its fault is reported.
@@ -53,7 +53,7 @@ def _files_to_read(folder: Path, options: ReadOptions, account: Account) -> tupl
             it for it in beside if split_named(it.stem) or eraser.recognises(Source(it, options))
         ]
         if annotations:
-            return annotations, False
+            return annotations, [], False
 
     if options.format:
         of_documents = FORMATS[options.format].one_document or FORMATS[options.format].is_mail
@@ -61,16 +61,13 @@ def _files_to_read(folder: Path, options: ReadOptions, account: Account) -> tupl
     else:
         of_documents = len(documents) >= len(data)
         chosen = documents if of_documents else data
-    if not chosen:
+    if not paths:
         raise InputError(
             f"{folder}: the folder holds no file to read. "
             f"Its files should end in one of {', '.join(DOCUMENT_SUFFIXES + DATA_SUFFIXES)}."
         )
-    if others := sorted(set(paths) - set(chosen)):
-        account.other_files |= dict.fromkeys(map(str, others))
-        count = counted(len(others), "file")
-        note(one_line(f"{folder}: left out {count} of another kind ({others[0]})."))
-    return chosen, of_documents
+    kept = set(chosen)
+    return chosen, [path for path in paths if path not in kept], of_documents
 
 
 def _is_citations(path: Path, options: ReadOptions) -> bool:
@@ -95,7 +92,7 @@ def _fields_from_paths(paths: list[Path], folder: Path, among_folders: bool) -> 
         names = (folder.resolve().name,) if is_class else inner.parts[:-1]
         split = split_named(names[0]) if names else None
         label = zaidan_class(path) or "/".join(names[1:] if split else names)
-        yield {"id": id, "label": label, "split": split}
+        yield {"id": readable(id), "label": readable(label), "split": split}
 
 
 def zaidan_class(path: Path) -> str | None:
@@ -148,9 +145,13 @@ class File:
     is_document: bool = False
     # Its path under the folder that was given.
     name: str = ""
+    # Why it is not to be read, where it does not belong with the other files of its folder.
+    refusal: str = ""
 
     @cached_property
     def format(self) -> str:
+        if self.refusal:
+            raise InputError(f"{self.source.path}: {self.refusal}")
         if self.source.content is None:
             existing_file(self.source.path)
         return (format_of_document if self.is_document else format_of_file)(self.source)
@@ -159,7 +160,7 @@ class File:
         format, source = FORMATS[self.format], self.source
         if format.is_mail:
             for origin, record in format.read(source):
-                yield from self._mail_part(origin, record)
+                yield from self._with_attachments(origin, record)
         elif format.one_document:
             original = Original(
                 self.name, source.path if source.content is None else source.content
@@ -181,27 +182,31 @@ class File:
     def _unreadable(self, origin: str, cause: str) -> Iterator[Item]:
         cause = cause.removeprefix(f"{origin}: ")
         self.source.leave_out(origin, UNREADABLE, cause)
-        # Among predictions it gets a row all the same, so that nobody overlooks it.
-        if self.source.options.only_text:
-            record = self.fields | {"text": "", UNREADABLE: cause}
-            yield Item(origin, record, Original(self.name, None))
+        # It gets a row all the same, so that nobody overlooks it.
+        record = self.fields | {"text": "", UNREADABLE: readable(cause)}
+        yield Item(origin, cells.interpret(record, self.source), Original(self.name, None))
 
-    def _mail_part(self, origin: str, record: Record) -> Iterator[Item]:
+    def _with_attachments(self, origin: str, record: Record) -> list[Item]:
+        """Return the items of a message or an attachment. What they lack, the message lacks."""
         inner, source = record["id"] and f"/{record['id']}", self.source
-        fields = self.fields | without(record, mail.ATTACHMENT) | {"id": self.fields["id"] + inner}
+        fields = self.fields | without(record, mail.CONTENT, mail.ATTACHMENTS)
+        fields["id"] = self.fields["id"] + inner
         part = File(source, fields, is_document=True, name=self.name + inner)
-        if UNREADABLE in record:
-            yield from part._unreadable(origin, record[UNREADABLE])
-        elif mail.ATTACHMENT not in record:
-            yield Item(origin, fields, Original(part.name, None))
-        elif Path(origin).suffix.lower() in (*_TEXT_SUFFIXES, ".docx", ".pdf"):
-            options = replace(source.options, format=None)
-            content = record[mail.ATTACHMENT]
+        if mail.CONTENT in record:
+            options, content = replace(source.options, format=None), record[mail.CONTENT]
             part.source = Source(Path(origin), options, source.account, content, source.dropped)
-            yield from part.items_if_readable()
-        elif source.account:
-            source.account.other_files[origin] = None
-            source.note("attachment", f"left out attachments of another kind, such as {inner[1:]}.")
+            return list(part.items_if_readable())
+        if "text" not in record:
+            return list(part._unreadable(origin, record[UNREADABLE]))
+        items = [it for each in record[mail.ATTACHMENTS] for it in self._with_attachments(*each)]
+        lacking = [
+            f'its attachment "{each.origin.removeprefix(f"{origin}/")}" was not read'
+            + (" whole." if each.record["text"] else ".")
+            for each in items
+            if each.record.get(UNREADABLE)
+        ]
+        message = with_unread(cells.interpret(fields, source), lacking)
+        return [Item(origin, message, Original(part.name, None)), *items]
 
 
 @dataclass(frozen=True)
@@ -212,6 +217,11 @@ class Input:
     files: list[File]
     # Whether a file that cannot be read is only counted.
     is_lenient: bool = False
+
+    @property
+    def is_stray(self) -> bool:
+        """Whether it is only what lies beside a folder's files of data."""
+        return all(file.refusal for file in self.files)
 
     def items(self, account: Account) -> Iterator[Item]:
         count = 0
@@ -225,7 +235,8 @@ class Input:
             count += len(file.source.dropped)
         if not count:
             raise InputError(f"{self.path}: it holds no documents. Add some, or export it again.")
-        account.files[str(self.path)] = count
+        if not self.is_stray:
+            account.files[readable(str(self.path))] = count
 
 
 def find_inputs(paths: Sequence[Path], options: ReadOptions, account: Account) -> list[Input]:
@@ -260,30 +271,39 @@ def _file(path: Path, options: ReadOptions, account: Account, among_others: bool
     source = Source(existing_file(text_of(path)), options, account)
     # One empty text among many, as a shell pattern gives them, must not stop the rest.
     is_document = among_others and source.suffix in DOCUMENT_SUFFIXES
-    fields = {"id": path.stem, "label": zaidan_class(path)}
-    file = File(source, fields, is_document and not source.size, source.path.name)
+    fields = {"id": readable(path.stem), "label": zaidan_class(path)}
+    if is_other := among_others and source.suffix in OTHER_SUFFIXES:
+        fields["id"] = readable(path.name)
+    file = File(source, fields, is_other or (is_document and not source.size), readable(path.name))
     is_lone_text = not (among_others or options.format) and file.format == "text"
     if is_lone_text and "\n" in source.head().strip():
         source.note("lines", "read as one document. If each line is one, pass --format lines.")
-    return Input(source.path, [file], is_document or (among_others and options.skip_bad_rows))
+    is_lenient = is_document or is_other or (among_others and options.skip_bad_rows)
+    return Input(source.path, [file], is_lenient)
 
 
 def _folder(
     folder: Path, options: ReadOptions, account: Account, among_folders: bool
 ) -> list[Input]:
-    paths, of_documents = _files_to_read(folder, options, account)
-    if not of_documents:
-        return [_file(path, options, account, among_others=True) for path in paths]
-    # Beside a table of labels, folders are batches rather than classes.
-    unlabelled: Record = {"label": None} if options.labels else {}
-    places = _fields_from_paths(paths, folder, among_folders)
-    files = [
-        File(
-            Source(path, options, account),
-            place | unlabelled,
-            True,
-            path.relative_to(folder).as_posix(),
-        )
-        for path, place in zip(paths, places, strict=True)
-    ]
-    return [Input(folder, files, is_lenient=True)]
+    def file(path: Path, place: Record, refusal: str = "") -> File:
+        # Beside a table of labels, folders are batches rather than classes.
+        fields = place | {"label": None} if options.labels else place
+        name = readable(path.relative_to(folder).as_posix())
+        return File(Source(path, options, account), fields, True, name, refusal)
+
+    def stray(path: Path, place: Record) -> File:
+        refusal, suffix = "", path.suffix.lower()
+        if is_document_name(path) or (suffix in DATA_SUFFIXES and not of_documents):
+            refusal = "its folder is read for files of another kind. Name this one to read it too."
+        elif suffix in DATA_SUFFIXES or not of_documents:
+            refusal = why_not_read(suffix)
+        # Its id keeps the suffix, so that "nda.doc" changes nothing for "nda.docx".
+        return file(path, place | {"id": readable(path.relative_to(folder).as_posix())}, refusal)
+
+    paths, others, of_documents = _files_to_read(folder, options)
+    strays = list(map(stray, others, _fields_from_paths(others, folder, among_folders)))
+    if of_documents:
+        files = list(map(file, paths, _fields_from_paths(paths, folder, among_folders)))
+        return [Input(folder, files + strays, is_lenient=True)]
+    inputs = [_file(path, options, account, among_others=True) for path in paths]
+    return [*inputs, Input(folder, strays, is_lenient=True)] if strays else inputs

@@ -7,7 +7,8 @@ from typing import Any
 
 from marklearn.corpus.labels import label_key
 from marklearn.corpus.readers import delimited, xlsx
-from marklearn.corpus.readers.inputs import DOCUMENT_SUFFIXES, existing_file
+from marklearn.corpus.readers.inputs import existing_file
+from marklearn.corpus.readers.kinds import DOCUMENT_SUFFIXES
 from marklearn.corpus.readers.parsing import cells, columns, table
 from marklearn.corpus.readers.parsing.shapes import Located, one_or_many
 from marklearn.corpus.readers.parsing.source import ReadOptions, Source
@@ -40,6 +41,11 @@ class LabelTable:
             found = list(by_name)
         self._matched |= bool(found)
         return replace(document, label=found[0]) if found else document
+
+    @property
+    def classes(self) -> set[Any]:
+        labels = self._labels.values()
+        return {each for it in labels for each in (it if isinstance(it, tuple) else [it])}
 
     def check_used(self) -> None:
         if not self._matched:

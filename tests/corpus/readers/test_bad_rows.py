@@ -97,8 +97,7 @@ def test_labels_that_a_model_lacks_are_bad_rows(write):
 def test_unreadable_file_is_named_and_holds_up_no_other(write, read, refusal, capsys):
     paths = write("d/a.docx", b"PK\x03\x04 broken"), write("d/b.txt", "Fine.")
     Path("d/c.txt").symlink_to("nowhere")
-    assert [it.id for it in read(Path("d"))] == [it.id for it in read(*paths)] == ["b"]
+    assert [(it.id, it.text) for it in read(*paths)] == [("a", ""), ("b", "Fine.")]
     assert "d/a.docx: the file is damaged" in capsys.readouterr().err
     assert detect_format(Path("d")) == "text" and "damaged" in refusal(paths[0])
-    rows = read(Path("d"), only_text=True)
-    assert [(it.text, "unreadable" in it.extra) for it in rows] == [("", 1), ("Fine.", 0), ("", 1)]
+    assert [bool(it.unread) for it in read(Path("d"))] == [True, False, True]

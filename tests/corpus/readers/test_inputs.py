@@ -30,11 +30,10 @@ def test_flat_folders_given_together_are_classes(write, seen):
     assert seen(*folders) == [("a", "billing", []), ("b", "technical", [])]
 
 
-def test_clutter_is_passed_over_and_other_files_are_counted(write, read, capsys):
-    for name in ("a.txt", ".DS_Store", "~$a.docx", "README.md", "__MACOSX/a.txt", "photo.png"):
+def test_clutter_is_passed_over_and_a_contract_called_licence_is_not(write, read):
+    for name in ("a.txt", ".DS_Store", "~$a.docx", "README.md", "__MACOSX/a.txt", "Licence.txt"):
         write(f"d/{name}", "hi")
-    assert [it.id for it in read(Path("d"))] == ["a"]
-    assert "left out 1 file of another kind" in capsys.readouterr().err
+    assert [it.id for it in read(Path("d"))] == ["Licence", "a"]
 
 
 def test_link_back_to_the_folder_is_not_followed(write, read):

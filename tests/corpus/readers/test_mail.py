@@ -5,8 +5,6 @@ from pathlib import Path
 import pytest
 
 from marklearn.corpus import limits
-from marklearn.corpus.account import Account
-from marklearn.corpus.readers import read_documents
 
 SEPARATOR = b"From a@example.com Mon Mar  3 09:30:00 2025\n"
 
@@ -50,7 +48,7 @@ def test_subject_and_body_are_decoded(write, read):
 
 @pytest.mark.parametrize(
     ("charset", "encoding"),
-    [("iso-8859-1", "cp1252"), ("us-ascii", "utf-8"), ("x-odd", "cp1252"), ("utf-16", "utf-16")],
+    [("iso-8859-1", "cp1252"), ("us-ascii", "utf-8"), ("x-cp1252", "cp1252"), ("utf-16", "utf-16")],
 )
 def test_body_is_read_whatever_its_charset_is_called(charset, encoding, write, read):
     head = (
@@ -84,12 +82,13 @@ def test_forwarded_messages_and_namesakes_are_documents_too(write, read):
     assert found[-1].original.content == b"Two."
 
 
-def test_attachments_that_are_not_read_are_named_and_hold_up_nothing(write, capsys):
-    mail = message(a_docx=b"PK\x03\x04 broken", b_png=b"\x89PNG", c_txt=b"Fine.")
-    found = read_documents([write("m.eml", mail.as_bytes())], account=(account := Account()))
-    assert [it.id for it in found] == ["m", "m/c.txt"]
-    assert (account.read, list(account.other_files)) == (3, ["m.eml/b.png"])
-    assert "m.eml/a.docx: the file is damaged" in capsys.readouterr().err
+def test_message_says_which_attachments_were_not_read(write, read):
+    inner = message(d_doc=b"\xd0\xcf\x11\xe0")
+    mail = message(a_docx=b"PK\x03\x04 broken", b_png=b"\x89PNG", c_txt=b"Fine.", e_eml=inner)
+    found = {it.id: it.unread for it in read(write("m.eml", mail.as_bytes()))}
+    assert [*found] == ["m", "m/a.docx", "m/b.png", "m/c.txt", "m/e.eml", "m/e.eml/d.doc"]
+    assert found.pop("m/c.txt") is None and all(found.values())
+    assert all(name in found["m"] for name in ('"a.docx"', '"b.png"', '"e.eml/d.doc"'))
 
 
 def test_mbox_is_cut_only_at_separators_and_a_locked_message_is_counted(write, read, capsys):
@@ -101,6 +100,7 @@ def test_mbox_is_cut_only_at_separators_and_a_locked_message_is_counted(write, r
     path = write("Apple.mbox/mbox", b"".join(SEPARATOR + body for body in bodies))
     assert [it.text for it in read(path.parent)] == [
         "A\n\nFrom now on, yes.\nFrom me.",
+        "",
         "C\n\nLast.",
     ]
     assert "message 2: the message is encrypted" in capsys.readouterr().err

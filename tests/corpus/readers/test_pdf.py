@@ -118,13 +118,13 @@ def test_scan_lock_or_damage_is_named_and_holds_up_no_other(
 ):
     assert cause in refusal(write("in/bad.pdf", content))
     write("in/good.pdf", pdf(column(CLAUSE)))
-    assert seen("in") == [READ]
+    assert seen("in") == [("", None, []), READ]
     assert "bad.pdf" in capsys.readouterr().err
 
 
 def test_scanned_page_among_others_is_noted(text_of, capsys):
     assert text_of(column(CLAUSE), [PICTURE]) == READ[0]
-    assert "the first is page 2" in capsys.readouterr().err
+    assert "page 2 has a scan" in capsys.readouterr().err
 
 
 def test_scan_with_recognised_text_is_read(text_of):
@@ -157,9 +157,8 @@ def test_odd_numbers_in_a_file_give_sound_offsets_or_an_input_error():
             damaged[at] = generator.choice([b"0", b"-1", b".00001", b"9" * 40, b"2147483647", b""])
         with suppress(InputError):
             record = read_record(io.BytesIO(b" ".join(damaged)), print)
-            assert all(
-                0 <= start < end <= len(record["text"]) for start, end in record["rationales"]
-            )
+            size = len(record["text"])
+            assert all(0 <= it["start"] < it["end"] <= size for it in record["rationales"])
             read += 1
     assert read > 50
 

@@ -178,7 +178,7 @@ def interpret(record: Record, source: Source, width: int = 0) -> Record:
     if source.options.only_text:
         return record
     record = _with_label(record, lambda label: _classes(label, width, source))
-    return _from_highlights(record) if source.options.highlight_labels else record
+    return from_highlights(record) if source.options.highlight_labels else record
 
 
 def _label_key(record: Record) -> str:
@@ -225,7 +225,7 @@ def _classes(label: Any, width: int, source: Source) -> Any:
     return flagged(label)
 
 
-def _from_highlights(record: Record) -> Record:
+def from_highlights(record: Record) -> Record:
     """Give a record that has no label those of its highlights."""
     key, spans = _label_key(record), record.get("rationales")
     if record.get(key) not in (None, []) or not isinstance(spans, list):

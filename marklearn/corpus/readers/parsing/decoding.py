@@ -1,13 +1,16 @@
-"""Finding the encoding of a text file, without holding the file in memory."""
+"""Bytes to text: in the encoding that is named or declared, or else in the one chardet finds."""
 
 import codecs
+import os
 import re
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+import webencodings
+
 from marklearn.errors import InputError
-from marklearn.terminal import note
+from marklearn.terminal import note, one_line
 
 START_BYTES = 4096
 # UTF-32 comes first, since its mark begins with that of UTF-16.
@@ -24,9 +27,8 @@ _OTHER_KINDS = {
     (b"PAR1\x15", b"ARROW1"): "a Parquet or Arrow file. Export it as JSONL or CSV",
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_DECLARED = re.compile(rb"<meta[^<>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE)
-# charset_normalizer takes a line that is rich in these for garbled, so it is not shown them.
-_SIGNS = "\xa0‘’“”„«»–—…•·€£¥§©®™°ºª´µ×½".encode("cp1252")
+_ACCENTED = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
+_LINES_SAMPLED = 200
 
 
 def detect_encoding(file: BinaryIO, path: Path, given: str | None) -> str:
@@ -35,30 +37,73 @@ def detect_encoding(file: BinaryIO, path: Path, given: str | None) -> str:
     for signatures, kind in _OTHER_KINDS.items():
         if start.startswith(signatures):
             raise InputError(f"{path}: this is {kind}.")
-    marked = (name for marks, name in _BYTE_ORDER_MARKS.items() if start.startswith(marks))
-    stated = next(marked, given)
-    if not stated and start.count(0) > 1 + len(start) // 8:
-        stated = _guess(start, "utf_16_le", "utf_16_be")
-    if stated and not _is_known(stated):
-        raise InputError(f'--encoding: "{stated}" is unknown. Try utf-8, cp1252 or shift_jis.')
-    opening = start.decode(encoding := stated or "utf-8", errors="replace")
+    if given and not _is_known(given):
+        raise InputError(f'--encoding: "{given}" is unknown. Try utf-8, cp1252 or shift_jis.')
+    stated = _marked(start) or given
+    # UTF-16 that has no mark passes for UTF-8, but for its zeros.
+    is_utf8 = not stated and 0 not in start and not _undecodable_line(file, "utf-8")
+    encoding = stated or ("utf-8" if is_utf8 else _detected(_sample(file)))
+    opening = start.decode(encoding, errors="replace")
     if len(_CONTROL.findall(opening)) > 2 + len(opening) // 50:
         raise InputError(f"{path}: this is not a text file. Export the data as CSV or JSONL.")
-    if (line := _undecodable_line(file, encoding)) is None:
-        return encoding
-    if not stated and (legacy := _legacy_encoding(file, path, start)):
-        return legacy
-    raise InputError(
-        f"{path}, line {line}: the text is not {encoding.removesuffix('-sig').upper()}. Save the "
-        "file as UTF-8, or name its encoding with --encoding (such as cp1250 or shift_jis)."
-    )
+    if not is_utf8 and (line := _undecodable_line(file, encoding)):
+        raise InputError(
+            f"{path}, line {line}: the text is not {encoding.removesuffix('-sig').upper()}. Save "
+            "the file as UTF-8, or name its encoding with --encoding (such as cp1250 or shift_jis)."
+        )
+    is_guess = not (stated or encoding.startswith("utf") or b"charset=" in start)
+    if is_guess and (word := _ACCENTED.search(_sample(file).decode(encoding, "replace"))):
+        quoted = f'is read as {encoding}: "{word[0]}"'
+        note(one_line(f"{path} is not Unicode, and {quoted}. If that is garbled, pass --encoding."))
+    return encoding
 
 
-def _guess(sample: bytes, *encodings: str) -> str | None:
-    from charset_normalizer import from_bytes
+def decoded(data: bytes, charset: str | None = None) -> str:
+    """Decode a part of a mail or a web page, whose `charset` is named as those name them."""
+    # ASCII is what programs declare that did not look.
+    declared = None if charset in (None, "us-ascii", "unknown-8bit") else codec_of(str(charset))
+    encoding = _marked(data) or declared or ("ascii" if data.isascii() else _detected(data))
+    return data.decode(encoding, errors="replace")
 
-    match = from_bytes(sample, cp_isolation=list(encodings), threshold=0.5).best()
-    return match.encoding if match else None
+
+def codec_of(charset: str) -> str:
+    """Return Python's name for a charset of the WHATWG Encoding Standard, or for another."""
+    found = webencodings.lookup(charset)
+    name = found.codec_info.name if found and found.name != "replacement" else charset
+    if not _is_known(name):
+        raise InputError(f'its charset "{one_line(charset[:40])}" is unknown.')
+    # The standard reads GBK as its superset.
+    return "gb18030" if name == "gbk" else name
+
+
+def readable(name: str) -> str:
+    """Return a file's name as text. One that is not UTF-8 comes from an old Western system."""
+    try:
+        return os.fsencode(name).decode()
+    except UnicodeDecodeError:
+        return os.fsencode(name).decode("cp1252", errors="replace")
+
+
+def _marked(start: bytes) -> str | None:
+    return next((it for marks, it in _BYTE_ORDER_MARKS.items() if start.startswith(marks)), None)
+
+
+def _detected(sample: bytes) -> str:
+    import chardet
+
+    # Where nearly all accents are UTF-8, the text is damaged and not in another encoding.
+    accents = re.findall(r"[^\x00-\x7f]", sample[:100_000].decode(errors="replace"))
+    if 3 * accents.count("\ufffd") < len(accents) and 0 not in sample:
+        return "utf-8"
+    return chardet.detect(sample, prefer_superset=True, compat_names=False)["encoding"] or "utf-8"
+
+
+def _sample(file: BinaryIO) -> bytes:
+    """Return the file's start, and the next lines that are not ASCII, however late they come."""
+    file.seek(0)
+    start = file.read(START_BYTES) + file.readline(START_BYTES)
+    lines = iter(lambda: file.readline(START_BYTES), b"")
+    return start + b"".join(islice((it for it in lines if not it.isascii()), _LINES_SAMPLED))
 
 
 def _is_known(encoding: str) -> bool:
@@ -80,22 +125,3 @@ def _undecodable_line(file: BinaryIO, encoding: str) -> int | None:
     except UnicodeError:
         return line
     return None
-
-
-def _legacy_encoding(file: BinaryIO, path: Path, start: bytes) -> str | None:
-    """Return the encoding that a web page declares, or else Windows-1252 if the text suits it."""
-    if match := _DECLARED.search(start):
-        # Browsers read this name as Windows-1252, so pages are written that way.
-        declared = re.sub(r"(?i)^iso-8859-1$", "cp1252", match[1].decode())
-        if _is_known(declared) and _undecodable_line(file, declared) is None:
-            return declared
-    file.seek(0)
-    lines = iter(lambda: file.readline(START_BYTES), b"")
-    sample = b"".join(islice((line for line in lines if not line.isascii()), 200))
-    # Where most accents are UTF-8, the file is damaged and not in another encoding.
-    accents = re.findall(r"[^\x00-\x7f]", sample.decode(errors="replace"))
-    if 2 * accents.count("\ufffd") <= len(accents) or _undecodable_line(file, "cp1252"):
-        return None
-    if encoding := _guess(sample.translate(None, _SIGNS), "cp1252"):
-        note(f"{path} is not UTF-8 and is read as Windows-1252. If it is not, pass --encoding.")
-    return encoding

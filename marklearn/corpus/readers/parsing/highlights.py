@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from marklearn.corpus.readers.parsing.shapes import Record
+from marklearn.corpus.readers.parsing.shapes import Record, without
 from marklearn.corpus.schema import show, whole
 from marklearn.corpus.words import cuts_a_word
 from marklearn.errors import InputError
@@ -40,16 +41,27 @@ def bracketed(text: str) -> Record:
     return joined((part, index % 2 == 1) for index, part in enumerate(_BRACKETED.split(text)))
 
 
-def is_highlighter(colour: str) -> bool:
-    """Tell whether a background is a highlight. The near-white of pasted web text is not."""
-    colour = colour.strip().lower().removeprefix("#")
-    if re.fullmatch(r"[0-9a-f]{3}", colour):
-        colour = "".join(2 * digit for digit in colour)
-    if re.fullmatch(r"[0-9a-f]{6}", colour):
-        return min(bytes.fromhex(colour)) < _LIGHTEST_HIGHLIGHT
-    if match := re.match(r"rgba?\((\d{1,3}), *(\d{1,3}), *(\d{1,3})(, *0\))?", colour):
-        return not match[4] and min(map(int, match.groups()[:3])) < _LIGHTEST_HIGHLIGHT
-    return colour not in ("", "auto", "none", "white", "transparent", "inherit", "initial", "unset")
+def coloured(pieces: Iterable[tuple[str, str]]) -> Record:
+    """Return the text, with one highlight for each run of pieces that have the same colour."""
+    record = joined(pieces)
+    marks = [without(each, "label") | {"colour": each["label"]} for each in record["rationales"]]
+    return record | {"rationales": marks}
+
+
+@lru_cache(maxsize=256)
+def highlighter_colour(background: str) -> str:
+    """Return a background as #rrggbb, or "" if it is no highlight, as near-white is not."""
+    from PIL import ImageColor
+
+    value = background.lower().removesuffix("!important").strip()
+    if match := re.match(r"rgba?\((\d{1,3})[, ]+(\d{1,3})[, ]+(\d{1,3})([,/ ]+0\))?", value):
+        value = "" if match[4] else f"rgb({match[1]},{match[2]},{match[3]})"
+    first = value if value.startswith("hsl") else value.partition(" ")[0]
+    with suppress(ValueError):
+        parts = ImageColor.getrgb(f"#{first}" if re.fullmatch("[0-9a-f]{6}", first) else first)
+        if min(parts[:3]) < _LIGHTEST_HIGHLIGHT and parts[3:] != (0,):
+            return "#" + bytes(parts[:3]).hex()
+    return ""
 
 
 class Claim(NamedTuple):

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers.parsing import columns
-from marklearn.corpus.readers.parsing.shapes import Located, Record
+from marklearn.corpus.readers.parsing.shapes import Located, Record, with_unread
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.schema import whole
 from marklearn.errors import error_context
@@ -29,6 +30,8 @@ def join_parts(parts: Sequence[Record], has_title: bool) -> Record:
             text += part["text"]
     title = parts[0]["text"] if has_title and text.startswith(parts[0]["text"]) else ""
     joined = {"text": text, "rationales": rationales if text else [], "title_end": len(title)}
+    causes = (each.get(UNREADABLE) for each in parts)
+    joined = with_unread(joined, (each for each in causes if isinstance(each, str)))
     return joined | {"sentences": sentences} if is_split else joined
 
 

@@ -1,8 +1,9 @@
 """Taking values out of a tool's export, with a message where one has another shape."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
+from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.schema import show
 from marklearn.errors import InputError
 
@@ -11,6 +12,7 @@ Record = dict[str, Any]
 Located = tuple[str, Record]
 
 T = TypeVar("T")
+_PARTS_NAMED = 4
 _KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
 
 
@@ -43,6 +45,14 @@ def one_or_many(labels: list[Any]) -> Any:
 
 def without(record: Mapping[str, Any], *keys: str | None) -> Record:
     return {key: value for key, value in record.items() if key not in keys}
+
+
+def with_unread(record: Record, parts: Iterable[str]) -> Record:
+    """Add to a record's `unreadable` the sentences that say which parts were not read."""
+    first, *rest = [*dict.fromkeys(filter(None, [record.get(UNREADABLE), *parts]))] or [""]
+    sentences = [first, *(each[0].upper() + each[1:] for each in rest[:_PARTS_NAMED])]
+    sentences += [f"And {len(rest) - _PARTS_NAMED:,} more."] if rest[_PARTS_NAMED:] else []
+    return record | {UNREADABLE: " ".join(sentences)} if first else record
 
 
 def with_extras(fields: Record, extras: Mapping[str, Any]) -> Record:

@@ -56,6 +56,10 @@ class ReadOptions:
     # Whether a title or subject is joined to its abstract or body unaided. It is not for models
     # and projects that were made when only one column was read.
     join_title: bool = True
+    # The table of the classes, which says what a highlight's colour or a comment means.
+    descriptions: Path | None = None
+    # Whether the texts of a table or of JSON records are HTML, to be read as a browser shows it.
+    html: bool = False
 
     def __post_init__(self) -> None:
         # Jobs keep a digest of their options, in which one column has always been a string.
@@ -65,6 +69,11 @@ class ReadOptions:
     @cached_property
     def text_columns(self) -> tuple[str, ...]:
         return _several(self.text_column)
+
+    @property
+    def tables(self) -> list[Path]:
+        """The files that are read beside the data."""
+        return [Path(each) for each in (self.labels, self.descriptions) if each]
 
     @cached_property
     def missing_labels(self) -> tuple[str, ...]:

@@ -1,6 +1,8 @@
 """The printed lines of a PDF page, with the place of each character."""
 
+import ctypes
 import math
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +14,21 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as api
 
+from marklearn.corpus.readers.parsing.symbols import symbol
+
+# A character, its box, its direction, and the white space before it.
+Glyph = tuple[str, tuple[float, ...], int, str]
+# Stands for a character that its font does not name.
+LOST = "\ufffd"
+# TeX draws an accent as a character of its own, over the letter.
+_ACCENTS = dict(
+    zip(
+        "`´ˆ^˜~¯˘˙¨˚˝ˇ¸˛",
+        "\u0300\u0301\u0302\u0302\u0303\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328",
+        strict=True,
+    )
+)
+_ACCENTS |= {accent: accent for accent in _ACCENTS.values()}
 _LIGATURES = {chr(code): unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 # What pdfium gives for a hyphen at a line's end, in place of the hyphen and the line break.
 _END_HYPHEN = "\x02"
@@ -83,7 +100,7 @@ def page_lines(characters: pdfium.PdfTextPage) -> list[Line]:
     text: list[str] = []
     boxes: list[tuple[float, ...]] = []
     turn = 0
-    for character, box, own_turn, gap in _glyphs(characters):
+    for character, box, own_turn, gap in _with_accents(_glyphs(characters)):
         if text and (own_turn != turn or _is_new_line(boxes[-1], box, turn, gap)):
             lines.append(_line(text, boxes, turn))
             text, boxes = [], []
@@ -97,8 +114,9 @@ def page_lines(characters: pdfium.PdfTextPage) -> list[Line]:
     return _in_columns([*lines, _line(text, boxes, turn)]) if text else []
 
 
-def _glyphs(page: pdfium.PdfTextPage) -> Iterator[tuple[str, tuple[float, ...], int, str]]:
-    """Yield each visible character with its box, its direction and the white space before it."""
+def _glyphs(page: pdfium.PdfTextPage) -> Iterator[Glyph]:
+    """Yield the characters that the page shows, within its crop box."""
+    left, bottom, right, top = page.page.get_bbox()
     handle, box, gap, half, turn = page.raw, api.FS_RECTF(), "\n", 0, None
     for index in range(page.count_chars()):
         code = api.FPDFText_GetUnicode(handle, index)
@@ -107,6 +125,8 @@ def _glyphs(page: pdfium.PdfTextPage) -> Iterator[tuple[str, tuple[float, ...], 
             code = 0x10000 + (half - 0xD800 << 10) + code - 0xDC00
         half = code if 0xD800 <= code < 0xDC00 else 0
         character, after = chr(code) if code < 0x110000 else "\0", ""
+        if not " " <= character <= "~":
+            character = _meant(handle, index, character)
         if character.isspace():
             gap += character
             continue
@@ -118,9 +138,44 @@ def _glyphs(page: pdfium.PdfTextPage) -> Iterator[tuple[str, tuple[float, ...], 
             turn = _direction(handle, index)
         api.FPDFText_GetLooseCharBox(handle, index, box)
         corners = (box.left, box.bottom, box.right, box.top)
-        if turn is not None and math.isfinite(sum(corners)):
+        x, y = (corners[0] + corners[2]) / 2, (corners[1] + corners[3]) / 2
+        if turn is not None and left <= x <= right and bottom <= y <= top:
             yield character, corners, turn, gap
             gap = after
+
+
+def _meant(handle: api.FPDF_TEXTPAGE, index: int, character: str) -> str:
+    """Return the character that a font's private code stands for, or LOST."""
+    if "\uf000" <= character <= "\uf0ff":
+        api.FPDFText_GetFontInfo(handle, index, name := ctypes.create_string_buffer(200), 200, None)
+        font = re.search(rb"Symbol|Wingdings", name.value)
+        character = symbol(ord(character), font[0].decode() if font else "")
+    category = unicodedata.category(character)
+    is_unnamed = category == "Cc" and api.FPDFText_HasUnicodeMapError(handle, index) == 1
+    is_private = category == "Co" and character != "\uf0b7"
+    return LOST if (is_unnamed and character not in "\t\n") or is_private else character
+
+
+def _with_accents(glyphs: Iterator[Glyph]) -> Iterator[Glyph]:
+    """Join each accent with the letter, before or after it, that it is drawn over."""
+    if (last := next(glyphs, None)) is None:
+        return
+    for glyph in glyphs:
+        if glyph[0] in _ACCENTS or last[0] in _ACCENTS:
+            letter, accent = (last, glyph) if glyph[0] in _ACCENTS else (glyph, last)
+            if letter[0].isalpha() and _is_over(accent, letter):
+                whole = letter[0].replace("ı", "i") + _ACCENTS[accent[0]]
+                last = unicodedata.normalize("NFC", whole), letter[1], letter[2], last[3]
+                continue
+        yield last
+        last = glyph
+    yield last
+
+
+def _is_over(accent: Glyph, letter: Glyph) -> bool:
+    above, below = (turned(np.array(each[1]), letter[2]) for each in (accent, letter))
+    is_near = abs(above[1] - below[1]) < below[3] - below[1]
+    return bool(is_near and below[0] < (above[0] + above[2]) / 2 < below[2])
 
 
 def _direction(handle: api.FPDF_TEXTPAGE, index: int) -> int | None:

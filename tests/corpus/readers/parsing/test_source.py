@@ -4,39 +4,31 @@ import random
 import pytest
 
 
-def test_western_excel_file_is_read_with_a_note(write, read, capsys):
-    text = "Créée à Köln – “très” cher, 5 €"
-    assert read(write("a.csv", f"text\n{text}\n".encode("cp1252")))[0].text == text
-    assert capsys.readouterr().err.count("Windows-1252") == 1
-
-
 @pytest.mark.parametrize(
-    ("text", "encoding"),
+    ("text", "encoding", "word"),
     [
-        ("Двойной платёж", "cp1251"),
-        ("二重に請求されました", "shift_jis"),
-        ("重复收费", "gbk"),
+        ("Créée à Köln – “très” cher, 5 €", "cp1252", "Créée"),
+        ("Zapłaciłem dwa razy, proszę o zwrot", "cp1250", "Zapłaciłem"),
+        ("I’ve been billed twice for the café", "mac-roman", "I’ve"),
+        ("Billed twice. Regards, Иван Петров", "cp1251", "Иван"),
+        ("二重に請求されました", "shift_jis", "二重に請求されました"),
     ],
 )
-def test_other_encodings_are_not_guessed(text, encoding, write, refusal, read):
-    path = write("a.csv", f"text\n{text}\n".encode(encoding))
-    assert refusal(path).startswith("a.csv, line 2:") and "--encoding" in refusal(path)
-    assert read(path, encoding=encoding)[0].text == text
+def test_legacy_encoding_is_found_and_a_word_is_quoted(text, encoding, word, write, read, capsys):
+    assert read(write("a.csv", f'text\n"{text}"\n'.encode(encoding)))[0].text == text
+    [said] = capsys.readouterr().err.splitlines()
+    assert f'"{word}"' in said and "--encoding" in said
 
 
-@pytest.mark.parametrize("text", ["é", "5 € ½ ©®™ §§§", "¿Qué? ¡Sí!", "it’s “ok”…"])
-def test_short_western_file_is_not_taken_for_utf16(text, write, read):
-    assert read(write("a.csv", f"text\n{text}\n".encode("cp1252")))[0].text == text
+def test_named_encoding_is_simply_used(write, read, capsys):
+    assert read(write("a.csv", b"text\n\xbd \xa7\n"), encoding="cp1252")[0].text == "½ §"
+    assert not capsys.readouterr().err
 
 
-def test_first_accent_may_come_late_in_a_western_file(write, read):
-    path = write("a.csv", b"text\n" + b"plain words\n" * 7000 + b"caf\xe9\n")
-    assert read(path)[-1].text == "café"
-
-
-def test_text_that_passes_for_western_gets_a_note_that_names_the_flag(write, read, capsys):
-    read(write("a.csv", "text\nZapłaciłem dwa razy\n".encode("cp1250")))
-    assert "--encoding" in capsys.readouterr().err
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_first_accent_may_come_late(encoding, write, read):
+    text = "text\n" + "some plain words that fill the file up\n" * 7000 + "I’ve left the café\n"
+    assert read(write("a.csv", text.encode(encoding)))[-1].text == "I’ve left the café"
 
 
 def test_stray_byte_in_utf8_is_named_with_its_line(write, refusal):
