@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from marklearn.corpus.account import DUPLICATE, UNREADABLE, Account
 from marklearn.corpus.readers.citations.duplicates import find_duplicates
+from marklearn.corpus.readers.citations.exports import EXPORT_FORMATS
 from marklearn.corpus.readers.descriptions import read_colours, read_descriptions
 from marklearn.corpus.readers.formats import FORMATS
 from marklearn.corpus.readers.inputs import Input, Item, find_inputs
@@ -212,7 +213,7 @@ def _are_exports(inputs: Sequence[Input], options: ReadOptions) -> bool:
     for file in (each.files[0] for each in inputs if len(inputs) > 1):
         # An error is for the reading itself to report.
         with suppress(InputError, OSError):
-            if file.format in ("ris", "medline"):
+            if file.format in EXPORT_FORMATS:
                 return True
             # What was stored before titles were joined reads its tables as it did.
             is_table = options.join_title and file.format in ("csv", "tsv", "xlsx")

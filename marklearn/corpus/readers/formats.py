@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from marklearn.corpus.readers import delimited, html, jsonl, mail, pdf, project, text, word, xlsx
-from marklearn.corpus.readers.citations import tagged
+from marklearn.corpus.readers.citations.exports import EXPORT_FORMATS
 from marklearn.corpus.readers.kinds import is_document_name, why_not_read
 from marklearn.corpus.readers.parsing.joining import with_column_flags
 from marklearn.corpus.readers.parsing.shapes import Located
@@ -33,8 +33,7 @@ FORMATS: Mapping[str, Format] = {
     "pdf": Format(pdf.recognises, pdf.read, one_document=True, binary=True),
     "mbox": Format(mail.is_mailbox, mail.read_mailbox, binary=True, is_mail=True),
     "eml": Format(mail.is_message, mail.read_message, binary=True, is_mail=True),
-    "medline": Format(tagged.is_medline, tagged.read),
-    "ris": Format(tagged.is_ris, tagged.read),
+    **{name: Format(*functions) for name, functions in EXPORT_FORMATS.items()},
     "eraser": Format(eraser.recognises, eraser.read),
     "label-studio": Format(label_studio.recognises, with_column_flags(label_studio.read)),
     "argilla": Format(argilla.recognises, with_column_flags(argilla.read)),

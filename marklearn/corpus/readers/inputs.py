@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from marklearn.corpus.account import UNREADABLE, Account
 from marklearn.corpus.readers import mail
-from marklearn.corpus.readers.citations import tagged
+from marklearn.corpus.readers.citations.decisions import with_decisions
+from marklearn.corpus.readers.citations.exports import EXPORT_FORMATS, is_export
 from marklearn.corpus.readers.formats import FORMATS, format_of_document, format_of_file
 from marklearn.corpus.readers.kinds import (
     DATA_SUFFIXES,
@@ -71,16 +72,11 @@ def _files_to_read(folder: Path, options: ReadOptions) -> tuple[list[Path], list
 
 
 def _is_citations(path: Path, options: ReadOptions) -> bool:
-    """Tell whether a .txt file is an export of citations, as PubMed names them."""
-    if (
-        path.suffix.lower() == ".txt"
-        and path.is_file()
-        and options.format in (None, "ris", "medline")
-    ):
+    """Tell whether a .txt or .xml file is an export of citations, as some databases name them."""
+    is_open = options.format is None or options.format in EXPORT_FORMATS
+    if path.suffix.lower() in (".txt", ".xml", ".rdf") and path.is_file() and is_open:
         with suppress(InputError, OSError):
-            source = Source(path, options)
-            is_tagged = re.search(rb"(TY {1,2}|PMID)-", source.start)
-            return bool(is_tagged) and (tagged.is_ris(source) or tagged.is_medline(source))
+            return is_export(Source(path, options))
     return False
 
 
@@ -168,7 +164,9 @@ class File:
             for origin, record in format.read(source):
                 yield Item(origin, cells.interpret(self.fields | record, source), original)
         else:
-            yield from (Item(*each) for each in cells.interpreted(format.read(source), source))
+            records = format.read(source)
+            records = records if self.format == "project" else with_decisions(records, source)
+            yield from (Item(*each) for each in cells.interpreted(records, source))
 
     def items_if_readable(self) -> Iterator[Item]:
         """Yield the items. A file that cannot be read is counted, and holds up no other."""

@@ -17,7 +17,19 @@ _REMEDIES = {
     ".xls .ods .numbers": "Save it as .xlsx, and name that file.",
 }
 OTHER_SUFFIXES = {suffix: it for suffixes, it in _REMEDIES.items() for suffix in suffixes.split()}
-DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".ris", ".nbib")
+DATA_SUFFIXES = (
+    ".jsonl",
+    ".ndjson",
+    ".json",
+    ".csv",
+    ".tsv",
+    ".xlsx",
+    ".ris",
+    ".nbib",
+    ".bib",
+    ".enw",
+    ".ciw",
+)
 
 
 def is_document_name(path: Path) -> bool:
