@@ -22,11 +22,15 @@ _HELD_OUT = ("validation", "test")
 
 
 def read_records(
-    paths: Sequence[Path], options: ReadOptions, account: Account | None = None
+    paths: Sequence[Path],
+    options: ReadOptions,
+    account: Account | None = None,
+    repeats: list[Document] | None = None,
 ) -> list[Document]:
     """Read all records, so that each id has one text, and one record for each annotator.
 
-    Rows that differ only in their rationales, as where each quote has a row, are pooled.
+    Rows that differ only in their rationales, as where each quote has a row, are pooled. Rows
+    that add nothing to an earlier one are left out, or go into `repeats` if that is given.
     """
     account = account or Account()
     first_of_id: dict[str, Document] = {}
@@ -41,6 +45,9 @@ def read_records(
             cause = (
                 f'{clash} label or split. Remove one, or give them different "annotator" values.'
             )
+        elif earlier and repeats is not None and {*record.rationales} <= {*earlier.rationales}:
+            repeats.append(record)
+            continue
         else:
             records[key] = _pooled(earlier, record, account) if earlier else record
             continue

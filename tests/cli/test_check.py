@@ -30,7 +30,7 @@ def test_unread_files_and_left_out_records_are_named(cli, examples):
         Path("d", name).write_bytes((examples / name).read_bytes())
     Path("d/photo.png").touch()
     shown = cli("check", "d", "--quick").out
-    assert "2 duplicate, 1 unreadable." in shown and "d/photo.png" in shown
+    assert "1 unreadable, 2 duplicate." in shown and "d/photo.png" in shown
 
 
 def test_labels_on_highlights_suggest_their_flag(cli):

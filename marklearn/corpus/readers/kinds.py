@@ -18,17 +18,8 @@ _REMEDIES = {
 }
 OTHER_SUFFIXES = {suffix: it for suffixes, it in _REMEDIES.items() for suffix in suffixes.split()}
 DATA_SUFFIXES = (
-    ".jsonl",
-    ".ndjson",
-    ".json",
-    ".csv",
-    ".tsv",
-    ".xlsx",
-    ".ris",
-    ".nbib",
-    ".bib",
-    ".enw",
-    ".ciw",
+    *(".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx"),
+    *(".ris", ".nbib", ".bib", ".enw", ".ciw"),
 )
 
 
