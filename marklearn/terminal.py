@@ -5,20 +5,48 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, redirect_stderr
+from contextlib import AbstractContextManager, contextmanager, redirect_stderr, redirect_stdout
 from datetime import timedelta
+from typing import Any, TextIO, cast
 
 from rich.cells import cell_len
 
 _SECONDS_BETWEEN_LINES = 10
 _SECONDS_BEFORE_BAR = 0.5
 # Escape sequences and direction overrides would act on the terminal, not show in it.
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FIGURE = re.compile(r"[-–+≤>±%.,\d ]*")
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def printable(text: str) -> str:
+    """Write each control character as its escape, which in JSON means the same character."""
+    return _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
+
+
+class _Printable:
+    """A stream to which no control character is written."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(printable(text))
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        self._stream.writelines(map(printable, lines))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def printable_stdout() -> AbstractContextManager[object]:
+    """Keep users' text from acting on the terminal, whichever command prints it."""
+    return redirect_stdout(cast(TextIO, _Printable(sys.stdout)))
 
 
 def muted() -> AbstractContextManager[object]:
@@ -45,7 +73,7 @@ def _bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task, started = bar.add_task(escape(title), total=total), time.monotonic()
+    task, started = bar.add_task(escape(printable(title)), total=total), time.monotonic()
 
     def advance(steps: int) -> None:
         bar.advance(task, steps)

@@ -99,7 +99,7 @@ def test_ris_has_the_decision_as_a_tag_and_the_probability_as_a_note(cli, model)
 
 
 def test_text_of_a_table_cannot_pass_for_ris_fields(cli, model):
-    record = {"title": "Bana", "abstract": "It charged.\nER  - \nTY  - BOOK", "doi": "10.1/x"}
+    record = {"title": "Bana", "abstract": "It\0charged.\nER  - \nTY  - BOOK", "doi": "10.1/x"}
     cli("predict", model, write_records("in.jsonl", [record]), "-o", "out.ris")
     (entry,) = rispy.load(Path("out.ris"))
     assert (entry["title"], entry["doi"]) == ("Bana", "10.1/x")
@@ -114,5 +114,8 @@ def test_real_exports_keep_every_field(service, cli, model, public_data):
     cli("predict", model, original, "-o", "out.ris")
     before, after = ([*read_documents([path])] for path in (original, Path("out.ris")))
     for old, new in zip(before, after, strict=True):
-        fields = [[(tag, value.split()) for tag, value in it.extra["ris"]] for it in (old, new)]
+        fields = [
+            [(tag, value.replace("|", "").split()) for tag, value in it.extra["ris"]]
+            for it in (old, new)
+        ]
         assert fields[0] == fields[1][:-2]

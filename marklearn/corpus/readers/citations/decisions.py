@@ -16,13 +16,16 @@ RELEVANT, IRRELEVANT = "relevant", "irrelevant"
 Votes = dict[str | None, str]
 # What begins our notes and keywords in RIS, and our tables' column for each reviewer.
 OURS, VOTES, VOTE_COLUMN = "marklearn: ", "marklearn votes: ", "vote_"
-ASREVIEW_NOTE = re.compile(r"ASReview_(relevant|irrelevant|not_seen)")
-RAYYAN_NOTE = re.compile(r"RAYYAN-INCLUSION: *\{([^{}]*)\}")
+# The column in which ASReview looks for a decision, as 1 or 0.
+INCLUDED = "included"
+_ASREVIEW_NOTE = re.compile(r"ASReview_(relevant|irrelevant|not_seen)")
+_RAYYAN_NOTE = re.compile(r"RAYYAN-INCLUSION: *\{([^{}]*)\}")
 _RAYYAN_VOTE = re.compile(r'"([^"]+)" *(?:=>|:) *"(Included|Excluded)"', re.IGNORECASE)
 _OUR_NOTE = re.compile(
-    rf"{OURS}(relevant|irrelevant)\. Decided by (.+?)\.(?: \w+: | The | Probability |<|$)",
+    rf"{OURS}(relevant|irrelevant)\. Decided by (.+?)\.(?: \w+: | The | Probability | \||<|$)",
     re.M,
 )
+_ANY_NOTE_OF_OURS = re.compile(rf"(?:{OURS}|{VOTES}).*?(?= \| RAYYAN-|</p>|$)", re.MULTILINE)
 _FLAGS = {"1": RELEVANT, "1.0": RELEVANT, "0": IRRELEVANT, "0.0": IRRELEVANT}
 _NOTE_COLUMNS = ("notes", "Notes", "note", "Note")
 
@@ -49,13 +52,20 @@ def with_decisions(records: Iterable[Located], source: Source) -> Iterator[Locat
             yield origin, record | {"label": label, "annotator": name}
 
 
+def without_decisions(note: str, is_decided: bool) -> str:
+    """Return a note less what would contradict a review's own decision on its record."""
+    note = _ASREVIEW_NOTE.sub("", _ANY_NOTE_OF_OURS.sub("", note))
+    note = _RAYYAN_NOTE.sub("", note) if is_decided else note
+    return re.sub(r"\|[ |]*\|", "|", note.replace("<p></p>", "")).strip(" |\n")
+
+
 def _votes(record: Record) -> Votes:
     """Return the latest decisions in a record that may have been through several tools."""
     notes = _notes(record)
     asreview = _asreviews(record, notes)
     rayyan: Votes = {
         name: RELEVANT if word.lower() == "included" else IRRELEVANT
-        for block in RAYYAN_NOTE.findall(notes)[-1:]
+        for block in _RAYYAN_NOTE.findall(notes)[-1:]
         for name, word in _RAYYAN_VOTE.findall(block)
     }
     decision, decided_by, votes = _ours(record, notes)
@@ -88,9 +98,9 @@ def _asreviews(record: Record, notes: str) -> str | None:
     if "asreview_label" in record:
         return _FLAGS.get(cell_text(record["asreview_label"]).strip())
     # ASReview 1 wrote these two columns.
-    if "asreview_ranking" in record and "included" in record:
-        return _FLAGS.get(cell_text(record["included"]).strip())
-    note = ASREVIEW_NOTE.search(notes)
+    if "asreview_ranking" in record and INCLUDED in record:
+        return _FLAGS.get(cell_text(record[INCLUDED]).strip())
+    note = _ASREVIEW_NOTE.search(notes)
     return note[1] if note and note[1] != "not_seen" else None
 
 
@@ -107,5 +117,5 @@ def _ours(record: Record, notes: str) -> tuple[str, str, Votes]:
     if VOTES in notes:
         with suppress(ValueError, TypeError, RecursionError):
             votes = dict(json.JSONDecoder().raw_decode(notes.rpartition(VOTES)[2])[0])
-    note = _OUR_NOTE.match(notes, max(notes.rfind(OURS), 0))
-    return (note[1], note[2], votes) if note else ("", "", {})
+    by_people = (each for each in reversed(_OUR_NOTE.findall(notes)) if each[1] != "model")
+    return *next(by_people, ("", "")), votes
