@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, redirect_stderr, redirect_stdout
 from datetime import timedelta
+from textwrap import fill
 from typing import Any, TextIO, cast
 
 from rich.cells import cell_len
@@ -106,6 +107,10 @@ def _lines(title: str, total: int) -> Iterator[Callable[[int], None]]:
 
 def one_line(value: object) -> str:
     return _CONTROLS.sub("�", re.sub(r"\s+", " ", str(value)))
+
+
+def wrapped(paragraph: str, indent: str = "") -> str:
+    return fill(paragraph, width=100, subsequent_indent=indent, break_on_hyphens=False)
 
 
 def table(columns: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
