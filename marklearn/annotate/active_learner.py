@@ -1,18 +1,14 @@
 """The model in the loop: refitting it, choosing the next documents, and making suggestions."""
 
-import json
-import sqlite3
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from marklearn.annotate.background import Advice, Doubts, Suggestion
-from marklearn.annotate.candidates import Candidates, beginning
+from marklearn.annotate.candidates import Candidates
 from marklearn.annotate.options import Setup
-from marklearn.annotate.summary import answered
-from marklearn.corpus.merge import merge
-from marklearn.corpus.readers.project import UNDEALT, settings_of, transaction
+from marklearn.corpus.readers.project import training_set
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.schema import parse_record
 from marklearn.corpus.sentences import Splitter
@@ -25,12 +21,14 @@ from marklearn.model.profiles import class_profiles
 from marklearn.model.storage import save_model
 from marklearn.model.trained import ClassProfile, Model, Prediction
 from marklearn.model.training import drop_test_and_leaks, train
+from marklearn.project import Project
 from marklearn.project.answers import Highlight
+from marklearn.project.records import Content
 from marklearn.terminal import muted
 
 # How many choices stand ready, and for how many of them and of the random draws a prediction does.
 _RANKED, _PREDICTED = 50, 6
-_LATEST_DEALT, _PILE_DOCUMENTS, _EXAMPLES = 500, 50, 3
+_LATEST_ASSIGNED, _EXAMPLES = 500, 3
 _HIGHLIGHTS_PER_LABEL, _LEAST_WEIGHT = 3, 0.5
 _TOO_FEW = "Label documents of two classes first."
 
@@ -53,14 +51,11 @@ class ActiveLearner:
 
     def refit(self) -> None:
         """Train as `train` would, on the answers as they stand."""
-        with transaction(self._setup.project) as database:
-            dealt = {number for (number,) in database.execute("SELECT document FROM turns")}
-            settings = settings_of(database)
-        self._candidates.move_on(dealt)
+        with Project.open(self._setup.project) as project:
+            self._candidates.move_on(set(project.assignments.documents()))
         self.is_reading = self._setup.order == "active"
-        given = settings["descriptions"]
-        described = {label: given.get(label, "") for label in settings["labels"]} if given else {}
-        merged = merge(answered(self._setup.project), self._setup.merge).documents
+        given = training_set(self._setup.project, self._setup.merge)
+        merged, described = given.documents, given.descriptions
         has_two = len({label for each in merged for label in each.labels}) > 1
         try:
             with muted():
@@ -74,16 +69,10 @@ class ActiveLearner:
             # Telling words would slow every refit, so they are found only when they are asked for.
             changes = {"descriptions": described, "card_examples": 0}
             self._config = self._setup.model_copy(update=changes)
-            self._unlabelled = [] if has_two else self._pile()
+            self._unlabelled = given.pile
             model = train(documents, self._config, self._encoder, unlabelled=self._unlabelled)
-            self._model = replace(model, join_title=settings["join_title"])
+            self._model = replace(model, join_title=given.join_title)
             self._learnt = documents
-
-    def _pile(self) -> list[Document]:
-        """Return a few random documents, against which descriptions are measured at first."""
-        query = "SELECT number, text FROM documents ORDER BY lot LIMIT ?"
-        with transaction(self._setup.project) as database:
-            return [*map(beginning, database.execute(query, (_PILE_DOCUMENTS,)))]
 
     def read_on(self) -> None:
         self.is_reading = self._candidates.grow() and not self._candidates.is_full
@@ -108,9 +97,8 @@ class ActiveLearner:
         model = self._latest_model()
         if (rows := model.predictor.out_of_fold) is None:
             return {}
-        with transaction(self._setup.project) as database:
-            query = "SELECT id, document FROM turns JOIN documents ON documents.number = document"
-            numbers = dict(database.execute(query).fetchall())
+        with Project.open(self._setup.project) as project:
+            numbers = {each.id: each.number for each in project.records.all()}
         learnt = [each for each in self._learnt if each.split == "train"]
         judged = zip(learnt, label_probabilities(model, learnt), rows, strict=False)
         return {
@@ -144,14 +132,10 @@ class ActiveLearner:
         if not (corpus := self._candidates.corpus):
             return []
         # Open and skipped documents count too: another like them would teach no more.
-        query = """
-            SELECT number, text FROM documents
-            WHERE number IN (SELECT document FROM turns ORDER BY number DESC LIMIT ?)
-        """
-        with transaction(self._setup.project) as database:
-            rows = database.execute(query, (_LATEST_DEALT,)).fetchall()
+        with Project.open(self._setup.project) as project:
+            texts = project.records.texts(project.assignments.documents()[-_LATEST_ASSIGNED:])
         means, numbers = corpus.document_means, self._candidates.numbers
-        seen = self._candidates.encode(rows).document_means if rows else means[:0]
+        seen = self._candidates.encode(texts).document_means if texts else means[:0]
         probabilities = self._model.predictor.probabilities(corpus) if self._model else None
         order = most_instructive(means, seen, probabilities, self._generator)
         return [numbers[index] for index in order[:_RANKED]]
@@ -160,22 +144,16 @@ class ActiveLearner:
         """Predict the documents that are on a page now, and those that can come next."""
         if not self._model:
             return {}
-        query = f"""
-            SELECT * FROM documents WHERE number IN (
-                SELECT document FROM standing WHERE outcome = 'open'
-                UNION SELECT value FROM json_each(?)
-                UNION SELECT * FROM (
-                    SELECT number FROM documents WHERE {UNDEALT} ORDER BY lot LIMIT ?
-                )
+        with Project.open(self._setup.project) as project:
+            drawn = [number for number, _ in project.records.next_shuffled(_PREDICTED)]
+            rows = project.records.contents(
+                [*project.assignments.open_documents(), *chosen, *drawn]
             )
-        """
-        with transaction(self._setup.project) as database:
-            rows = database.execute(query, (json.dumps(chosen), _PREDICTED)).fetchall()
         predictions = self._model.predict(
             [*map(_document, rows)], self._encoder, explain=True, read_all=True
         )
         return {
-            row["number"]: _suggestion(self._model, row["text"], prediction)
+            row.number: _suggestion(self._model, row.text, prediction)
             for row, prediction in zip(rows, predictions, strict=True)
             if prediction
         }
@@ -201,6 +179,6 @@ def _suggestion(model: Model, text: str, prediction: Prediction) -> Suggestion:
     return Suggestion(labels=labels, confidence=float(sure), highlights=highlights)
 
 
-def _document(row: sqlite3.Row) -> Document:
-    sentences = json.loads(row["fields"]).get("sentences")
-    return parse_record({"text": row["text"], "sentences": sentences}, row["id"], row["number"])
+def _document(content: Content) -> Document:
+    record = {"text": content.text, "sentences": content.fields.get("sentences")}
+    return parse_record(record, content.id, content.number)

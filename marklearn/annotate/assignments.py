@@ -1,230 +1,171 @@
-"""Which document an annotator gets next, and what the page is told of it."""
+"""Which document an annotator gets next, whose answers she may see, and taking hers."""
 
-import json
 import math
-import sqlite3
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic import Field
 
 from marklearn.annotate import Order
 from marklearn.corpus.labels import label_key
-from marklearn.corpus.readers.citations import describe
-from marklearn.corpus.readers.project import INDEPENDENT, SETTLED, UNDEALT, settings_of
-from marklearn.corpus.words import words
+from marklearn.errors import InputError
 from marklearn.learners import SCORED_EVERY
-from marklearn.project.answers import Answer, Gone, Highlight, find_turn
-from marklearn.project.settings import class_names
+from marklearn.project import Project
+from marklearn.project.answers import Answer
+from marklearn.project.assignments import Assignment
+from marklearn.project.records import Gone
 
-# Random draws go up from the lowest lot. Active selection keeps above this one, so that what it
-# takes out of the pile does not make the random draws easier than the pile was.
-FIRST_ACTIVE_LOT = 2**63 // SCORED_EVERY
-_DEALT = "drawn IN ('random', 'active', 'sample')"
-_ABANDONED = """
-    drawn != 'imported' AND document NOT IN (SELECT document FROM standing WHERE outcome != 'open')
-"""
-# A document's number, how it was drawn, and whether it counts towards the accuracy.
-Pick = tuple[int, str, bool]
+# Random draws go up from the lowest shuffle key. Active selection keeps above this one, so that
+# what it takes out of the pile does not make the random draws easier than the pile was.
+FIRST_ACTIVE_KEY = 2**63 // SCORED_EVERY
+
+
+class Pick(NamedTuple):
+    document: int
+    drawn: str
+    # Whether it counts towards the accuracy.
+    scored: bool = False
 
 
 class NotReady(Exception):
-    """There is no ranking to deal from. The argument is what is awaited: start or ranking."""
+    """There is no ranking to choose from. The argument is what is awaited: start or ranking."""
 
 
-def next_turn(
-    database: sqlite3.Connection,
-    annotator: str,
-    order: Order,
-    ranking: Sequence[int],
-    suggesting: bool,
+class Outdated(InputError):
+    """The assignment was answered in another tab after this one showed it."""
+
+
+class Submission(Answer):
+    """This is an answer as the page sends it."""
+
+    key: str = Field(min_length=1, max_length=64)
+    # The project and the answer that the page had before it. Either may have changed since.
+    identity: str
+    revision: int | None
+
+
+def next_assignment(
+    project: Project, annotator: str, order: Order, ranking: Sequence[int], suggesting: bool
 ) -> int | None:
-    """Return the annotator's open turn, or a new one. `ranking` holds the learner's choices."""
-    return deal(database, annotator, partial(_pick, database, order, ranking, suggesting))
+    """Return the annotator's open assignment, or a new one. `ranking` is the learner's choice."""
+    return assign_next(project, annotator, partial(_pick, project, order, ranking, suggesting))
 
 
-def deal(
-    database: sqlite3.Connection, annotator: str, pick: Callable[[], Pick | None]
-) -> int | None:
-    """Return the annotator's open turn, one that a colleague shares, or else `pick`'s choice."""
-    return (
-        open_turn(database, annotator)
-        or _second_turn(database, annotator, "shared AND outcome = 'labelled'")
-        or _first_turn(database, annotator, pick())
-        # At the end of the pile, what someone else opened and never answered.
-        or _second_turn(database, annotator, _ABANDONED)
-    )
+def assign_next(project: Project, annotator: str, pick: Callable[[], Pick | None]) -> int | None:
+    """Return her open assignment, a document that a colleague shares, or else `pick`'s choice."""
+    assignments = project.assignments
+    if unanswered := assignments.of_annotator(annotator, "open"):
+        return unanswered[0].number
+    if shared := assignments.first_shared(annotator):
+        return assignments.assign(shared, annotator, "overlap")
+    if picked := pick():
+        drawn, overlap = assignments.count_drawn(), project.settings["overlap"]
+        is_due = math.floor((drawn + 1) * overlap) > math.floor(drawn * overlap)
+        is_shared = is_due and picked.drawn != "overlap"
+        return assignments.assign(picked.document, annotator, *picked[1:], is_shared)
+    # At the end of the pile, what someone else opened and never answered.
+    abandoned = assignments.first_abandoned(annotator)
+    return abandoned and assignments.assign(abandoned, annotator, "overlap")
 
 
-def open_turn(database: sqlite3.Connection, annotator: str) -> int | None:
-    query = "SELECT min(number) FROM standing WHERE annotator = ? AND outcome = 'open'"
-    return database.execute(query, (annotator,)).fetchone()[0]
+def _pick(project: Project, order: Order, ranking: Sequence[int], suggesting: bool) -> Pick | None:
+    assignments = project.assignments
+    is_due = (assignments.count_drawn() + 1) % SCORED_EVERY == 0
+    is_active = order == "active" and not is_due and not project.settings["is_check"]
+    if is_active and (document := assignments.first_unassigned(ranking)):
+        return Pick(document, "active")
+    for document, key in project.records.next_shuffled():
+        is_fair = key < FIRST_ACTIVE_KEY or not assignments.has_active_below(key)
+        # Decided before the document is seen, since a scored one gets no suggestion.
+        return Pick(document, "random", (is_due or not suggesting) and is_fair)
+    return None
 
 
-def best_undealt(database: sqlite3.Connection, ranking: Sequence[int]) -> int | None:
-    query = f"SELECT 1 FROM documents WHERE number = ? AND {UNDEALT}"
-    return next((it for it in ranking if database.execute(query, (it,)).fetchone()), None)
+def assign_chosen(project: Project, document: int, annotator: str, settle: bool = False) -> int:
+    """Return the assignment on which an annotator may answer a document that she has picked.
 
-
-def random_undealt(database: sqlite3.Connection) -> sqlite3.Row | None:
-    query = f"SELECT number, lot FROM documents WHERE {UNDEALT} ORDER BY lot LIMIT 1"
-    return database.execute(query).fetchone()
-
-
-def _pick(
-    database: sqlite3.Connection, order: Order, ranking: Sequence[int], suggesting: bool
-) -> Pick | None:
-    is_due = (_count_dealt(database) + 1) % SCORED_EVERY == 0
-    if order == "active" and not is_due and (document := best_undealt(database, ranking)):
-        return document, "active", False
-    if not (lowest := random_undealt(database)):
-        return None
-    # Decided before the document is seen, since a scored one gets no suggestion.
-    scored = (is_due or not suggesting) and _is_fair(database, lowest["lot"])
-    return lowest["number"], "random", scored
-
-
-def _is_fair(database: sqlite3.Connection, lot: int) -> bool:
-    """Return whether active selection has left the pile untouched up to this lot."""
-    query = """
-        SELECT 1 FROM turns JOIN documents ON documents.number = document
-        WHERE drawn = 'active' AND lot < ?
+    It is the one that settles the document if she asks for that, or outside a review if she sees
+    others' answers to it. Otherwise it is her own, which overrules nobody.
     """
-    return lot < FIRST_ACTIVE_LOT or not database.execute(query, (lot,)).fetchone()
-
-
-def _count_dealt(database: sqlite3.Connection) -> int:
-    return database.execute(f"SELECT count(*) FROM turns WHERE {_DEALT}").fetchone()[0]
-
-
-def _first_turn(database: sqlite3.Connection, annotator: str, pick: Pick | None) -> int | None:
-    dealt, overlap = _count_dealt(database), settings_of(database)["overlap"]
-    shared = math.floor((dealt + 1) * overlap) > math.floor(dealt * overlap)
-    insert = """
-        INSERT INTO turns (document, drawn, scored, annotator, shared) VALUES (?, ?, ?, ?, ?)
-    """
-    return database.execute(insert, (*pick, annotator, shared)).lastrowid if pick else None
-
-
-def _second_turn(database: sqlite3.Connection, annotator: str, condition: str) -> int | None:
-    insert = f"""
-        INSERT INTO turns (document, annotator, drawn)
-        SELECT document, :name, 'overlap' FROM standing WHERE {condition}
-        AND document NOT IN (SELECT document FROM turns WHERE annotator = :name)
-        AND document NOT IN ({SETTLED})
-        ORDER BY number LIMIT 1 RETURNING number
-    """
-    made = database.execute(insert, {"name": annotator}).fetchone()
-    return made and made[0]
-
-
-def turn_for(database: sqlite3.Connection, document: int, annotator: str) -> int:
-    """Return the turn on which an annotator may answer a document that she has picked.
-
-    It is her own, unless others have answered: then it is the one that settles the document.
-    """
-    if not database.execute("SELECT 1 FROM documents WHERE number = ?", (document,)).fetchone():
+    if not project.records.is_in_pile(document):
         raise Gone("This document is no longer in the project.")
-    query = "SELECT 1 FROM standing WHERE document = ? AND outcome = 'labelled' AND annotator != ?"
-    settles = database.execute(query, (document, annotator)).fetchone()
-    key = (document, "" if settles else annotator)
-    insert = "INSERT OR IGNORE INTO turns (document, annotator, drawn) VALUES (?, ?, ?)"
-    database.execute(insert, (*key, "settled" if settles else "search"))
-    query = "SELECT number FROM turns WHERE document = ? AND annotator = ?"
-    return database.execute(query, key).fetchone()[0]
+    settings, earlier = project.settings, project.assignments.of_document(document)
+    others = [each for each in earlier if each.is_labelled and each.annotator != annotator]
+    is_blind = any(is_hidden(each, earlier, annotator, settings) for each in others)
+    is_disputed = len({each.labels_json for each in others}) > 1
+    is_wanted = settle or settings["goal"] != "screen"
+    if others and is_wanted and (is_disputed or not is_blind):
+        return project.assignments.assign(document, "", "settled")
+    drawn, is_shared = "overlap" if others else "search", settings["overlap"] == 1
+    return project.assignments.assign(document, annotator, drawn, shared=is_shared)
 
 
-def annotators(database: sqlite3.Connection) -> list[str]:
-    query = """
-        SELECT annotator FROM turns WHERE annotator != ''
-        UNION SELECT settler FROM answers WHERE settler IS NOT NULL
+def is_hidden(
+    answer: Assignment,
+    all_of_document: Sequence[Assignment],
+    annotator: str,
+    settings: Mapping[str, Any],
+) -> bool:
+    """Tell whether a colleague's answer must stay hidden from this annotator, as it would sway her.
+
+    In a review that holds until she has given her own. Elsewhere it holds while the document
+    waits for a second annotator.
     """
-    return [name for (name,) in database.execute(query)]
+    labelled = [each for each in all_of_document if each.is_labelled]
+    if answer.drawn == "imported" or any(each.author == annotator for each in labelled):
+        return False
+    if settings["goal"] == "screen":
+        return True
+    return len(labelled) == 1 and any(each.shared for each in all_of_document)
 
 
-def known_as(database: sqlite3.Connection, given: str) -> str:
+def known_as(project: Project, given: str) -> str:
     """Return the project's spelling of a name, so that "alice" is "Alice"."""
-    names = annotators(database)
+    names = project.assignments.annotators()
     alike = (name for name in names if label_key(name) == label_key(given))
     return given if given in names else next(alike, given)
 
 
-def skipped_turns(database: sqlite3.Connection, annotator: str) -> list[int]:
-    query = "SELECT number FROM standing WHERE annotator = ? AND outcome = 'skipped' ORDER BY 1"
-    return [number for (number,) in database.execute(query, (annotator,))]
+def submit(
+    project: Project,
+    number: int,
+    answer: Submission,
+    predicted: Mapping[int, list[str]],
+    name: str | None = None,
+) -> int:
+    """Return the assignment's new revision.
 
-
-def withholding(turn: sqlite3.Row) -> str | None:
-    """Return why the turn gets no suggestion, which would sway it or give away an answer."""
-    if turn["scored"]:
-        return "scored"
-    if turn["drawn"] in ("overlap", "settled"):
-        return turn["drawn"]
-    return None if turn["outcome"] != "labelled" else "answered"
-
-
-def neighbour(database: sqlite3.Connection, annotator: str, number: float, step: int) -> int | None:
-    """Return the annotator's turn before this one, or after it."""
-    pick, side = ("max", "<") if step < 0 else ("min", ">")
-    query = f"SELECT {pick}(number) FROM turns WHERE annotator = ? AND number {side} ?"
-    return database.execute(query, (annotator, number)).fetchone()[0]
-
-
-def turn_view(database: sqlite3.Connection, number: int) -> dict[str, Any]:
-    """Return all that the page shows of a turn, but for the learner's advice."""
-    turn, settings = find_turn(database, number), settings_of(database)
-    fields, answer = json.loads(turn["fields"]), Answer.of(turn)
-    settles = turn["drawn"] == "settled"
-    # Colleagues' answers stay hidden from an annotator's own turn, or they would sway it.
-    shown = INDEPENDENT if settles else "outcome = 'labelled' AND drawn = 'settled'"
-    query = f"SELECT * FROM standing WHERE document = ? AND {shown} ORDER BY number"
-    others = database.execute(query, (turn["document"],)).fetchall()
-    is_unsettled = settles and turn["outcome"] != "labelled" and bool(others)
-    if is_unsettled:
-        votes = Counter(row["labels"] for row in others)
-        answer = Answer.of(max(others, key=lambda row: votes[row["labels"]]))
-        answer = answer.model_copy(update={"seconds": 0, "suggestion": "none"})
-    elif turn["revision"] is None:
-        answer.highlights = _given_highlights(fields, settings)
-    return {
-        **{name: turn[name] for name in ("number", "id", "text", "revision", "drawn")},
-        "citation": describe(fields),
-        "title_end": fields.get("title_end", 0),
-        # The words that merging annotators counts, so the page never has to find its own.
-        "words": [(word.start, word.end) for word in words(turn["text"])],
-        "answer": _editable(answer, settings["multi_label"]),
-        "is_unsettled": is_unsettled,
-        "others": [
-            _editable(Answer.of(row), settings["multi_label"])
-            | {"annotator": row["settler"] or row["annotator"]}
-            for row in others
-        ],
-        "withheld": withholding(turn),
-        "previous": None if settles else neighbour(database, turn["annotator"], number, -1),
-        "following": None if settles else neighbour(database, turn["annotator"], number, +1),
-    }
-
-
-def _given_highlights(fields: dict[str, Any], settings: dict[str, Any]) -> list[Highlight]:
-    """Return the highlights that came with an unlabelled document, with the labels they name."""
-    names = class_names(settings["labels"], settings["renamed"]) if settings["multi_label"] else {}
-    return [
-        Highlight(start=it["start"], end=it["end"], label=names.get(label_key(it.get("label"))))
-        for it in fields.get("rationales", [])
-    ]
-
-
-def _editable(answer: Answer, multi_label: bool) -> dict[str, Any]:
-    """Return the answer as the page edits it, where a highlight has a label only among several.
-
-    A stored highlight without a label is for every label of its answer.
+    `predicted` holds the model's labels by document, and `name` is who sent the answer.
     """
-    highlights = []
-    for each in answer.highlights:
-        labels: Sequence[str | None] = [each.label]
-        if multi_label and not each.label and answer.outcome == "labelled":
-            labels = answer.labels or labels
-        elif not multi_label and each.label in answer.labels:
-            labels = [None]
-        highlights += [each.model_dump() | {"label": label} for label in labels]
-    return answer.model_dump() | {"highlights": highlights, "seconds": answer.seconds or 0}
+    settings, assignments = project.settings, project.assignments
+    if answer.identity != settings["identity"]:
+        raise InputError(
+            "The server now has another project. Start it on this page's again, or reload."
+        )
+    if sent := assignments.revision_with_key(answer.key):
+        return sent
+    assignment = assignments.get(number)
+    document = assignment.document
+    # The page may not have heard yet that a class has another name.
+    answer = answer.renamed(settings["renamed"])
+    _check(answer, len(project.records.content(document).text), settings)
+    if answer.revision != assignment.revision:
+        raise Outdated("This document has been answered in another tab.")
+
+    # Once anyone has answered a document, the model may have learnt from it.
+    is_unseen = not any(each.revision for each in assignments.of_document(document))
+    if assignment.scored and is_unseen and document in predicted:
+        assignments.save_prediction(number, predicted[document])
+    settler = known_as(project, name) if name and assignment.settles else None
+    return assignments.save(number, answer, answer.key, settler)
+
+
+def _check(answer: Answer, length: int, settings: Mapping[str, Any]) -> None:
+    named = {*answer.labels, *(each.label for each in answer.highlights if each.label is not None)}
+    if unknown := named - set(settings["labels"]):
+        raise InputError(f'The project has no label "{min(unknown)}". Reload the page.')
+    if answer.outcome == "labelled" and not settings["multi_label"] and len(answer.labels) != 1:
+        raise InputError("Choose one label.")
+    if not all(each.start < each.end <= length for each in answer.highlights):
+        raise InputError("A highlight is empty or lies outside the text. Remove it.")

@@ -17,19 +17,13 @@ from typing import Any, Literal, Protocol
 from pydantic import BaseModel
 
 from marklearn.annotate.options import Setup
-from marklearn.corpus.readers.project import transaction
 from marklearn.errors import InputError, MarklearnError, describe_system_error
+from marklearn.project import Project
 from marklearn.project.answers import Highlight
 from marklearn.terminal import note
 
 _POLL_SECONDS, _RANKING_SECONDS, _RETRY_SECONDS = 0.1, 3, 10
 _STOPPED = "The learner has stopped. Answers are still saved; start marklearn again to revive it."
-# It changes with every answer, turn, document and setting, from this server or any other.
-STATE = """
-    SELECT (SELECT json_array(number, key) FROM answers ORDER BY number DESC LIMIT 1),
-        (SELECT max(number) FROM turns), (SELECT count(*) || ' ' || max(number) FROM documents),
-        (SELECT group_concat(value) FROM settings)
-"""
 # By document: the probability of its answer, and the labels that the model would give it.
 Doubts = dict[int, tuple[float, list[str]]]
 Request = Literal["save", "describe", "doubts"]
@@ -59,6 +53,8 @@ class Advice(BaseModel):
     warning: str | None = None
     highlighted: list[str] = []
     moved: int = 0
+    # The best of the records that joined a review after its latest random draw.
+    ranking_of_added: list[int] = []
 
 
 class Learner(Protocol):
@@ -171,8 +167,8 @@ def _work(learner: Learner, setup: Setup, pipe: Connection) -> None:
 
     known, due = None, 0.0
     while True:
-        with transaction(setup.project) as database:
-            state = tuple(database.execute(STATE).fetchone())
+        with Project.open(setup.project) as project:
+            state = project.state
         if state != known:
             known = state
             learner.refit()

@@ -1,7 +1,6 @@
 """The routes that the page calls. Only those about the model wait for the learner."""
 
 import math
-import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,16 +11,18 @@ from fastapi import Path as InPath
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, StringConstraints
 
-from marklearn.annotate import assignments, summary
+from marklearn.annotate import assignments, copies, summary
 from marklearn.annotate.background import Background
 from marklearn.annotate.browsing import Listing, list_documents
 from marklearn.annotate.options import Name, Setup
-from marklearn.corpus.readers.project import settings_of, transaction
+from marklearn.annotate.settings import change_class
+from marklearn.annotate.view import assignment_view, withholding
+from marklearn.corpus.readers.project import answered
 from marklearn.corpus.schema import write_jsonl
 from marklearn.errors import InputError
-from marklearn.project import answers
-from marklearn.project.settings import change_class, store_settings
+from marklearn.project import Project
 
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=20_000)]
 Number = Annotated[int, InPath(ge=1, lt=2**63)]
 
 
@@ -32,97 +33,103 @@ class _Asking(BaseModel):
     at_random: bool = False
 
 
-class _Answering(answers.Submission):
-    # Dealing the next turn in the same commit halves the wait for the disk.
+class _Opening(BaseModel):
+    annotator: Name
+    settle: bool = False
+
+
+class _Answering(assignments.Submission):
+    # Assigning the next document in the same commit halves the wait for the disk.
     asking: _Asking | None = None
 
 
 class _ClassChange(BaseModel):
     old: str | None = None
     new: Name
+    description: _Text | None = None
 
 
 class _ScreeningChange(BaseModel):
-    criteria: Annotated[str, StringConstraints(strip_whitespace=True, max_length=20_000)] = ""
-    sampling: bool = False
+    criteria: _Text
 
 
-def turn_routes(setup: Setup, background: Background) -> APIRouter:
-    """Return the routes that deal documents, take answers and report progress."""
-    router, screening = APIRouter(), None
+def assignment_routes(setup: Setup, background: Background) -> APIRouter:
+    """Return the routes that assign documents, take answers and report progress."""
+    router, screener = APIRouter(), None
     if setup.goal == "screen":
         # It brings SciPy, which would double the time that `annotate` takes to start.
-        from marklearn.annotate.screening import Screening
+        from marklearn.annotate.screening import Screener
 
-        screening = Screening()
+        screener = Screener()
 
-    def suggestion_for(turn: sqlite3.Row) -> dict[str, Any] | None:
-        suggestion = background.advice.suggestions.get(turn["document"])
+    def suggestion_for(project: Project, number: int) -> dict[str, Any] | None:
+        assignment = project.assignments.get(number)
+        suggestion = background.advice.suggestions.get(assignment.document)
         # In screening it is only the likely passage, which names no label.
-        is_shown = screening or not assignments.withholding(turn)
+        is_shown = screener or not withholding(assignment, project.settings)
         return suggestion.model_dump() if suggestion and is_shown else None
 
-    def shown(database: sqlite3.Connection, number: int) -> dict[str, Any]:
-        suggestion = suggestion_for(answers.find_turn(database, number))
-        return assignments.turn_view(database, number) | {"suggestion": suggestion}
+    def shown(project: Project, number: int) -> dict[str, Any]:
+        return assignment_view(project, number) | {"suggestion": suggestion_for(project, number)}
 
-    def waiting(database: sqlite3.Connection, asking: _Asking) -> dict[str, Any]:
-        name, advice = assignments.known_as(database, asking.annotator), background.advice
+    def waiting(project: Project, asking: _Asking) -> dict[str, Any]:
+        name, advice = assignments.known_as(project, asking.annotator), background.advice
         number, awaiting = None, None
         try:
-            if screening:
-                number = screening.next_turn(database, name, advice, asking.at_random)
+            if screener:
+                number = screener.next_assignment(project, name, advice, asking.at_random)
             else:
                 choice = (setup.order, advice.ranking, asking.suggesting)
-                number = assignments.next_turn(database, name, *choice)
+                number = assignments.next_assignment(project, name, *choice)
         except assignments.NotReady as error:
             awaiting = str(error)
         if number:
-            return shown(database, number)
+            return shown(project, number)
         return {
             "awaiting": awaiting,
-            "previous": assignments.neighbour(database, name, math.inf, -1),
-            "skipped": assignments.skipped_turns(database, name),
+            "previous": project.assignments.neighbour(name, math.inf, -1),
+            "skipped": [each.number for each in project.assignments.of_annotator(name, "skipped")],
         }
 
     @router.post("/next")
-    def next_turn(asking: _Asking) -> Response:
-        with transaction(setup.project, write=True) as database:
+    def next_assignment(asking: _Asking) -> Response:
+        with Project.open(setup.project, write=True) as project:
             # As a response, since FastAPI would otherwise walk through every word's offsets.
-            return JSONResponse(waiting(database, asking))
+            return JSONResponse(waiting(project, asking))
 
     @router.get("/turns/{number}")
-    def turn(number: Number) -> Response:
-        with transaction(setup.project) as database:
-            return JSONResponse(shown(database, number))
+    def assignment(number: Number) -> Response:
+        with Project.open(setup.project) as project:
+            return JSONResponse(shown(project, number))
 
     @router.get("/turns/{number}/suggestion")
     def suggestion(number: Number) -> dict[str, Any] | None:
-        with transaction(setup.project) as database:
-            return suggestion_for(answers.find_turn(database, number))
+        with Project.open(setup.project) as project:
+            return suggestion_for(project, number)
 
     @router.post("/turns/{number}")
     def save_answer(number: Number, answer: _Answering) -> Response:
         predicted = {key: each.labels for key, each in background.advice.suggestions.items()}
         name = answer.asking.annotator if answer.asking else setup.annotator
-        with transaction(setup.project, write=True) as database:
-            revision = answers.submit(database, number, answer, predicted, name)
-            following = answer.asking and waiting(database, answer.asking)
+        with Project.open(setup.project, write=True) as project:
+            revision = assignments.submit(project, number, answer, predicted, name)
+            following = answer.asking and waiting(project, answer.asking)
         return JSONResponse({"revision": revision, "next": following})
 
     @router.post("/documents/{number}/turn")
-    def open_document(number: Number, asking: _Asking) -> dict[str, int]:
-        with transaction(setup.project, write=True) as database:
-            name = assignments.known_as(database, asking.annotator)
-            return {"number": assignments.turn_for(database, number, name)}
+    def open_document(number: Number, opening: _Opening) -> dict[str, int]:
+        with Project.open(setup.project, write=True) as project:
+            name = assignments.known_as(project, opening.annotator)
+            return {"number": assignments.assign_chosen(project, number, name, opening.settle)}
 
     @router.get("/figures")
     def figures(annotator: Name) -> dict[str, Any]:
-        learner = background.advice.model_dump(exclude={"ranking", "suggestions"})
-        with transaction(setup.project) as database:
-            settings = settings_of(database)
-            own = (screening.figures if screening else summary.figures)(database, annotator)
-        classes = {name: settings[name] for name in ("identity", "labels", "renamed")}
+        advice = background.advice
+        learner = advice.model_dump(exclude={"ranking", "ranking_of_added", "suggestions"})
+        with Project.open(setup.project) as project:
+            settings, name = project.settings, assignments.known_as(project, annotator)
+            own = (screener.figures if screener else summary.figures)(project, name)
+        classes = {key: settings[key] for key in ("identity", "labels", "renamed", "descriptions")}
         return own | {"learner": learner, "project": classes}
 
     return router
@@ -133,11 +140,10 @@ def project_routes(setup: Setup, background: Background) -> APIRouter:
     router = APIRouter()
 
     @router.get("/project")
-    def project() -> dict[str, Any]:
-        with transaction(setup.project) as database:
-            settings, names = settings_of(database), assignments.annotators(database)
-            query = "SELECT 1 FROM turns WHERE drawn != 'imported' AND annotator NOT IN (?, '')"
-            has_others = database.execute(query, (setup.annotator,)).fetchone()
+    def describe_project() -> dict[str, Any]:
+        with Project.open(setup.project) as project:
+            settings, names = project.settings, project.assignments.annotators()
+            has_others = set(project.assignments.annotators(imported=False)) - {setup.annotator}
         return settings | {
             "name": setup.project.stem,
             "annotator": setup.annotator,
@@ -147,18 +153,28 @@ def project_routes(setup: Setup, background: Background) -> APIRouter:
 
     @router.get("/name")
     def name(given: Name) -> dict[str, str]:
-        with transaction(setup.project) as database:
-            return {"name": assignments.known_as(database, given)}
+        with Project.open(setup.project) as project:
+            return {"name": assignments.known_as(project, given)}
 
     @router.post("/classes")
     def classes(change: _ClassChange) -> None:
-        with transaction(setup.project, write=True) as database:
-            change_class(database, change.old, change.new)
+        with Project.open(setup.project, write=True) as project:
+            change_class(project, change.old, change.new, change.description)
 
     @router.post("/screening")
     def screening(change: _ScreeningChange) -> None:
-        with transaction(setup.project, write=True) as database:
-            store_settings(database, **change.model_dump(exclude_unset=True))
+        with Project.open(setup.project, write=True) as project:
+            project.update_criteria(change.criteria)
+
+    @router.get("/duplicates")
+    def duplicates(offset: Annotated[int, Query(ge=0)] = 0) -> dict[str, Any]:
+        with Project.open(setup.project) as project:
+            return copies.list_duplicates(project, offset)
+
+    @router.post("/duplicates/{number}/restore")
+    def restore(number: Number) -> None:
+        with Project.open(setup.project, write=True) as project:
+            copies.restore(project, number)
 
     @router.get("/documents")
     def documents(listing: Annotated[Listing, Query()]) -> dict[str, Any]:
@@ -168,11 +184,13 @@ def project_routes(setup: Setup, background: Background) -> APIRouter:
                 doubts = background.ask("doubts")
             except InputError as error:
                 warning = f"The latest come first. {error}"
+        listing.annotator = listing.annotator or setup.annotator
         return list_documents(setup.project, listing, doubts) | {"warning": warning}
 
     @router.get("/agreement")
-    def agreement() -> dict[str, Any]:
-        return summary.comparison(setup.project)
+    def agreement(annotator: str = setup.annotator) -> dict[str, Any]:
+        with Project.open(setup.project) as project:
+            return summary.comparison(project, assignments.known_as(project, annotator))
 
     @router.get("/learnt")
     def learnt() -> list[dict[str, Any]]:
@@ -189,7 +207,9 @@ def project_routes(setup: Setup, background: Background) -> APIRouter:
 
             suffix = ".csv" if table else export_suffix(setup.project)
             return _download(f"-screened{suffix}", lambda to: export_decisions(setup.project, to))
-        if not (records := summary.answered(setup.project)):
+        with Project.open(setup.project) as project:
+            records = answered(project)
+        if not records:
             raise InputError("There is nothing to export yet. Label a document first.")
         return _download("-labelled.jsonl", lambda to: write_jsonl(to, records))
 

@@ -4,20 +4,22 @@ import uuid
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import islice
 
+import numpy as np
+
 from marklearn.annotate.background import Advice, Suggestion
 from marklearn.annotate.options import Setup
-from marklearn.corpus.readers.project import UNDEALT, transaction
+from marklearn.annotate.screening import decisions_of, progress_of, stored_teacher
+from marklearn.corpus.readers.project import stream_contents
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import TFIDF
 from marklearn.encoders.base import Encoder
 from marklearn.errors import MarklearnError
+from marklearn.project import Project
 from marklearn.project.answers import Highlight
-from marklearn.project.screening import review_in
-from marklearn.project.settings import store_settings
-from marklearn.screening import Decision
+from marklearn.project.review import Review
 from marklearn.screening.ranking import Ranker
 
-# How many choices stand ready, and for how many of them and of the random draws a passage does.
+# How many choices stand ready, and for how many of them a passage does.
 _RANKED, _MARKED = 200, 6
 _LOADING_SECONDS = 0.1
 
@@ -29,27 +31,26 @@ class ScreeningLearner:
         self._setup = setup
         self._loading: Future[Encoder] | None = None
         self._warning: str | None = None
-        # What the ranker was built from: the documents' numbers, and the criteria.
-        self._numbers: list[int] = []
-        self._criteria = ""
-        self._decisions: list[Decision] = []
+        self._review: Review | None = None
         self.is_reading = False
 
     def refit(self) -> None:
-        with transaction(self._setup.project) as database:
-            review = review_in(database)
-            numbers = sorted(it for (it,) in database.execute("SELECT number FROM documents"))
-            texts = None
-            if (numbers, review.criteria) != (self._numbers, self._criteria):
-                query = "SELECT text FROM documents ORDER BY number"
-                texts = [text for (text,) in database.execute(query)]
-        if texts is not None:
+        earlier = self._review
+        with Project.open(self._setup.project) as project:
+            review = Review.of(project, earlier)
+        if not earlier or (review.pile.version, review.criteria) != (
+            earlier.pile.version,
+            earlier.criteria,
+        ):
+            self._review = None
             vars(self).pop("_ranker", None)  # Or a large pile would be in memory twice.
-            self._ranker = Ranker(texts, Splitter(self._setup.language), review.criteria)
-            self._numbers, self._criteria = numbers, review.criteria
-            self._positions = {number: position for position, number in enumerate(numbers)}
+            with Project.open(self._setup.project) as project:
+                teacher = stored_teacher(project, review)
+            contents = stream_contents(self._setup.project, [*review.pile.positions])
+            texts = [each.text for each in contents]
+            self._ranker = Ranker(texts, Splitter(self._setup.language), review.criteria, teacher)
             self.is_reading = self._setup.encoder != TFIDF and not self._warning
-        self._decisions = [each.at(self._positions[each.number]) for each in review.decisions]
+        self._review = review
 
     def read_on(self) -> None:
         # A first download can take minutes, in which rankings by words must keep coming.
@@ -66,33 +67,34 @@ class ScreeningLearner:
         encoder = self._setup.open_encoder()
         # Its weights are loaded by the first sentence that the cache lacks.
         encoder.encode([uuid.uuid4().hex], lambda _: None)
-        with transaction(self._setup.project, write=True) as database:
-            store_settings(database, encoder=encoder.spec.name)
+        with Project.open(self._setup.project, write=True) as project:
+            project.update_settings(encoder=encoder.spec.name)
         return encoder
 
     def advise(self) -> Advice:
+        review = self._review
+        assert review
         advice = Advice(
-            learnt=len(self._decisions),
+            learnt=len(review.decided),
             candidates=self._ranker.encoded,
             is_reading=self.is_reading,
             warning=self._warning,
         )
-        if not (self._criteria or any(each.relevant for each in self._decisions)):
+        if not review.can_rank:
             return advice
-        order = self._ranker.rank(self._decisions)
-        soon = f"""
-            SELECT document FROM standing WHERE outcome = 'open'
-            UNION SELECT * FROM (SELECT number FROM documents WHERE {UNDEALT} ORDER BY lot LIMIT ?)
-        """
-        with transaction(self._setup.project) as database:
-            dealt = {number for (number,) in database.execute("SELECT document FROM turns")}
-            marked = [number for (number,) in database.execute(soon, (_MARKED,))]
-        ranked = (self._numbers[position] for position in order)
-        advice.ranking = [*islice((number for number in ranked if number not in dealt), _RANKED)]
-        for number in self._positions.keys() & {*marked, *advice.ranking[:_MARKED]}:
-            span = self._ranker.passage(self._positions[number])
+        order, documents = self._ranker.rank(decisions_of(review)), review.pile.documents
+        handed_out = {each.number for each in review.screenings}
+        ranked = (documents[position].number for position in order)
+        advice.ranking = [*islice((it for it in ranked if it not in handed_out), _RANKED)]
+        added = order[np.isin(order, progress_of(review).added)][:_RANKED]
+        advice.ranking_of_added = [documents[position].number for position in added]
+        shown = [
+            it.number for it in review.screenings if any(v.outcome == "open" for v in it.votes)
+        ]
+        for number in {*shown, *advice.ranking[:_MARKED], *advice.ranking_of_added[:_MARKED]}:
+            span = self._ranker.passage(review.pile.positions[number])
             passages = [Highlight(start=span.start, end=span.end)] if span else []
             advice.suggestions[number] = Suggestion(highlights=passages)
-        if any(each.highlights for each in self._decisions):
+        if any(each.highlights for each in review.decided):
             advice.highlighted, advice.moved = self._ranker.highlight_effect()
         return advice

@@ -16,13 +16,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
+from marklearn.annotate.assignments import Outdated
 from marklearn.annotate.background import Background
 from marklearn.annotate.guard import Guard, check_exposure, is_loopback
 from marklearn.annotate.options import Setup
-from marklearn.annotate.routes import project_routes, turn_routes
-from marklearn.corpus.readers.project import ProjectError
+from marklearn.annotate.routes import assignment_routes, project_routes
 from marklearn.errors import InputError
-from marklearn.project.answers import Gone, Outdated
+from marklearn.project import ProjectError
+from marklearn.project.records import Gone
 from marklearn.terminal import note
 
 _STATUSES = {Gone: 404, Outdated: 409, ProjectError: 503}
@@ -34,7 +35,7 @@ def build_app(setup: Setup, background: Background, guard: Guard) -> FastAPI:
     app.middleware("http")(guard)
     app.exception_handler(InputError)(_refuse)
     app.exception_handler(RequestValidationError)(_refuse_malformed)
-    for routes in (turn_routes, project_routes):
+    for routes in (assignment_routes, project_routes):
         app.include_router(routes(setup, background), prefix="/api")
     # Windows' registry may call it plain text, which browsers refuse to run as a module.
     mimetypes.add_type("text/javascript", ".js")

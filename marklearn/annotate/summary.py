@@ -1,26 +1,24 @@
 """The figures of the side panel, and the annotators' agreement."""
 
-import json
-import sqlite3
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import permutations
-from pathlib import Path
 from statistics import median
 from typing import Any
 
-from marklearn.corpus.readers.project import (
-    COUNTING,
-    INDEPENDENT,
-    SETTLED,
-    answered_records,
-    settings_of,
-    transaction,
+from marklearn.annotate.assignments import is_hidden
+from marklearn.corpus.readers.project import answered
+from marklearn.corpus.statistics import (
+    AGREEMENT_COLUMNS,
+    KAPPA_COLUMNS,
+    agreement,
+    kappas,
+    wilson_interval,
 )
-from marklearn.corpus.record import Document
-from marklearn.corpus.schema import parse_record
-from marklearn.corpus.statistics import AGREEMENT_COLUMNS, agreement, wilson_interval
+from marklearn.project import Project
 from marklearn.project.answers import Answer
+from marklearn.project.assignments import Assignment, counting
+from marklearn.project.records import Content
 
 # Older scores are those of a model that knew much less.
 LATEST_SCORED = 100
@@ -29,32 +27,24 @@ _CONFLICTS_LISTED, _EXCERPT = 100, 240
 _Score = tuple[list[str], list[str]]
 
 
-def answered(project: Path, condition: str = COUNTING) -> list[Document]:
-    """Read the answers through SQLite alone, since closing the file would drop our locks."""
-    located = enumerate(answered_records(project, condition), start=1)
-    return [parse_record(record, origin, number) for number, (origin, record) in located]
-
-
-def pace(database: sqlite3.Connection, annotator: str) -> float | None:
+def pace(project: Project, annotator: str) -> float | None:
     """Return the median seconds a document, in which a coffee break does not count."""
-    query = """
-        SELECT seconds FROM standing WHERE annotator = ? AND outcome = 'labelled' AND seconds > 0
-    """
-    seconds = [each for (each,) in database.execute(query, (annotator,))]
+    own = project.assignments.of_annotator(annotator, "labelled")
+    seconds = [each.seconds for each in own if each.seconds]
     return median(seconds) if seconds else None
 
 
-def figures(database: sqlite3.Connection, annotator: str) -> dict[str, Any]:
+def figures(project: Project, annotator: str) -> dict[str, Any]:
     """Return the panel's figures for a labelling project."""
-    totals = """
-        SELECT (SELECT count(*) FROM documents) AS documents,
-            count(DISTINCT CASE outcome WHEN 'labelled' THEN document END) AS labelled,
-            count(CASE outcome WHEN 'skipped' THEN 1 END) AS skipped
-        FROM standing
-    """
-    counts = dict(database.execute(totals).fetchone())
-    classes, tied = _class_counts(database)
-    scores, settings = _scores(database), settings_of(database)
+    grouped = project.assignments.by_document().values()
+    answers = [*filter(None, map(counting, grouped))]
+    counts = {
+        "documents": project.records.count_pile(),
+        "labelled": len(answers),
+        "skipped": sum(each.outcome == "skipped" for own in grouped for each in own),
+    }
+    classes, tied = _class_counts(answers)
+    scores, settings = _scores(grouped), project.settings
     # Rare is under half of an even share, among all answers or among the random ones.
     rare = 1 / 4 if settings["multi_label"] else 1 / (2 * len(settings["labels"]))
     recalls = [_recall(scores, label) for label in settings["labels"]]
@@ -62,7 +52,7 @@ def figures(database: sqlite3.Connection, annotator: str) -> dict[str, Any]:
     return counts | {
         "classes": [*classes.items()],
         "tied": tied,
-        "seconds": pace(database, annotator),
+        "seconds": pace(project, annotator),
         "accuracy": _share([predicted == given for predicted, given in scores]),
         "recalls": [*zip(settings["labels"], recalls, strict=True)],
         "has_rare_class": any(
@@ -72,13 +62,11 @@ def figures(database: sqlite3.Connection, annotator: str) -> dict[str, Any]:
     }
 
 
-def _class_counts(database: sqlite3.Connection) -> tuple[Counter[str], int]:
+def _class_counts(answers: Iterable[Sequence[Assignment]]) -> tuple[Counter[str], int]:
     """Count each document once, under its majority's labels. Also count those that are tied."""
-    votes = defaultdict(list)
-    for row in database.execute(f"SELECT document, labels FROM standing WHERE {COUNTING}"):
-        votes[row["document"]].append(json.loads(row["labels"]))
     classes, tied = Counter[str](), 0
-    for given in votes.values():
+    for own in answers:
+        given = [each.labels for each in own]
         named = [label for labels in given for label in labels]
         won = {label for label in named if 2 * named.count(label) > len(given)}
         classes.update(won)
@@ -86,17 +74,14 @@ def _class_counts(database: sqlite3.Connection) -> tuple[Counter[str], int]:
     return classes, tied
 
 
-def _scores(database: sqlite3.Connection) -> list[_Score]:
+def _scores(grouped: Iterable[Sequence[Assignment]]) -> list[_Score]:
     """Return the scored documents, the latest first. A settled answer replaces the first one."""
-    query = """
-        SELECT first.predicted, coalesce(last.labels, first.labels) FROM standing AS first
-        LEFT JOIN standing AS last
-            ON last.document = first.document AND last.annotator = '' AND last.outcome = 'labelled'
-        WHERE first.predicted IS NOT NULL AND first.outcome = 'labelled' ORDER BY first.number DESC
-    """
     return [
-        (json.loads(predicted), json.loads(given)) for predicted, given in database.execute(query)
-    ]
+        (first.predicted, next((it for it in counting(own) if it.settles), first).labels)
+        for own in grouped
+        for first in own
+        if first.predicted is not None and first.is_labelled
+    ][::-1]
 
 
 def _recall(scores: Sequence[_Score], label: str) -> dict[str, Any] | None:
@@ -125,48 +110,56 @@ def is_conflict(answers: Sequence[Answer]) -> bool:
     return False
 
 
-def comparison(project: Path) -> dict[str, Any]:
+def comparison(project: Project, annotator: str) -> dict[str, Any]:
     """Return the agreement on the documents that several annotators labelled, and conflicts.
 
     Agreement is between their own answers, so settling a conflict does not raise it.
     """
-    several = f"SELECT document FROM standing WHERE {INDEPENDENT} GROUP BY 1 HAVING count(*) > 1"
-    shared = f"{INDEPENDENT} AND document IN ({several})"
-    query = f"""
-        SELECT standing.*, id, text, document IN ({SETTLED}) AS is_settled FROM standing
-        JOIN documents ON documents.number = document WHERE {shared} ORDER BY standing.number
-    """
-    versions = defaultdict(list)
-    with transaction(project) as database:
-        for row in database.execute(query):
-            versions[row["document"]].append(row)
-    conflicts = [rows for rows in versions.values() if is_conflict([*map(Answer.of, rows)])]
-    unsettled = [rows for rows in conflicts if not rows[0]["is_settled"]]
+    grouped, settings = project.assignments.by_document(), project.settings
+    votes = {
+        document: given
+        for document, own in grouped.items()
+        if len(given := [each for each in own if each.is_labelled and not each.settles]) > 1
+    }
+    conflicts = [it for it, own in votes.items() if is_conflict([each.answer for each in own])]
+    unsettled = [it for it in conflicts if not counting(grouped[it])[0].settles]
+    records = answered(project, (each for own in votes.values() for each in own))
+    pairs = kappas(records)
+    listed = []
+    for document in unsettled[-_CONFLICTS_LISTED:]:
+        seen = (
+            it
+            for it in votes[document]
+            if not is_hidden(it, grouped[document], annotator, settings)
+        )
+        listed.append(_conflict(project.records.content(document), seen))
     return {
-        "shared": len(versions),
+        "shared": len(votes),
         "conflicting": len(conflicts),
         "settled": len(conflicts) - len(unsettled),
         "columns": AGREEMENT_COLUMNS,
-        "rows": [row.formatted() for row in agreement(answered(project, shared))],
-        "conflicts": [*map(_conflict, unsettled[-_CONFLICTS_LISTED:])],
+        "rows": [row.formatted() for row in agreement(records)],
+        "kappa_columns": KAPPA_COLUMNS,
+        "kappa_rows": [row.formatted() for row in pairs],
+        "conflicts": listed,
     }
 
 
-def _conflict(rows: Sequence[sqlite3.Row]) -> dict[str, Any]:
-    text = rows[0]["text"]
+def _conflict(content: Content, answers: Iterable[Assignment]) -> dict[str, Any]:
+    text = content.text
     return {
-        "number": rows[0]["document"],
-        "id": rows[0]["id"],
+        "number": content.number,
+        "id": content.id,
         "excerpt": text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}…",
         "versions": [
             {
-                "annotator": row["annotator"],
-                "labels": json.loads(row["labels"]),
+                "annotator": each.annotator,
+                "labels": each.labels,
                 "phrases": [
-                    {"text": text[each.start : each.end], "label": each.label}
-                    for each in Answer.of(row).highlights
+                    {"text": text[it.start : it.end], "label": it.label}
+                    for it in each.answer.highlights
                 ],
             }
-            for row in rows
+            for each in answers
         ],
     }

@@ -69,8 +69,8 @@ def annotate(
     browser: Browser = True,
 ) -> None:
     """Label and highlight documents on a local page, while a model learns from them."""
-    from marklearn.project.importing import open_project
-    from marklearn.project.settings import ProjectOverrides
+    from marklearn.annotate.importing import open_project
+    from marklearn.annotate.settings import ProjectOverrides
 
     labels = [name.strip() for name in classes.split(",") if name.strip()] if classes else None
     if output:
@@ -102,6 +102,10 @@ def screen(
         float | None,
         Option(help=f"The share of the relevant documents to find. At first {DEFAULT_RECALL}."),
     ] = None,
+    teacher: Annotated[
+        Path | None,
+        Option(metavar="ANSWERS", help="Predictions for the pile, which give the first order."),
+    ] = None,
     annotator: Annotator = None,
     overlap: Overlap = None,
     relabel: Relabel = False,
@@ -112,11 +116,10 @@ def screen(
     browser: Browser = True,
 ) -> None:
     """Find the few relevant documents of a pile on a local page, and learn when to stop."""
-    from dataclasses import replace
-
-    from marklearn.project.importing import open_project
-    from marklearn.project.screening import add_known
-    from marklearn.project.settings import ProjectOverrides
+    from marklearn.annotate.importing import open_project
+    from marklearn.annotate.screening import add_known, add_teacher
+    from marklearn.annotate.settings import ProjectOverrides
+    from marklearn.corpus.predictions import read_predictions
     from marklearn.screening.stopping import check_recall
 
     overrides = ProjectOverrides(
@@ -127,12 +130,13 @@ def screen(
         criteria=criteria and criteria.strip(),
         recall=None if recall is None else check_recall(recall),
     )
-    if reading.deduplicate is None:
-        reading = replace(reading, deduplicate=True)
 
     def prepare() -> Path:
+        answers = teacher and read_predictions(teacher)
         path = open_project(files[0], overrides, reading, project, files[1:])
         add_known(path, known or (), (annotator or _ANNOTATOR).strip())
+        if answers:
+            add_teacher(path, answers)
         return path
 
     _serve(prepare, config, annotator, host, port, token, browser, goal="screen")

@@ -4,27 +4,28 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from marklearn.corpus.labels import class_position
-from marklearn.corpus.merge import merge
-from marklearn.corpus.readers import project
+from marklearn.corpus.merge import group_versions, merge
+from marklearn.corpus.readers.project import answered, origin_of, projects_among
 from marklearn.corpus.record import Document, Label
-from marklearn.corpus.schema import parse_record
 from marklearn.outputs.rows import Answer
+from marklearn.project import Project
 
 
 def project_answers(paths: Sequence[Path], classes: Sequence[Label]) -> dict[str, Answer] | None:
     """Return the answers by their documents' origin, or None if no path is a project."""
-    projects = project.projects_among(paths)
-    versions: dict[str, list[Document]] = {}
-    for path in dict.fromkeys(projects):
-        for origin, record in project.answered_records(path):
-            fields = {
-                "id": 0,
-                "text": "",
-                "label": record["label"],
-                "annotator": record["annotator"],
-            }
-            versions.setdefault(origin, []).append(parse_record(fields, origin, 0))
-    return {origin: _answer(own, classes) for origin, own in versions.items()} if projects else None
+    if not (projects := projects_among(paths)):
+        return None
+    answers = {}
+    for path in projects:
+        with Project.open(path) as project:
+            groups, records = group_versions(answered(project)), project.records.all()
+        given = {str(own[0].id): _answer(own, classes) for own in groups}
+        ids = {each.number: each.id for each in records}
+        for record in records:
+            # A repeat has the answer of the document that it repeats.
+            if answer := given.get(ids[record.copy_of or record.number]):
+                answers[origin_of(path, record.id)] = answer
+    return answers
 
 
 def _answer(versions: Sequence[Document], classes: Sequence[Label]) -> Answer:

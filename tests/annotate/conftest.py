@@ -6,9 +6,9 @@ from annotating import LABELS, LightServer, Server
 from playwright.sync_api import sync_playwright
 from support import records, write_records
 
+from marklearn.annotate.importing import open_project
+from marklearn.annotate.settings import ProjectOverrides
 from marklearn.corpus.readers import ReadOptions
-from marklearn.project.importing import open_project
-from marklearn.project.settings import ProjectOverrides
 
 
 @pytest.fixture

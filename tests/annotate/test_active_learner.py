@@ -2,12 +2,12 @@ import pytest
 from support import CUES, records, write_records
 
 from marklearn.annotate.active_learner import ActiveLearner
+from marklearn.annotate.importing import open_project
 from marklearn.annotate.options import Setup
+from marklearn.annotate.settings import ProjectOverrides
 from marklearn.corpus.readers import ReadOptions
 from marklearn.errors import InputError
 from marklearn.model.storage import load_model
-from marklearn.project.importing import open_project
-from marklearn.project.settings import ProjectOverrides
 
 
 def learner_of(tmp_path, some_records, encoder="tfidf", **overrides):

@@ -5,10 +5,10 @@ from annotating import LABELS, Reader
 from playwright.sync_api import expect
 from support import CUES, marked, records
 
+from marklearn.annotate.importing import open_project
+from marklearn.annotate.settings import ProjectOverrides
 from marklearn.corpus.readers import ReadOptions
-from marklearn.corpus.readers.project import settings_of, transaction
-from marklearn.project.importing import open_project
-from marklearn.project.settings import ProjectOverrides
+from marklearn.project import Project
 
 THREE = [*LABELS, "shipping"]
 
@@ -89,8 +89,8 @@ def test_classes_that_the_page_changed_survive_the_same_command(light, pile):
 
     grown = pile([*records(9, THREE), "One more."])
     open_project(grown, ProjectOverrides(THREE), ReadOptions())
-    with transaction(server.project) as database:
-        settings = settings_of(database)
+    with Project.open(server.project) as project:
+        settings = project.settings
     assert settings["labels"] == ["money", "technical", "other"]
     assert settings["descriptions"] == {"money": "Fees. Post."}
     # A page that has not heard of the change yet.
@@ -177,8 +177,9 @@ def test_with_a_rare_class_the_panel_gives_recalls_and_no_accuracy(page, light):
     server = light(21)
     for label in ["billing"] * 19 + ["technical"]:
         server.answer(server.next(), label)
-    with transaction(server.project, write=True) as database:
-        database.execute("""UPDATE turns SET predicted = '["billing"]'""")
+    with Project.open(server.project, write=True) as project:
+        for each in project.assignments.of_annotator("me", "labelled"):
+            project.assignments.save_prediction(each.number, ["billing"])
     Reader(page, server.url)
     expect(page.locator("#recalls span")).to_have_text(["100%, 19 of 19", "0 of 1"])
     expect(page.locator("#accuracy")).to_be_hidden()

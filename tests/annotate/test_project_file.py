@@ -9,18 +9,15 @@ from contextlib import closing
 import pytest
 from support import REPOSITORY, marked, run, set_params, write_records
 
-from marklearn.annotate.assignments import next_turn, turn_for, turn_view
+from marklearn.annotate.assignments import assign_chosen, next_assignment
+from marklearn.annotate.importing import open_project
+from marklearn.annotate.settings import ProjectOverrides, change_class
+from marklearn.annotate.view import assignment_view
 from marklearn.corpus.readers import ReadOptions, read_documents
-from marklearn.corpus.readers.project import (
-    random_sample,
-    settings_of,
-    skipped_in_sample,
-    transaction,
-)
+from marklearn.corpus.readers.project import random_sample, training_set
 from marklearn.errors import InputError
-from marklearn.project.answers import Answer, record_answer
-from marklearn.project.importing import open_project
-from marklearn.project.settings import ProjectOverrides
+from marklearn.project import Project
+from marklearn.project.answers import Answer
 from marklearn.study import steps
 from marklearn.study.workspace.folder import DOCUMENTS, Study
 
@@ -31,15 +28,19 @@ def opened(path, labels=("a", "b"), project=None, **overrides):
     return open_project(path, ProjectOverrides(labels, **overrides), ReadOptions(), project)
 
 
-def label_next(project, label="a"):
-    with transaction(project, write=True) as database:
-        number = next_turn(database, "me", "random", [], False)
-        view = turn_view(database, number)
-        highlights = view["answer"]["highlights"]
-        record_answer(
-            database, number, Answer(outcome="labelled", labels=[label], highlights=highlights)
+def label_next(path, label="a"):
+    with Project.open(path, write=True) as project:
+        view = assignment_view(
+            project, number := next_assignment(project, "me", "random", [], False)
         )
+        answer = Answer(outcome="labelled", labels=[label], highlights=view["answer"]["highlights"])
+        project.assignments.save(number, answer)
     return view["text"]
+
+
+def settings(path):
+    with Project.open(path) as project:
+        return project.settings
 
 
 def answers(project):
@@ -96,7 +97,7 @@ def test_damage_deep_in_the_file_is_refused_at_the_start(pile):
 
 
 def test_a_missing_setting_gets_a_message(project):
-    with transaction(project, write=True) as database:
+    with closing(sqlite3.connect(project)) as database, database:
         database.execute("DELETE FROM settings WHERE name = 'multi_label'")
     with pytest.raises(InputError, match='"multi_label" is missing'):
         opened(project, None)
@@ -170,7 +171,12 @@ def test_a_changed_pile_keeps_answers_with_their_texts(pile, capsys):
     label_next(project)
     opened(pile(["One.", "Two.", "Three."]))
     opened(pile(["One, edited.", "Three.", "Three.", " "]))
-    assert whole_pile(project) == {"row-1": "One.", "row-3": "Three.", "row-1~2": "One, edited."}
+    assert whole_pile(project) == {
+        "row-1": "One.",
+        "row-3": "Three.",
+        "row-1~2": "One, edited.",
+        "row-3~2": "Three.",
+    }
     assert [(each.id, each.text) for each in answers(project)] == [("row-1", "One.")]
     notes = capsys.readouterr().err
     assert "Dropped 1 unanswered document" in notes
@@ -209,8 +215,7 @@ def test_labels_may_change_unless_one_in_use_would_go(pile):
     opened(project, ["c", "a"])
     with pytest.raises(InputError, match='answers with the label "a"'):
         opened(project, ["b", "c"])
-    with transaction(opened(project, None)) as database:
-        assert settings_of(database)["labels"] == ["c", "a"]
+    assert settings(opened(project, None))["labels"] == ["c", "a"]
 
 
 def test_labels_and_highlights_in_the_pile_are_kept(tmp_path):
@@ -262,8 +267,7 @@ def test_migration_keeps_every_answer_and_gives_a_new_projects_layout(project, p
     opened(project, None)
     assert answers(project) == before
     assert layout(project) == layout(fresh)
-    with transaction(project) as old, transaction(fresh) as new:
-        assert settings_of(old).keys() == settings_of(new).keys()
+    assert settings(project).keys() == settings(fresh).keys()
 
 
 @pytest.mark.parametrize("columns", [None, ["title", "abstract"]])
@@ -281,27 +285,69 @@ def test_a_title_without_an_abstract_is_a_document_and_the_rest_is_counted(tmp_p
     lines = [f"{number},{row}" for number, row in enumerate([*rows, ","])]
     (path := tmp_path / "pile.csv").write_text("\n".join(["id,title,abstract", *lines]))
     project = opened(path)
-    assert [text[0] for text in whole_pile(project).values()] == list("ABCD")
-    with transaction(project) as database:
-        assert settings_of(database)["sources"]["pile.csv"] == {
-            "files": {"pile.csv": 6},
-            "left_out": {"repeated text": 1, "no text": 1},
-        }
+    assert [text[0] for text in whole_pile(project).values()] == list("ABCDA")
+    with Project.open(project) as stored:
+        (search,) = stored.searches.all()
+    assert (search.identified, search.duplicates, search.left_out) == (6, 1, {"no text": 1})
     assert capsys.readouterr().err.count("Left out 1 record") == 2
 
 
-def test_the_random_sample_is_the_lowest_lots_however_they_were_drawn(pile):
-    project = opened(pile(60))
-    with transaction(project, write=True) as database:
-        by_lot = database.execute("SELECT number, id FROM documents ORDER BY lot").fetchall()
+def test_the_random_sample_is_the_start_of_the_random_order_however_it_was_drawn(pile):
+    path = opened(pile(60))
+    with Project.open(path, write=True) as project:
+        order = project.records.shuffled(60)
         # Picked by hand: one inside the sample's reach, one just past it, and one far off.
-        turns = [turn_for(database, by_lot[place][0], "me") for place in (2, 6, 40)]
-        for turn in turns:
-            record_answer(database, turn, Answer(outcome="labelled", labels=["a"]))
-        skipped = next_turn(database, "me", "random", [], False)
-        record_answer(database, skipped, Answer(outcome="skipped"))
+        for place in (2, 6, 40):
+            number = assign_chosen(project, order[place], "me")
+            project.assignments.save(number, Answer(outcome="labelled", labels=["a"]))
+        skipped = next_assignment(project, "me", "random", [], False)
+        project.assignments.save(skipped, Answer(outcome="skipped"))
     for _ in range(4):
-        label_next(project)
-    sampled = {record["id"] for _, record in random_sample(project)}
-    assert sampled == {id for _, id in by_lot[1:6]}
-    assert skipped_in_sample(project) == 1
+        label_next(path)
+    sample = random_sample(path)
+    assert {each.id for each in sample.drawn} == {f"row-{number}" for number in order[1:6]}
+    assert (sample.skipped, len(sample.others)) == (1, 2)
+
+
+def test_the_sample_has_a_repeated_text_as_often_as_the_stream_and_asks_about_it_once(pile):
+    path = opened(pile([f"Text {n}." if n % 3 else "Again." for n in range(600)]))
+    asked = [label_next(path) for _ in range(100)]
+    drawn = [each.text for each in random_sample(path).drawn]
+    assert asked.count("Again.") == 1
+    assert drawn.count("Again.") / len(drawn) == pytest.approx(1 / 3, abs=0.1)
+
+
+def test_a_check_sample_lacks_what_was_learnt_and_has_no_suggestions_after_a_restart(pile):
+    def is_learnt(documents):
+        return [each.text.startswith("Learnt") for each in documents]
+
+    file, overrides = (
+        pile(["Learnt.", "New.", "Learnt."]),
+        ProjectOverrides(["a", "b"], is_check=True),
+    )
+    path = open_project(file, overrides, ReadOptions(), leave_out=is_learnt)
+    opened(pile(["Learnt.", "New.", "Learnt.", "New."]))
+    with Project.open(path, write=True) as project:
+        view = assignment_view(project, next_assignment(project, "me", "active", [2], True))
+        assert (view["drawn"], view["withheld"], project.records.pile()) == ("random", "check", [2])
+    assert [each.id for each in random_sample(path).withheld] == ["row-1", "row-3"]
+
+
+def test_a_second_project_of_a_pile_does_not_begin_with_the_firsts_documents(pile, tmp_path):
+    paths = [opened(pile(200), project=tmp_path / name) for name in ("first", "second")]
+    first, second = ({label_next(path) for _ in range(12)} for path in paths)
+    assert len(first & second) < 4
+
+
+def test_the_same_table_of_descriptions_undoes_nothing_that_the_page_changed(pile):
+    table = {"a": "Fees.", "b": "Post.", "c": "Bugs."}
+    path = opened(pile(), None, descriptions=table)
+    with Project.open(path, write=True) as project:
+        for change in (("a", "money", None), (None, "a", None), ("b", "b", "Parcels.")):
+            change_class(project, *change)
+    edited = {"money": "Fees.", "b": "Parcels.", "c": "Bugs.", "a": ""}
+    assert training_set(path).describe(table) == edited
+    assert training_set(opened(path, None, descriptions=table)).descriptions == edited
+    table |= {"a": "Charges.", "d": "Logins."}
+    grown = training_set(opened(path, None, descriptions=table))
+    assert grown.descriptions == edited | {"money": "Charges.", "d": "Logins."}

@@ -2,20 +2,24 @@
 
 import random
 import time
+import uuid
 
 import pytest
 from annotating import Reader
 from playwright.sync_api import expect
-from support import FILLERS, REPOSITORY
+from support import FILLERS, records
 
 from marklearn.annotate.background import Advice
+from marklearn.annotate.importing import open_project
 from marklearn.annotate.options import Setup
+from marklearn.annotate.screening import Screener, add_known, add_teacher
 from marklearn.annotate.screening_learner import ScreeningLearner
+from marklearn.annotate.settings import ProjectOverrides
+from marklearn.corpus.predictions import read_predictions
 from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.errors import InputError
-from marklearn.project.importing import open_project
-from marklearn.project.screening import add_known, pile_documents, read_review
-from marklearn.project.settings import ProjectOverrides
+from marklearn.project import Project
+from marklearn.project.review import read_review
 
 CLASSES = ["relevant", "irrelevant"]
 FINDING = "Aspirin eased migraine headaches."
@@ -37,46 +41,12 @@ def citations(path, count, relevant):
 
 def opened(path, *more, project=None):
     overrides = ProjectOverrides(CLASSES, goal="screen")
-    return open_project(path, overrides, ReadOptions(deduplicate=True), project, more)
+    return open_project(path, overrides, ReadOptions(), project, more)
 
 
 @pytest.fixture
 def screening(light):
     return lambda texts=40, **overrides: light(texts, CLASSES, goal="screen", **overrides)
-
-
-def test_project_of_version_2_opens_whole():
-    review = read_review(REPOSITORY / "tests" / "fixtures" / "project-2.marklearn")
-    found = [(it.id, it.relevant, it.drawn, len(it.highlights)) for it in review.decisions]
-    assert found == [
-        ("r1", True, "known", 0),
-        ("r3", True, "active", 1),
-        ("r2", False, "sample", 0),
-    ]
-    assert (review.total, review.skipped, review.left_out) == (6, {5}, {"duplicate": 1})
-    assert (review.criteria, review.recall) == ("Drugs for migraine.", 0.9)
-
-
-def test_every_record_of_several_exports_is_in_the_pile_or_counted(tmp_path):
-    first, second = citations(tmp_path / "a.ris", 5, 1), citations(tmp_path / "b.ris", 8, 1)
-    for _ in range(2):
-        review = read_review(opened(first, second))
-        assert (review.sources, review.left_out) == ({"a.ris": 6, "b.ris": 9}, {"duplicate": 7})
-        assert (review.identified, review.total) == (15, 8)
-    pile = pile_documents(tmp_path / "a.marklearn")
-    assert all(each.text.startswith("Study") for each in pile.values())
-
-
-def test_known_documents_go_by_id_or_doi_with_the_files_label(pile):
-    given = [{"id": "a", "text": "One.", "label": 0}, {"text": "Two.", "doi": "10.1/X", "label": 1}]
-    project = opened(pile([*given, {"text": "Three.", "label": 1}]))
-    for _ in range(2):
-        add_known(project, ["10.1/x", "a"], "me")
-    decisions = read_review(project).decisions
-    assert [(each.number, each.relevant) for each in decisions] == [(2, True), (1, False)]
-    assert {each.at(0).drawn for each in decisions} == {"chosen"}
-    with pytest.raises(InputError, match='no document has the id or DOI "z"'):
-        add_known(project, ["z"], "me")
 
 
 def test_a_project_keeps_its_goal(pile):
@@ -98,37 +68,141 @@ def test_the_page_waits_for_a_start_and_a_ranking_unless_the_learner_fails(scree
     assert "accuracy" not in server.figures()
 
 
-def test_a_document_is_relevant_if_any_reviewer_says_so_until_it_is_settled(screening):
+def chosen(server, document, name, settle=False):
+    turn = server.post(f"api/documents/{document}/turn", {"annotator": name, "settle": settle})
+    return server.get(f"api/turns/{turn.json()['number']}").json()
+
+
+def figures(server, name):
+    return server.get("api/figures", params={"annotator": name}).json()
+
+
+def test_a_record_is_relevant_if_anyone_says_so_until_it_is_settled_and_the_votes_stay(screening):
     server = screening(overlap=1, criteria="charged")
     server.advice = Advice(ranking=[7, 3])
     server.answer(server.next("ann"), "irrelevant")
     server.answer(server.next("bo"), "relevant")
-    (decision,) = read_review(server.project).decisions
-    assert (decision.relevant, decision.drawn, decision.annotators) == (
-        True,
-        "active",
-        ("ann", "bo"),
-    )
-    turn = server.post("api/documents/7/turn", {"annotator": "me"}).json()
-    server.answer(turn | {"revision": None}, "irrelevant")
-    assert [server.figures()[name] for name in ("read", "found")] == [1, 0]
-    assert read_review(server.project).decisions[0].drawn == "active"
+    assert [server.figures()[name] for name in ("read", "found", "conflicts")] == [1, 1, 1]
+    server.answer(chosen(server, 7, "ANN", settle=True), "irrelevant", asking={"annotator": "ANN"})
+    assert [server.figures()[name] for name in ("read", "found", "conflicts")] == [1, 0, 0]
+    (settled,) = read_review(server.project).decided
+    assert [(it.annotator, it.relevant) for it in settled.votes] == [("ann", False), ("bo", True)]
+    assert (settled.drawn, settled.settlement.annotator) == ("active", "ann")
+    assert server.get("api/agreement").json()["kappa_rows"] == [["ann and bo", 1, "0.0%", "0.00"]]
 
 
-def test_the_sample_has_the_offered_size_and_then_proves_the_recall(screening):
+@pytest.mark.parametrize("settle", [False, True])
+def test_a_colleagues_decision_is_hidden_until_ones_own_and_opening_overrules_nobody(
+    settle, screening
+):
+    def rows(**controls):
+        return server.get("api/documents", params={"annotator": "bo", **controls}).json()["rows"]
+
+    server = screening(["It was charged twice.", "Another."], overlap=1, criteria="charged")
+    server.advice = Advice(ranking=[1])
+    server.answer(server.next("ann"), "relevant", highlights=[{"start": 7, "end": 14}])
+    assert rows() == rows(status="all", label="relevant") == rows(status="all", by="ann") == []
+    (row,) = rows(status="waiting")
+    assert (row["answers"], row["hidden"], row["excerpt"][1]) == ([], True, "")
+    assert figures(server, "bo")["mine"] == {
+        "read": 0,
+        "found": 0,
+        "skipped": 0,
+        "curve": [],
+        "waiting": 1,
+    }
+    turn = chosen(server, 1, "bo", settle)
+    assert (turn["others"], turn["answer"]["labels"]) == ([], [])
+    server.answer(turn, "irrelevant")
+    assert [each["annotator"] for each in rows(status="conflicts")[0]["answers"]] == ["ann", "bo"]
+    assert figures(server, "bo")["found"] == 1
+
+
+def nearly_done(screening, **overrides):
     found = [{"text": f"Relevant {number}.", "label": "relevant"} for number in range(40)]
-    server = screening([*found, *(f"Other {number}." for number in range(40))], recall=0.8)
+    others = [{"text": f"Other {number}."} for number in range(40)]
+    server = screening([*found, *others], recall=0.8, **overrides)
     server.advice = Advice(ranking=[*range(41, 81)])
-    size = server.figures()["sample_size"]
-    assert 0 < size < 30
-    server.post("api/screening", {"sampling": True})
-    for _ in range(size):
-        turn = server.next()
-        assert turn["drawn"] == "sample"
-        server.answer(turn, "irrelevant")
-    figures = server.figures()
-    assert figures["is_reached"] and figures["sample_bound"] >= 0.8
-    assert server.next()["drawn"] == "active"
+    return server, [*found, *others]
+
+
+def screen_to_the_signal(server, name="me"):
+    turns = []
+    while not figures(server, name)["is_reached"]:
+        turns.append(server.next(name))
+        server.answer(turns[-1], "irrelevant")
+    return turns
+
+
+def test_a_record_that_is_skipped_or_open_elsewhere_holds_up_the_signal_and_is_led_to(screening):
+    server, _ = nearly_done(screening, overlap=0)
+    elsewhere, skipped = server.next("bo"), server.next()
+    server.answer(skipped, "irrelevant", outcome="skipped")
+    holding = [(it["id"], it["why"], it["annotator"]) for it in server.figures()["holding"]]
+    assert holding == [(elsewhere["id"], "open", "bo"), (skipped["id"], "skipped", "me")]
+    turns = screen_to_the_signal(server)
+    assert [each["id"] for each in turns[-2:]] == [elsewhere["id"], skipped["id"]]
+    assert len(turns) < 30
+
+
+def test_the_second_reviewer_has_all_that_the_first_decided_still_before_her(screening):
+    server, _ = nearly_done(screening, overlap=1)
+    turns = screen_to_the_signal(server, "ann")
+    for left, turn in zip(range(len(turns), 0, -1), turns, strict=True):
+        assert figures(server, "bo")["mine"]["waiting"] == left
+        own = server.next("bo")
+        assert own["id"] == turn["id"]
+        server.answer(own, "irrelevant")
+    assert figures(server, "bo")["mine"]["waiting"] == 0
+
+
+def test_an_update_takes_the_signal_back_until_the_new_records_are_covered(screening, pile):
+    server, first = nearly_done(screening)
+    screen_to_the_signal(server)
+    opened(pile([*first, *(f"Late {number}." for number in range(30))]))
+    assert not server.figures()["is_reached"]
+    assert any(each["text"].startswith("Late") for each in screen_to_the_signal(server))
+
+
+def test_random_draws_after_an_update_favour_neither_search(screening, pile):
+    server, first = screening(200), [each["text"] for each in records(200)]
+    screener, advice = Screener(random.Random(0)), Advice()
+
+    def draw(count):
+        with Project.open(server.project, write=True) as project:
+            return [
+                project.assignments.get(
+                    screener.next_assignment(project, uuid.uuid4().hex, advice, True)
+                ).document
+                for _ in range(count)
+            ]
+
+    draw(100)
+    opened(pile([*first, *(f"Late {number}." for number in range(100))]))
+    # In a stored order, the first 50 would all be late ones.
+    assert 15 < sum(number > 200 for number in draw(50)) < 35
+
+
+def test_what_could_not_be_read_is_put_before_a_person_before_the_signal(screening, pile):
+    server, first = nearly_done(screening)
+    cover = {"text": "The same cover.", "unreadable": "pages 2 to 4 are scans"}
+    opened(pile([*first, cover, cover, {"text": "", "doi": "10.1000/1"}]))
+    unread = [each["unread"] for each in screen_to_the_signal(server) if each["unread"]]
+    assert unread == [cover["unreadable"]] * 2 + ["it has no text"]
+
+
+def test_a_teacher_gives_the_first_order_and_decides_nothing(pile, tmp_path):
+    texts = [each["text"] for each in records(20)]
+    answers = [
+        {"text": text, "label": CLASSES[number != 7], "decided_by": "a-model"}
+        for number, text in enumerate(texts, 1)
+    ]
+    add_teacher(project := opened(pile(texts)), read_predictions(pile(answers, "answers.jsonl")))
+    learner = ScreeningLearner(Setup(project=project, model=tmp_path, annotator="me"))
+    learner.refit()
+    assert learner.advise().ranking[0] == 7
+    review = read_review(project)
+    assert (review.screenings, review.settings["teacher"]) == ([], "a-model")
 
 
 @pytest.mark.parametrize("is_missing", [False, True])

@@ -1,231 +1,29 @@
-"""The project file of `annotate` and `screen`: a pile and every answer, in one SQLite file.
+"""A project file as data: its answers, its pile, its random sample and what a model learns."""
 
-Reading never changes the file, so every query here works on each released version of it.
-"""
-
-import json
-import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from marklearn.corpus.account import COPY, DUPLICATE
+from marklearn.corpus.class_list import ClassList
+from marklearn.corpus.merge import Strategy, merge
 from marklearn.corpus.readers.parsing.shapes import Located, with_extras
 from marklearn.corpus.readers.parsing.source import ReadOptions, Source
+from marklearn.corpus.record import Document
+from marklearn.corpus.schema import parse_record
 from marklearn.errors import InputError
+from marklearn.project import Project
+from marklearn.project.assignments import Assignment, counting
+from marklearn.project.file import is_project
+from marklearn.project.records import Content
 
-PROJECT_VERSION = 2
 SUFFIX = ".marklearn"
-_APPLICATION_ID = b"MKLN"
-_DOCUMENTS_AT_ONCE = 200
-_SETTINGS = {"identity", "labels", "multi_label", "overlap", "relabel"}
-STANDING = """
-    CREATE VIEW standing AS
-        SELECT turns.*, coalesce(outcome, 'open') AS outcome,
-            labels, highlights, suggestion, seconds, settler
-        FROM turns LEFT JOIN answers ON answers.number = revision
-"""
-_SCHEMA = f"""
-    PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)};
-    PRAGMA user_version = {PROJECT_VERSION};
-    CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-    CREATE TABLE documents (
-        number INTEGER PRIMARY KEY AUTOINCREMENT,
-        lot INTEGER NOT NULL UNIQUE,  -- A hash of the text, and so its place in a random order.
-        id TEXT NOT NULL UNIQUE,
-        source TEXT NOT NULL,         -- Its file: the name, or the path if not beside this one.
-        fields TEXT NOT NULL,         -- JSON: its record, less the text and any answer.
-        text TEXT NOT NULL
-    );
-    -- A turn is a document that was given to an annotator. One that settles a document belongs
-    -- to no annotator, and its answer overrules theirs.
-    CREATE TABLE turns (
-        number INTEGER PRIMARY KEY AUTOINCREMENT,
-        document INTEGER NOT NULL REFERENCES documents,
-        annotator TEXT NOT NULL,            -- Empty where the turn settles.
-        -- random, active, sample, search, known, imported, overlap or settled.
-        drawn TEXT NOT NULL,
-        scored INTEGER NOT NULL DEFAULT 0,  -- Whether it counts towards the accuracy estimate.
-        shared INTEGER NOT NULL DEFAULT 0,  -- Whether the other annotators get it too.
-        predicted TEXT,                     -- JSON: the model's labels, from before any answer.
-        revision INTEGER REFERENCES answers,
-        UNIQUE (document, annotator)
-    );
-    CREATE INDEX turns_by_annotator ON turns (annotator);
-    CREATE INDEX turns_by_draw ON turns (drawn);
-    -- Only ever added to. The one that stands is its turn's revision.
-    CREATE TABLE answers (
-        number INTEGER PRIMARY KEY,
-        turn INTEGER NOT NULL REFERENCES turns,
-        key TEXT UNIQUE,           -- Made by the page, so that a save can be sent twice.
-        outcome TEXT NOT NULL,     -- labelled, skipped, or open after an undo.
-        labels TEXT NOT NULL,      -- JSON
-        highlights TEXT NOT NULL,  -- JSON
-        suggestion TEXT NOT NULL,  -- none, shown, accepted or edited.
-        seconds REAL,
-        saved TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-        settler TEXT               -- Who gave it, where the turn settles.
-    );
-    {STANDING}
-"""
-SETTLED = "SELECT document FROM standing WHERE drawn = 'settled' AND outcome = 'labelled'"
-# Conditions on `standing`: the answers that count, and those that annotators gave on their own.
-COUNTING = f"outcome = 'labelled' AND (drawn = 'settled' OR document NOT IN ({SETTLED}))"
-INDEPENDENT = "outcome = 'labelled' AND drawn != 'settled'"
-UNDEALT = "NOT EXISTS (SELECT 1 FROM turns WHERE document = documents.number)"
-# Lots are a random order, so any unbroken run of the lowest is a random sample of the pile.
-_IN_SAMPLE = f"""
-    lot <= (
-        SELECT max(lot) FROM turns JOIN documents ON documents.number = document
-        WHERE drawn IN ('random', 'sample')
-        AND lot <= (SELECT coalesce(min(lot), {2**63 - 1}) FROM documents WHERE {UNDEALT})
-    )
-"""
-
-
-class ProjectError(InputError):
-    """The project file cannot be read or written, at least for now."""
-
-
-def is_project(start: bytes) -> bool:
-    return start.startswith(b"SQLite format 3\0") and start[68:72] == _APPLICATION_ID
-
-
-@contextmanager
-def transaction(
-    path: Path, write: bool = False, create: bool = False
-) -> Iterator[sqlite3.Connection]:
-    """Open the project. What the block wrote is in the file, and on the disk, when it ends.
-
-    A write-ahead log would keep answers in a second file, which a copy or a hash would miss.
-    Without one, readers and writers wait for each other, so keep the block short.
-    """
-    # Never read-only: whoever comes first after a crash has to roll back the unfinished write.
-    address = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
-    try:
-        with closing(sqlite3.connect(address, 10, isolation_level=None, uri=True)) as database:
-            database.row_factory = sqlite3.Row
-            database.execute("PRAGMA synchronous = EXTRA")
-            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            if create and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                for statement in _SCHEMA.split(";"):
-                    database.execute(statement)
-            _check_version(database, path)
-            yield database
-            database.execute("COMMIT")
-    except (sqlite3.Error, json.JSONDecodeError) as error:
-        raise ProjectError(
-            f"{path}: the project file cannot be used ({error}). Check that it is whole, that "
-            "you may write to it and its folder, and that the disk has room."
-        ) from None
-
-
-def check_usable(path: Path) -> None:
-    """Refuse a damaged or read-only file now, and not when an answer is to be saved."""
-    # `create`, since a first start that was killed leaves a file without tables.
-    with transaction(path, write=True, create=True) as database:
-        if database.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
-            raise sqlite3.DatabaseError("it is damaged")
-        # Only a write shows whether the file and its folder take one.
-        database.execute(f"PRAGMA user_version = {PROJECT_VERSION}")
-        database.execute("ROLLBACK")
-        database.execute("BEGIN")
-
-
-def _check_version(database: sqlite3.Connection, path: Path) -> None:
-    if database.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION_ID):
-        raise ProjectError(f"{path}: this is another program's database. Name a project file.")
-    if not 1 <= (version := version_of(database)) <= PROJECT_VERSION:
-        raise ProjectError(
-            f"{path}: the project is of version {version}, and this marklearn reads "
-            f"{PROJECT_VERSION}. Upgrade marklearn."
-        )
-
-
-def version_of(database: sqlite3.Connection) -> int:
-    return database.execute("PRAGMA user_version").fetchone()[0]
-
-
-def settings_of(database: sqlite3.Connection) -> dict[str, Any]:
-    """Return the settings, which are empty only while the project is being made."""
-    stored = {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
-    if stored and (missing := _SETTINGS - stored.keys()):
-        raise sqlite3.DatabaseError(f'the setting "{min(missing)}" is missing')
-    return stored
-
-
-def answered_records(path: Path, condition: str = COUNTING) -> list[Located]:
-    """Return one record for each document and annotator, or the one that settles a document."""
-    query = f"""
-        SELECT standing.*, id, fields, text FROM standing
-        JOIN documents ON documents.number = document
-        WHERE {condition} ORDER BY standing.number
-    """
-    with transaction(path) as database:
-        multi_label = settings_of(database).get("multi_label", False)
-        return [
-            (f'{path}, document "{row["id"]}"', _answered(row, multi_label))
-            for row in database.execute(query).fetchall()
-        ]
-
-
-def random_sample(path: Path) -> list[Located]:
-    """Return the answers that are a uniform random sample of the project's pile.
-
-    It holds whatever active selection, searches or imports have taken out of the pile.
-    """
-    return answered_records(path, f"{COUNTING} AND {_IN_SAMPLE}")
-
-
-def skipped_in_sample(path: Path) -> int:
-    """Count the documents that `random_sample` lacks because annotators skipped them."""
-    query = f"""
-        SELECT count(DISTINCT document) FROM standing JOIN documents ON documents.number = document
-        WHERE outcome = 'skipped' AND {_IN_SAMPLE}
-        AND document NOT IN (SELECT document FROM standing WHERE outcome = 'labelled')
-    """
-    with transaction(path) as database:
-        return database.execute(query).fetchone()[0]
-
-
-def pile_records(path: Path) -> Iterator[Located]:
-    """Yield every document, without answers."""
-    query = "SELECT * FROM documents WHERE number > ? ORDER BY number LIMIT ?"
-    last = 0
-    while True:
-        with transaction(path) as database:
-            rows = database.execute(query, (last, _DOCUMENTS_AT_ONCE)).fetchall()
-            records = [json.loads(row["fields"]) | {"text": row["text"]} for row in rows]
-        if not rows:
-            return
-        for row, record in zip(rows, records, strict=True):
-            yield f'{path}, document "{row["id"]}"', record
-        last = rows[-1]["number"]
-
-
-def _answered(row: sqlite3.Row, multi_label: bool) -> dict[str, Any]:
-    given, labels = json.loads(row["fields"]), json.loads(row["labels"])
-    # Highlights that came with the document were only where the annotator started from.
-    given.pop("rationales", None)
-    ours = {
-        "text": row["text"],
-        "label": labels if multi_label else labels[0],
-        "rationales": json.loads(row["highlights"]),
-        **{name: row[name] for name in ("annotator", "suggestion", "seconds", "drawn")},
-    }
-    if row["drawn"] == "settled":
-        ours["annotator"] = row["settler"]
-    return with_extras(ours, given)
-
-
-def projects_among(paths: Iterable[Path]) -> list[Path]:
-    return [path for path in paths if path.is_file() and recognises(Source(path, ReadOptions()))]
-
-
-def joins_titles(path: Path) -> bool:
-    """Tell whether the project's texts were read with their titles, as version 1's were not."""
-    with transaction(path) as database:
-        return bool(settings_of(database).get("join_title"))
+# Why a record is not in the pile of a check sample.
+LEARNT = "learnt"
+_RECORDS_AT_ONCE = 200
+# How many unlabelled documents descriptions are measured against, and how much of each is read.
+_PILE_DOCUMENTS, _PILE_CHARACTERS = 50, 5000
 
 
 def recognises(source: Source) -> bool:
@@ -234,10 +32,167 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Located]:
     """Yield the answers, or for predicting the whole pile."""
+    path = source.path
     if source.options.only_text:
-        return pile_records(source.path)
-    if not (records := answered_records(source.path)):
+        with Project.open(path) as project:
+            # A review's copies are the same paper again, and any other pile's are more messages.
+            numbers = [it.number for it in project.records.all() if it.left_out != DUPLICATE]
+        return (_located(path, each) for each in stream_contents(path, numbers))
+    with Project.open(path) as project:
+        records = _answered_records(project, _counting(project))
+    if not records:
         raise InputError(
-            f"{source.path}: no document has a label yet. Give some with `marklearn annotate`."
+            f"{path}: no document has a label yet. Give some with `marklearn annotate`."
         )
     return iter(records)
+
+
+def projects_among(paths: Iterable[Path]) -> list[Path]:
+    return [path for path in paths if path.is_file() and recognises(Source(path, ReadOptions()))]
+
+
+def joins_titles(path: Path) -> bool:
+    """Tell whether the project's texts were read with their titles, as version 1's were not."""
+    with Project.open(path) as project:
+        return project.settings["join_title"]
+
+
+def stream_contents(path: Path, numbers: Sequence[int]) -> Iterator[Content]:
+    """Yield these records. Short transactions let answers be saved meanwhile."""
+    for start in range(0, len(numbers), _RECORDS_AT_ONCE):
+        with Project.open(path) as project:
+            contents = project.records.contents(numbers[start : start + _RECORDS_AT_ONCE])
+        yield from contents
+
+
+def document_of(path: Path, content: Content) -> Document:
+    origin, record = _located(path, content)
+    return parse_record(record, origin, content.number)
+
+
+def read_records(path: Path) -> dict[int, Document]:
+    """Return every record by its number, copies too, without answers."""
+    with Project.open(path) as project:
+        numbers = [each.number for each in project.records.all()]
+    return {each.number: document_of(path, each) for each in stream_contents(path, numbers)}
+
+
+def answered(project: Project, answers: Iterable[Assignment] | None = None) -> list[Document]:
+    """Return a document for each of these answers, or else for each one that counts."""
+    records = _answered_records(project, _counting(project) if answers is None else answers)
+    return [parse_record(record, origin, n) for n, (origin, record) in enumerate(records, 1)]
+
+
+def origin_of(path: Path, id: str) -> str:
+    return f'{path}, document "{id}"'
+
+
+@dataclass(frozen=True)
+class Sample:
+    """These are a project's answers, one for each record, so a repeated text has several."""
+
+    # Those that are a uniform random sample of the pile as it came, and the rest.
+    drawn: list[Document]
+    others: list[Document]
+    # The records that the sample lacks, since annotators skipped them or gave no majority.
+    skipped: int
+    # The repeats that an earlier version counted and did not keep. The sample has none of them.
+    unlisted_repeats: int
+    # The records that could not be drawn, since the model that is checked has learnt them.
+    withheld: list[Document]
+
+
+def random_sample(path: Path) -> Sample:
+    with Project.open(path) as project:
+        with_copies = project.settings["goal"] != "screen"
+        in_sample = set(project.records.random_sample(with_copies))
+        records = [each for each in project.records.all() if with_copies or not each.left_out]
+        merged = {str(each.id): each for each in merge(answered(project), "union").documents}
+        assignments = project.assignments.by_document()
+        unlisted = sum(each.left_out.get(COPY, 0) for each in project.searches.all())
+        learnt = project.records.contents(it.number for it in records if it.left_out == LEARNT)
+    ids = {each.number: each.id for each in records}
+    drawn, others, skipped = list[Document](), list[Document](), 0
+    for record in records:
+        number, is_drawn = record.copy_of or record.number, record.number in in_sample
+        if document := merged.get(ids[number]):
+            own = replace(document, id=record.id) if record.copy_of else document
+            (drawn if is_drawn else others).append(own)
+        elif is_drawn:
+            skipped += any(each.outcome != "open" for each in assignments[number])
+    return Sample(drawn, others, skipped, unlisted, [document_of(path, it) for it in learnt])
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """This is all that a model learns from a project, whether the page or `train` makes it."""
+
+    # The merged answers. There may be none.
+    documents: list[Document]
+    class_list: ClassList
+    multi_label: bool
+    join_title: bool
+    # A few random documents, to measure descriptions against until two classes have answers.
+    pile: list[Document]
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.class_list.labels)
+
+    @property
+    def descriptions(self) -> dict[str, str]:
+        """A description for every class, which may be empty, unless none has one."""
+        return _every_description(self.class_list)
+
+    def class_of(self, name: object) -> str | None:
+        """Return the class that has this name, or had it before it was renamed or merged."""
+        return self.class_list.class_of(name)
+
+    def describe(self, table: Mapping[str, str]) -> dict[str, str]:
+        """Return `descriptions` as they would be if `annotate` were given this table."""
+        return _every_description(self.class_list.with_table(table) if table else self.class_list)
+
+
+def training_set(path: Path, strategy: Strategy = "intersection") -> TrainingSet:
+    with Project.open(path) as project:
+        settings, documents = project.settings, merge(answered(project), strategy).documents
+        has_two = len({label for each in documents for label in each.labels}) > 1
+        texts = project.records.texts([] if has_two else project.records.shuffled(_PILE_DOCUMENTS))
+    pile = [Document(number, text.lstrip()[:_PILE_CHARACTERS]) for number, text in texts.items()]
+    classes = ClassList.of(settings)
+    return TrainingSet(documents, classes, settings["multi_label"], settings["join_title"], pile)
+
+
+def _every_description(classes: ClassList) -> dict[str, str]:
+    given = classes.descriptions
+    return {label: given.get(label, "") for label in classes.labels} if given else {}
+
+
+def _counting(project: Project) -> list[Assignment]:
+    grouped = project.assignments.by_document().values()
+    return sorted(each for own in grouped for each in counting(own))
+
+
+def _located(path: Path, content: Content) -> Located:
+    return origin_of(path, content.id), content.fields | {"text": content.text}
+
+
+def _answered_records(project: Project, answers: Iterable[Assignment]) -> list[Located]:
+    answers, multi_label = list(answers), project.settings.get("multi_label")
+    contents = project.records.contents(each.document for each in answers)
+    by_number = {each.number: each for each in contents}
+    records = []
+    for answer in answers:
+        content = by_number[answer.document]
+        given = content.fields
+        # Highlights that came with the document were only where the annotator started from.
+        given.pop("rationales", None)
+        ours: dict[str, Any] = {
+            "text": content.text,
+            "label": answer.labels if multi_label else answer.labels[0],
+            "rationales": answer.highlights,
+            "annotator": answer.author,
+            **{name: getattr(answer, name) for name in ("suggestion", "seconds", "drawn")},
+        }
+        records.append((origin_of(project.path, content.id), with_extras(ours, given)))
+    return records

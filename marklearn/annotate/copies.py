@@ -1,0 +1,130 @@
+"""Which records are copies of which, and so which are in the pile. A reviewer can restore one."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from marklearn.corpus.account import COPY, DUPLICATE, UNREADABLE
+from marklearn.corpus.readers.citations import describe
+from marklearn.corpus.readers.citations.duplicates import group_copies, why_copy
+from marklearn.corpus.readers.project import LEARNT
+from marklearn.corpus.record import Document
+from marklearn.project import Project
+from marklearn.project.records import Content, Gone, Record
+
+# Tells of each document whether the model that is being checked has learnt it.
+LeaveOut = Callable[[Sequence[Document]], Sequence[bool]]
+_PAGE, _AT_ONCE, _EXCERPT = 50, 2000, 200
+
+
+def light_document(content: Content) -> Document:
+    """Return as much of a stored record as is needed to compare it, without checking it again."""
+    fields = content.fields
+    fields.pop("id", None)
+    layout = {"title_end": fields.get("title_end", 0), "unread": fields.get(UNREADABLE)}
+    return Document(content.given_id, content.text, extra=fields, **layout)
+
+
+def record_digest(document: Document, is_review: bool) -> bytes:
+    """Return what a record is known by: its text, and in a review also its citation.
+
+    Files that could not be read whole may differ in the rest, so their ids tell them apart.
+    """
+    citation = describe(document.extra) if is_review else None
+    known_by = [document.text, citation, str(document.id) if document.unread else None]
+    return hashlib.sha256(json.dumps(known_by).encode()).digest()[:16]
+
+
+def place_records(project: Project, leave_out: LeaveOut | None = None) -> None:
+    """Find the copies among all records afresh, so that their order of arrival cannot matter.
+
+    A document that was handed out stays in the pile, and so does a restored copy.
+    """
+    is_review, assigned = project.settings["goal"] == "screen", set(project.assignments.documents())
+    before = {each.number: each for each in project.records.all()}
+    placed: dict[int, Record] = {}
+    compared: list[int] = []
+
+    def comparable() -> Iterator[Document]:
+        """Put each record into the pile, if it may be there, and yield those that can be copies."""
+        for content, document, is_learnt in _judged(project, before, leave_out):
+            record, has_text = before[content.number], bool(document.text.strip())
+            # In a review, only a person may clear what could not be read.
+            left_out = LEARNT if is_learnt else None if has_text or is_review else UNREADABLE
+            placed[record.number] = record._replace(
+                left_out=None if record.number in assigned else left_out,
+                copy_of=None,
+                joined=len(assigned) if record.left_out else record.joined,
+                unread=document.unread or (None if has_text else "it has no text"),
+            )
+            if not (document.unread or placed[record.number].left_out):
+                compared.append(record.number)
+                yield document
+
+    if is_review and project.settings["deduplicate"]:
+        groups = group_copies(comparable())
+    else:
+        groups = _group_identical(comparable(), is_review)
+    for group in groups:
+        members = [compared[it] for it in group if not before[compared[it]].is_restored]
+        kept = [number for number in members if number in assigned] or members[:1]
+        for number in set(members) - set(kept):
+            if not before[number].left_out and before[kept[0]].left_out:
+                # A fuller record takes the place of one of the same paper.
+                placed[kept[0]] = placed[kept[0]]._replace(joined=before[number].joined)
+            reason = DUPLICATE if is_review else COPY
+            placed[number] = before[number]._replace(left_out=reason, copy_of=kept[0])
+    project.records.place([each for each in placed.values() if each != before[each.number]])
+
+
+def _judged(
+    project: Project, records: dict[int, Record], leave_out: LeaveOut | None
+) -> Iterator[tuple[Content, Document, bool]]:
+    """Yield each record, and whether it is learnt. Without `leave_out` that stays as it is."""
+    contents = project.records.stream([*records])
+    while batch := list(islice(contents, _AT_ONCE)):
+        documents = [*map(light_document, batch)]
+        stored = [records[each.number].left_out == LEARNT for each in batch]
+        yield from zip(batch, documents, leave_out(documents) if leave_out else stored, strict=True)
+
+
+def _group_identical(documents: Iterable[Document], is_review: bool) -> list[list[int]]:
+    groups = defaultdict(list)
+    for position, document in enumerate(documents):
+        groups[record_digest(document, is_review)].append(position)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def restore(project: Project, number: int) -> None:
+    """Put a record that was removed as a duplicate into the pile, for good."""
+    record = next((each for each in project.records.all() if each.number == number), None)
+    if not record or not (record.left_out == DUPLICATE or record.is_restored):
+        raise Gone("This record is not among the removed duplicates. Open the list again.")
+    if not record.is_restored:
+        joined = len(project.assignments.documents())
+        restored = record._replace(left_out=None, copy_of=None, is_restored=True, joined=joined)
+        project.records.place([restored])
+
+
+def list_duplicates(project: Project, offset: int) -> dict[str, Any]:
+    """Return one page of the removed duplicates, each with the record that was kept."""
+    records = {each.number: each for each in project.records.all()}
+    names = {each.number: each.name for each in project.searches.all()}
+    copies = [(each.number, each.copy_of) for each in records.values() if each.copy_of]
+
+    def shown(number: int, document: Document) -> dict[str, Any]:
+        title = document.text[: document.title_end or _EXCERPT]
+        own = {"id": records[number].id, "source": names.get(records[number].search or 0)}
+        return own | {"title": title} | describe(document.extra)
+
+    rows = []
+    for pair in copies[offset:][:_PAGE]:
+        documents = [light_document(project.records.content(number)) for number in pair]
+        removed, kept = map(shown, pair, documents)
+        rows.append(
+            {"number": pair[0], "reason": why_copy(*documents), "removed": removed, "kept": kept}
+        )
+    return {"total": len(copies), "rows": rows}

@@ -1,0 +1,212 @@
+"""Storing the records of one search in a project, with the answers that its file holds."""
+
+import hashlib
+import html
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import get_args
+
+from marklearn.annotate.assignments import known_as
+from marklearn.annotate.copies import light_document, record_digest
+from marklearn.annotate.scan import Scan
+from marklearn.corpus.account import COPY, DUPLICATE, UNREADABLE, Account
+from marklearn.corpus.class_list import ClassList
+from marklearn.corpus.readers.parsing.shapes import with_extras
+from marklearn.corpus.record import Document
+from marklearn.corpus.schema import FIELDS, json_line, to_record
+from marklearn.project import Project
+from marklearn.project.answers import Answer, Highlight, SuggestionUse
+from marklearn.project.searches import Search
+from marklearn.terminal import counted
+
+
+class SearchImport:
+    """Store the records that a search lacks. Call `store_answers` once they have been placed.
+
+    A review never drops a record. Any other project forgets the unanswered ones that have left
+    their file.
+    """
+
+    def __init__(self, project: Project, scan: Scan, search: Search | None) -> None:
+        self._project, self._scan, self._settings = project, scan, project.settings
+        self._classes = ClassList.of(self._settings)
+        self._is_review = self._settings["goal"] == "screen"
+        self._name = search.name if search else scan.path.name
+        decided = project.assignments.count_labelled()
+        self._search = search.number if search else project.searches.add(self._name, decided)
+        self._tally, self._attempts = Counter[str](), Counter[object]()
+        # Where each record stands in the file, which of them are new, and the file's answers.
+        self._origins: dict[int, str] = {}
+        self._new: set[int] = set()
+        self._answers: list[tuple[int, str, Answer, list[str]]] = []
+        self._store_records()
+        if not (search and search.digests[-1:] == (scan.digest,) and scan.path in search.paths):
+            left_out = Counter(each.reason for each in scan.account.left_out)
+            del left_out[UNREADABLE]
+            project.searches.add_reading(self._search, scan.path, scan.digest, left_out)
+
+    @property
+    def has_changed(self) -> bool:
+        return bool(self._new or self._tally["dropped"] or self._tally["completed"])
+
+    def store_answers(self) -> None:
+        """Take the file's labels as answers. A copy's label is its document's."""
+        assignments = self._project.assignments
+        records = {each.number: each for each in self._project.records.all()}
+        names: dict[str, str] = {}
+        for number, given, answer, phrases in self._answers:
+            document = records[number].copy_of or number
+            name = names[given] = names.get(given) or known_as(self._project, given)
+            earlier = assignments.of_document(document)
+            # An answer from the page is never outvoted by one that turns up in the file later.
+            if records[document].left_out or any(
+                each.drawn != "imported" and each.revision for each in earlier
+            ):
+                continue
+            if any(each.annotator == name for each in earlier):
+                # Where two copies of a paper are labelled differently, neither comes first.
+                is_known = any(each.labels == answer.labels for each in earlier)
+                if is_known or not (self._is_review and number in self._new):
+                    continue
+                name = f"{name} ({self._name})"
+            if document != number:
+                answer = _moved(answer, phrases, self._project.records.content(document).text)
+            assignments.save(assignments.assign(document, name, "imported"), answer)
+            self._tally["imported"] += 1
+
+    def report(self) -> Iterator[str]:
+        account, pile = Account(), self._scan.parts[0]
+        for each in self._project.records.all():
+            if each.number in self._origins and each.left_out in (COPY, DUPLICATE):
+                account.leave_out(self._origins[each.number], each.left_out)
+        yield from account.lines()
+        if dropped := self._tally["dropped"]:
+            yield f"Dropped {counted(dropped, 'unanswered document')} no longer in {pile}."
+        if imported := self._tally["imported"]:
+            yield f"Took {counted(imported, 'answer')} from the labels in {pile}."
+        if set_aside := self._tally["set aside"]:
+            yield (
+                f"The page will ask about {counted(set_aside, 'document')} that {pile} has "
+                "labelled otherwise. Those labels are kept as input_label."
+            )
+
+    def _store_records(self) -> None:
+        records = self._project.records
+        everything = records.all()
+        self._ids = {each.id for each in everything}
+        # The stored records that the file has yet to show, by what makes them the same record.
+        stored: dict[bytes, deque[int]] = defaultdict(deque)
+        own = [each.number for each in everything if each.search == self._search]
+        for content in records.stream(own):
+            stored[record_digest(light_document(content), self._is_review)].append(content.number)
+        self._unlisted: dict[str, list[int]] = defaultdict(list)
+        for content in records.stream([it.number for it in everything if it.search is None]):
+            self._unlisted[_without_markup(content.text)].append(content.number)
+
+        numbers: dict[tuple[bytes, str, int], int] = {}
+        versions, occurrences = Counter[object](), Counter[bytes]()
+        for document in self._scan.documents():
+            digest, answer = record_digest(document, self._is_review), self._answer_in(document)
+            # Several annotators' versions of a record share its id.
+            versions[version := (digest, str(document.id), document.annotator)] += 1
+            if (key := (digest, str(document.id), versions[version])) not in numbers:
+                occurrences[digest] += 1
+                if waiting := stored.get(digest):
+                    number = waiting.popleft()
+                else:
+                    number = self._add(document, answer, f"{digest.hex()} {occurrences[digest]}")
+                numbers[key], self._origins[number] = number, document.origin
+            if answer:
+                phrases = [document.text[each.start : each.end] for each in answer.highlights]
+                name = document.annotator or "imported"
+                self._answers.append((numbers[key], name, answer, phrases))
+        if not self._is_review:
+            self._drop({number for waiting in stored.values() for number in waiting})
+
+    def _add(self, document: Document, answer: Answer | None, identity: str) -> int:
+        records, given_id = self._project.records, str(document.id)
+        if self._unlisted and (alike := self._unlisted.get(_without_markup(document.text))):
+            content = records.content(alike.pop(0))
+            unread = {UNREADABLE: document.unread} if document.unread else {}
+            fields = json_line(content.fields | unread)
+            records.set_source(content.number, self._search, given_id, fields)
+            self._tally["completed"] += 1
+            return content.number
+        document = replace(document, id=self._free_id(document.id))
+        # With the project's name, so that a second project of a pile has another random order.
+        seed = f"{self._project.path.name} {self._search} {identity}".encode(errors="replace")
+        shuffle_key = int.from_bytes(hashlib.sha256(seed).digest()[:8]) >> 1
+        ids, fields = (str(document.id), given_id), json_line(_fields(document, answer))
+        self._new.add(number := records.add(self._search, shuffle_key, ids, fields, document.text))
+        self._tally["set aside"] += bool(document.labels and not answer)
+        return number
+
+    def _drop(self, departed: set[int]) -> None:
+        assigned = self._project.assignments.by_document()
+        gone = [it for it in departed if not any(each.revision for each in assigned.get(it, ()))]
+        self._project.records.delete(gone)
+        self._tally["dropped"] = len(gone)
+
+    def _free_id(self, wanted: str | int) -> str | int:
+        """Return an unused id, since another file or an edited row may bring one that is taken."""
+        free = wanted
+        if str(free) in self._ids and self._is_review:
+            free = wanted = f"{self._name}:{wanted}"
+        while str(free) in self._ids:
+            self._attempts[wanted] += 1
+            free = f"{wanted}~{self._attempts[wanted] + 1}"
+        self._ids.add(str(free))
+        return free
+
+    def _answer_in(self, document: Document) -> Answer | None:
+        """Return the record's labels as an answer, if they are among the project's classes."""
+        if document.label is None or self._settings["relabel"] or self._scan.reading.only_text:
+            return None
+        multi_label = self._settings["multi_label"]
+        labels = [*filter(None, map(self._classes.class_of, document.labels))]
+        if len(labels) < len(document.labels) or not (multi_label or len(labels) == 1):
+            return None
+        highlights = []
+        for span in document.rationales:
+            # A tool's name for its highlighter is no class.
+            label = self._classes.class_of(span.label) if span.label is not None else None
+            for each in [label] if label or not multi_label else labels:
+                highlights.append(Highlight(start=span.start, end=span.end, label=each))
+        use = document.extra.get("suggestion")
+        use = use if use in get_args(SuggestionUse) else "none"
+        return Answer(outcome="labelled", labels=labels, highlights=highlights, suggestion=use)
+
+
+def _moved(answer: Answer, phrases: list[str], text: str) -> Answer:
+    """Return a copy's answer for its document, whose text may differ."""
+    highlights = []
+    for each, phrase in zip(answer.highlights, phrases, strict=True):
+        start = each.start if text.startswith(phrase, each.start) else text.find(phrase)
+        if start >= 0:
+            highlights.append(each.model_copy(update={"start": start, "end": start + len(phrase)}))
+    return answer.model_copy(update={"highlights": highlights})
+
+
+def _without_markup(text: str) -> str:
+    """Return what a text has in common with itself as an earlier version read it."""
+    return re.sub(r"</?\w[^<>]*>|\s", "", html.unescape(text))
+
+
+def _fields(document: Document, answer: Answer | None) -> dict[str, object]:
+    """Return the record less its text and answer, renaming the keys that clash with ours."""
+    spans = () if document.labels else document.rationales
+    bare = replace(document, label=None, annotator=None, rationales=spans, extra={})
+    own = dict.fromkeys(FIELDS) | to_record(bare) | {"text": None}
+    passing = {
+        key: value
+        for key, value in document.extra.items()
+        if key != UNREADABLE or not document.unread
+    }
+    if document.label is not None and not answer:
+        passing["label"] = document.label
+    if answer and passing.get("suggestion") == answer.suggestion:
+        del passing["suggestion"]
+    record = with_extras(own, passing)
+    return {key: value for key, value in record.items() if value is not None or key not in own}
