@@ -30,8 +30,6 @@ DEFAULT_SETTINGS: Mapping[str, Any] = {
     # The sentence encoder that a review was ranked with, and the name of its teacher.
     "encoder": None,
     "teacher": None,
-    # The digest of each file that `screened` wrote, by its path.
-    "exports": {},
     # It goes up whenever the pile or the teacher's answers change.
     "pile_version": 0,
     # Up to this assignment, a review's random draws followed a stored order.
