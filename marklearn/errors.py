@@ -3,10 +3,11 @@
 import difflib
 import errno
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from marklearn.terminal import note
 
 
 class MarklearnError(Exception):
@@ -87,7 +88,7 @@ def exit_on_failure() -> Iterator[None]:
         with system_errors_explained():
             yield
     except MarklearnError as error:
-        print(f"error: {error}", file=sys.stderr)
+        note(f"error: {error}")
         raise SystemExit(error.exit_code) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None

@@ -19,6 +19,7 @@ from marklearn.cli import (
     train,
 )
 from marklearn.errors import exit_on_failure
+from marklearn.terminal import printable_stdout
 from marklearn.version import __version__
 
 app = typer.Typer(
@@ -72,5 +73,5 @@ def main() -> None:
     # JSONL is UTF-8, whatever the console's or the pipe's code page.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    with exit_on_failure():
+    with exit_on_failure(), printable_stdout():
         app(prog_name="marklearn")
