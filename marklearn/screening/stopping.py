@@ -53,11 +53,7 @@ class Progress:
         decisions: Sequence[Decision],
         joined: Sequence[int] | np.ndarray,
         target: float = DEFAULT_RECALL,
-        skipped: int = 0,
     ) -> None:
-        if isinstance(joined, int):  # Until the project passes its facts.
-            decisions = [replace(each, position=0) for each in decisions]
-            joined, self.skipped, self.rests_on_ranking = [0] * joined, skipped, False
         self.target, self._joined = check_recall(target), np.asarray(joined, dtype=int)
         self.total = len(self._joined)
         self.waiting = [each.position for each in decisions if each.relevant is None]
@@ -87,9 +83,6 @@ class Progress:
     @property
     def recall_bound(self) -> float:
         return 1.0 if self.read == self.total else self._recall(self.most_missing)
-
-    sample_bound = recall_bound
-    needs_random_draw = property(lambda self: self.next_step == "random")
 
     @property
     def is_reached(self) -> bool:
