@@ -42,7 +42,7 @@ def run_study(folder: Path, **options: object) -> str:
         "PREFECT_LOGGING_LEVEL": "CRITICAL",
     }.items():
         os.environ.setdefault(name, value)
-    if not (theirs := os.environ.setdefault("PREFECT_API_URL", "")):
+    if not (theirs := os.environ.get("PREFECT_API_URL")):
         os.environ |= access.prefect_authentication(access.new_secret())
     Path(os.environ["PREFECT_HOME"]).mkdir(parents=True, exist_ok=True)
     # Two temporary servers would contend for one database.
