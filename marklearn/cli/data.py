@@ -13,18 +13,25 @@ from marklearn.terminal import counted, muted, note
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
 
+# `reads_data` hands it to the readers.
+Descriptions = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A table of the classes, with the colour that marks each."),
+]
+
 
 @reads_data
 def check(
     data: Data,
     reading: "ReadOptions",
+    descriptions: Descriptions = None,
     merge: Merge = "intersection",
     encoder: EncoderName = None,
     quick: Annotated[bool, Option("--quick", help="Skip the search for doubtful labels.")] = False,
     device: Device = "auto",
 ) -> None:
     """Show what was understood of the data, before training."""
-    from marklearn.cli import unused, views
+    from marklearn.cli import check_report, views
     from marklearn.corpus import merge as merging
     from marklearn.corpus.account import Account
     from marklearn.corpus.labels import split_joined, unify_spellings
@@ -39,7 +46,10 @@ def check(
         formats = [detect_format(path, reading) for path in data]
     for path, format in zip(data, formats, strict=True):
         print(f"{path}: read as {format}")
-    sections = [views.overview(records, merged), unused.describe(given, reading, account, formats)]
+    sections = [
+        views.overview(records, merged),
+        check_report.describe(given, reading, account, formats),
+    ]
     print("\n\n".join(filter(None, sections)), flush=True)
     if encoder is None:
         note_language(each.text for each in merged.documents)
@@ -52,6 +62,7 @@ def convert(
     data: Data,
     output: Annotated[Path, Option("--output", "-o", help="The file to write.")],
     reading: "ReadOptions",
+    descriptions: Descriptions = None,
     to: Annotated[
         Literal["jsonl", "label-studio"] | None,
         Option(help="By default label-studio for a .json file, and jsonl for a .jsonl file."),

@@ -29,9 +29,11 @@ def overview(records: Sequence[Document], merged: Merged) -> str:
         replace(each, rationales=tuple(each.supporting_rationales())) for each in documents
     ]
     marked = sum(bool(document.rationales) for document in documents)
-    empty = sum(not document.text.strip() for document in documents)
+    empty = sum(not (each.text.strip() or each.unread) for each in documents)
+    unread = sum(bool(document.unread) for document in documents)
     opening = f"{counted(len(documents), 'document')}, {marked:,} with highlights"
     opening += f", {empty:,} with no text" if empty else ""
+    opening += f", {unread:,} not read or read only in part" if unread else ""
     opening += f", from {len(records):,} records." if len(records) != len(documents) else "."
     if several := sum(len(document.labels) > 1 for document in documents):
         opening += f" Multi-label: {several:,} with two labels or more."

@@ -76,6 +76,9 @@ class Account:
     def counts(self) -> dict[str, int]:
         return dict(Counter(each.reason for each in self._left_out.values()))
 
+    def marks_met(self) -> Counter[Mark]:
+        return Counter(mark for own in self.marks.values() for mark in own.elements())
+
     def leave_out(self, origin: str, reason: str, detail: str = "") -> None:
         """Count a record as left out. Only its first reason is kept."""
         self._left_out.setdefault(origin, LeftOut(origin, reason, detail))

@@ -10,6 +10,7 @@ from marklearn.corpus.labels import label_key, labelled_records
 from marklearn.corpus.merge import Strategy, merge
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.readers import ReadOptions, read_documents
+from marklearn.corpus.readers.parsing.columns import plain
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import split_named
 from marklearn.errors import InputError, suggest
@@ -18,6 +19,8 @@ from marklearn.terminal import counted, note
 
 # Fewer say too little, and more would mostly add to the time of encoding.
 _LEAST_DOCUMENTS, _MOST_DOCUMENTS = 20, 2000
+# The label columns of Taguette and its like, which give a passage one row for each of its codes.
+_CODES = ("tag", "code", "codename")
 _HELD_OUT = ("validation", "test")
 
 
@@ -26,13 +29,16 @@ def read_records(
     options: ReadOptions,
     account: Account | None = None,
     repeats: list[Document] | None = None,
+    multi_label: bool = False,
 ) -> list[Document]:
     """Read all records, so that each id has one text, and one record for each annotator.
 
     Rows that differ only in their rationales, as where each quote has a row, are pooled. Rows
-    that add nothing to an earlier one are left out, or go into `repeats` if that is given.
+    that add nothing to an earlier one are left out, or go into `repeats` if that is given. With
+    `multi_label`, or where the labels are a coding tool's codes, so are rows that differ in those.
     """
     account = account or Account()
+    multi_label |= plain(options.label_column) in _CODES
     first_of_id: dict[str, Document] = {}
     records: dict[tuple[str, str | None], Document] = {}
     for record in read_documents(paths, options, account, in_memory=True):
@@ -41,9 +47,15 @@ def read_records(
         clash = f'the id "{record.id}" also stands at {(earlier or first).origin}, with another'
         if record.text != first.text:
             cause = f"{clash} text. Give each document an id of its own, or pass --id-column none."
-        elif earlier and (earlier.labels, earlier.split) != (record.labels, record.split):
+        elif earlier and earlier.split != record.split:
+            cause = f"{clash} split. Remove one."
+        elif earlier and earlier.labels != record.labels and multi_label:
+            records[key] = _with_both_labels(earlier, record)
+            continue
+        elif earlier and earlier.labels != record.labels:
             cause = (
-                f'{clash} label or split. Remove one, or give them different "annotator" values.'
+                f'{clash} label. If both apply, list them in one row, as ["a", "b"], or train with '
+                '--multi-label. If two people disagree, give them different "annotator" values.'
             )
         elif earlier and repeats is not None and {*record.rationales} <= {*earlier.rationales}:
             repeats.append(record)
@@ -55,6 +67,18 @@ def read_records(
     account.raise_errors()
     account.report()
     return list(records.values())
+
+
+def _with_both_labels(*rows: Document) -> Document:
+    """Join rows that each give a label, and the rationales for it."""
+    labels = sorted({label for row in rows for label in row.labels}, key=str)
+    spans = dict.fromkeys(
+        replace(span, label=row.labels[0]) if span.label is None and len(row.labels) == 1 else span
+        for row in rows
+        for span in row.rationales
+    )
+    ordered = sorted(spans, key=lambda span: (span.start, span.end))
+    return replace(rows[0], label=tuple(labels), rationales=tuple(ordered))
 
 
 def _pooled(earlier: Document, record: Document, account: Account) -> Document:
@@ -73,7 +97,8 @@ def read_labelled(
 ) -> list[Document]:
     """Read and merge the labelled documents. Given `classes`, any other label makes a bad row."""
     source, account = ", ".join(map(str, paths)), Account()
-    records = labelled_records(read_records(paths, options, account), source, multi_label, account)
+    records = read_records(paths, options, account, multi_label=bool(multi_label))
+    records = labelled_records(records, source, multi_label, account)
     if classes is not None:
         records = _of_classes(records, classes, options, account)
     documents = merge_and_report(records, strategy)
@@ -115,7 +140,7 @@ def read_unlabelled(
     path: Path, reading: ReadOptions, labelled: Sequence[Document]
 ) -> list[Document]:
     """Sample distinct texts by their hashes, but none that is held out or among `labelled`."""
-    shared = ("format", "encoding", "text_column", "skip_bad_rows", "texts", "join_title")
+    shared = ("format", "encoding", "text_column", "skip_bad_rows", "texts", "join_title", "html")
     options = ReadOptions(only_text=True, **{name: getattr(reading, name) for name in shared})
     excluded = {json_digest(text_key(each.text)) for each in labelled}
     drawn: dict[str, Document] = {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from marklearn.corpus.readers import delimited, html, jsonl, mail, pdf, project, text, word, xlsx
 from marklearn.corpus.readers.citations.exports import EXPORT_FORMATS
-from marklearn.corpus.readers.kinds import is_document_name, why_not_read
+from marklearn.corpus.readers.kinds import is_document_name, unread_format, why_not_read
 from marklearn.corpus.readers.parsing.joining import with_column_flags
 from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
@@ -72,7 +72,7 @@ def format_of_file(source: Source) -> str:
         return source.options.format
     if not source.parts and jsonl.is_ours(source):
         return "jsonl"
-    return next(name for name, format in FORMATS.items() if format.recognises(source))
+    return _checked(next(name for name, it in FORMATS.items() if it.recognises(source)), source)
 
 
 def format_of_document(source: Source) -> str:
@@ -91,4 +91,12 @@ def format_of_document(source: Source) -> str:
         for name, it in FORMATS.items()
         if (it.one_document or (it.is_mail and not is_text)) and it.recognises(source)
     )
-    return source.options.format or next(names)
+    return source.options.format or _checked(next(names), source)
+
+
+def _checked(name: str, source: Source) -> str:
+    """Return a format's name, unless it is a general one and the file is known to be another."""
+    is_general = name in ("jsonl", "tsv", "csv", "text") and not source.options.text_columns
+    if is_general and (other := unread_format(source.head())):
+        raise InputError(f"{source.path}: this is {other}")
+    return name

@@ -50,6 +50,7 @@ def read(source: Source) -> Iterator[Located]:
             record["text"] = cells.as_text(record["text"], source)
         if "rationales" in record and not source.options.only_text:
             record["rationales"] = cells.as_rationales(record["rationales"], source)
+        record |= {name: cells.as_shown(record[name], source) for name in texts if name in record}
         return [join_keys(record, texts, keys["text"] or "") if is_joined else record]
 
     return source.each(convert)

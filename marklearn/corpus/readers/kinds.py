@@ -1,5 +1,6 @@
 """What a file's name says of its kind, and what to do about the kinds that are not read."""
 
+import re
 from pathlib import Path
 
 DOCUMENT_SUFFIXES = (
@@ -21,6 +22,25 @@ DATA_SUFFIXES = (
     *(".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx"),
     *(".ris", ".nbib", ".bib", ".enw", ".ciw"),
 )
+
+
+_AS_BRAT = "Export the documents in brat's format instead."
+_AS_TABLE = "Export the texts and their labels as CSV or JSON Lines instead."
+# How files begin that would otherwise pass for a table or for plain text.
+_NOT_READ = {
+    r"#FORMAT=WebAnno TSV": f"WebAnno TSV. {_AS_BRAT}",
+    r"(<\?xml[^<>]*>\s*)?<xmi:XMI": f"UIMA CAS XMI. {_AS_BRAT}",
+    r'\{\s*"(%TYPES|%HEADER|_context|_views)"': f"UIMA CAS JSON. {_AS_BRAT}",
+    r"-DOCSTART-|(#.*\n)*+1(\t[^\t\n]+){9}\n(#.*\n)*+[12](-\d)?\t": f"CoNLL. {_AS_TABLE}",
+    r"(%.*\n\s*)*+(?i:@relation) ": f"Weka's ARFF. {_AS_TABLE}",
+    r"@prefix \S*: +<": f"RDF, such as NIF. {_AS_TABLE}",
+    r"<\?xml ": f"XML of a kind that is not read. {_AS_TABLE}",
+}
+
+
+def unread_format(head: str) -> str | None:
+    """Name the format that a text begins in, if it has no reader, and say what to export."""
+    return next((it for start, it in _NOT_READ.items() if re.match(start, head.lstrip())), None)
 
 
 def is_document_name(path: Path) -> bool:

@@ -50,9 +50,8 @@ class Legend:
 
     def report(self, account: Account) -> None:
         """Say what was marked in vain."""
-        met = sum(account.marks.values(), Counter[Mark]())
         unused = Counter[str]()
-        for mark, count in met.items():
+        for mark, count in account.marks_met().items():
             unused[mark.colour] += 0 if mark.labels else count
         if comments := unused.pop("", 0):
             count = counted(comments, "comment")

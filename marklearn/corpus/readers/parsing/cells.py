@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from marklearn.corpus.labels import label_key
+from marklearn.corpus.readers import html
 from marklearn.corpus.readers.parsing.shapes import Located, Record, one_or_many
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.schema import show, whole
@@ -41,6 +42,8 @@ _ADDRESS = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_ADDRESS = 2000
+_TAG = re.compile(r"</[a-z]\w{0,10}>|<(?:br|hr|p|div|li|img|span|a)\b(?:\s[^<>]{0,2000})?/?>", re.I)
+_MARKUP = re.compile(rf"{_TAG.pattern}|&(?:#\d{{1,7}}|#x[\da-f]{{1,6}}|[a-z]{{2,8}});", re.I)
 _RECORDS_SAMPLED = 200
 
 
@@ -119,6 +122,9 @@ def _characters_missing(phrases: list[str], text: str) -> int:
 
 def as_rationales(value: Any, source: Source) -> Any:
     """Turn the positions of characters, such as [2, 3, 4], into spans. Other values stay."""
+    items = value if source.options.html and isinstance(value, list) else []
+    if not all(isinstance(it, str) or (isinstance(it, dict) and "text" in it) for it in items):
+        raise InputError("--html moves the words that its offsets count. Quote the words instead.")
     if not (value and isinstance(value, list) and all(type(each) is int for each in value)):
         return value
     steps = [second - first for first, second in pairwise(value)]
@@ -138,7 +144,7 @@ def as_text(value: Any, source: Source) -> Any:
     """Return the value, or with --texts the text of the file that it names."""
     folder = source.options.texts
     if folder is None or not isinstance(value, str) or not value.strip():
-        return value
+        return as_shown(value, source)
     address = unquote(value.strip()).replace("\\", "/").partition("?d=")
     path = PurePosixPath((address[2] or address[0]).partition("?")[0])
     # Label Studio puts eight digits before the name of an upload.
@@ -150,7 +156,20 @@ def as_text(value: Any, source: Source) -> Any:
         raise InputError(
             f"{folder} has no file, or several, for {show(value)}. Put one of that name there."
         )
-    return Source(found[0], source.options).text(newline="")
+    return as_shown(Source(found[0], source.options).text(newline=""), source)
+
+
+def has_markup(text: str) -> bool:
+    return bool(_MARKUP.search(text))
+
+
+def as_shown(value: Any, source: Source) -> Any:
+    """Return the value, or with --html the text that a browser shows for it."""
+    if not (source.options.html and isinstance(value, str) and has_markup(value)):
+        return value
+    # Without tags, its line breaks are meant.
+    markup = value if _TAG.search(value) else f"<pre>{value.replace('<', '&lt;')}"
+    return html.read_body(markup, "the text")["text"].replace("\xa0", " ")
 
 
 def interpreted(records: Iterator[Located], source: Source) -> Iterator[Located]:

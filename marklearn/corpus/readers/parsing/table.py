@@ -20,6 +20,10 @@ Row = tuple[int, Sequence[Any]]
 ROWS_SEARCHED = 30
 # The score of a row that is a header beyond doubt.
 SURE = 2
+# Of Qualtrics and of SurveyMonkey.
+_SURVEY_HEADER = re.compile(
+    r"""\{["']ImportId["']:.*|Response ?ID|Start Date|Open-Ended Response"""
+)
 
 
 def scalar(cell: Any, role: str) -> Any:
@@ -106,8 +110,18 @@ def open_table(rows: Iterator[Row], place: str, source: Source) -> Table:
                 f"{place}, row {number}: {count} columns are named {columns.listed([name])}. "
                 "Give each column a name of its own."
             )
+    body = top[position + 1 :]
+    # A survey tool writes the questions, and then its own ids, below the columns' names.
+    if last := max((at for at, row in enumerate(body[:2], 1) if _is_survey_header(row)), default=0):
+        source.note(
+            "survey", f"the header of this survey's export ends in row {body[last - 1][0]}."
+        )
     rest = (row for row in rows if filled(row[1]))
-    return Table(place, top[position], names, chain(top[position + 1 :], rest), source)
+    return Table(place, top[position], names, chain(body[last:], rest), source)
+
+
+def _is_survey_header(row: Row) -> bool:
+    return any(_SURVEY_HEADER.fullmatch(str(cell)) for cell in row[1])
 
 
 def records(open_table: Callable[[], Table], ragged: bool = False) -> Iterator[Located]:
@@ -134,7 +148,7 @@ def records(open_table: Callable[[], Table], ragged: bool = False) -> Iterator[L
         if is_our_output:
             row = {name: plain_text(cell) for name, cell in row.items()}
         fields = {role: scalar(row[name], role) for role, name in roles.items()}
-        parts = {name: cell_text(row[name]) for name in texts}
+        parts = {name: cells.as_shown(cell_text(row[name]), source) for name in texts}
         parts[roles["text"]] = cells.as_text(fields["text"], source)
         fields |= _highlighted(parts, roles["text"], fields.get("rationales", ""), source)
         if source.options.only_text and not fields["rationales"]:

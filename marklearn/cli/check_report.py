@@ -8,9 +8,11 @@ from typing import Any
 
 from marklearn.cli.views import listing
 from marklearn.corpus.account import Account
+from marklearn.corpus.colours import colour_name
 from marklearn.corpus.readers import FORMATS, ReadOptions
 from marklearn.corpus.readers.citations import RIS_KEY
 from marklearn.corpus.readers.parsing import cells, columns
+from marklearn.corpus.readers.parsing.decoding import readable
 from marklearn.corpus.readers.parsing.highlights import bracketed
 from marklearn.corpus.readers.parsing.joining import cell_text
 from marklearn.corpus.readers.parsing.shapes import holds_spans
@@ -27,15 +29,15 @@ _DECISION = re.compile("label|includ|exclu|decision|relevan|screen|evidence", re
 def describe(
     records: Sequence[Document], options: ReadOptions, account: Account, formats: Sequence[str]
 ) -> str:
-    sections = [_left_out(account), _highlight_labels(records)]
+    sections = [_left_out(account), *_marks(account, options), _highlight_labels(records)]
     # Files of documents have no keys but mail's headers.
     if not all(FORMATS[name].one_document or FORMATS[name].is_mail for name in formats):
-        sections.append(_keys(records, options))
+        sections += [_markup(records), _keys(records, options)]
     if files := list(account.other_files):
         more = f" and {len(files) - _FILES_LISTED:,} more" if len(files) > _FILES_LISTED else ""
         sections.append(
             one_line(f"Not read: {', '.join(files[:_FILES_LISTED])}{more}.")
-            + "\nName a file to read it, with --labels if it holds labels, or a sheet with --sheet."
+            + (" --sheet reads another sheet." if "xlsx" in formats else "")
         )
     return "\n\n".join(filter(None, sections))
 
@@ -45,8 +47,35 @@ def _left_out(account: Account) -> str:
         return ""
     title = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
     title = f"Left out of {counted(account.read, 'record')}: {title}."
-    rows = [[each.origin, each.detail[:100] or each.reason] for each in account.left_out]
+    rows = [[readable(each.origin), each.detail[:100] or each.reason] for each in account.left_out]
     return listing(title, ["Record", "Why"], rows)
+
+
+def _marks(account: Account, options: ReadOptions) -> list[str]:
+    """List the colours and the comments that were met, and the class that each stood for."""
+    colours, comments = [], []
+    for (colour, comment, labels), count in account.marks_met().most_common():
+        meaning = ", ".join(labels)
+        if colour:
+            colours.append([colour_name(colour), colour, count, meaning or "none"])
+        else:
+            comments.append([comment[:60], count, meaning or "none, so it is not used"])
+    title = "Highlights by colour."
+    if not options.descriptions:
+        title += ' A "colour" column in the table of --descriptions gives each its class.'
+    return [
+        f"{title}\n{table(['Colour', 'Exactly', 'Highlights', 'Class'], colours)}" * bool(colours),
+        listing("Comments:", ["Comment", "Times", "Class"], comments) if comments else "",
+    ]
+
+
+def _markup(records: Sequence[Document]) -> str:
+    if not (marked := [each for each in records if cells.has_markup(each.text)]):
+        return ""
+    return one_line(
+        f"HTML tags or entities are read as words in {counted(len(marked), 'text')} "
+        f"({marked[0].origin}). --html reads them as a browser shows them."
+    )
 
 
 def _highlight_labels(records: Sequence[Document]) -> str:
