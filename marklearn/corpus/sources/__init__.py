@@ -31,6 +31,7 @@ ADAPTERS: dict[str, Callable[[Sequence[Path]], list[Document]]] = {
     "nda-retention": legal.nda_retention,
     "nda-solicitation": legal.nda_solicitation,
     "privacy-policies": legal.privacy_policies,
+    "privacy-segments": legal.privacy_segments,
     "records": lambda paths: read_records(paths, _READING),
     "review": reviews.review,
     "terms-of-service": legal.terms_of_service,

@@ -125,14 +125,24 @@ def _passages(tagged: str) -> Iterator[tuple[str, tuple[Span, ...]]]:
 
 
 def privacy_policies(paths: Sequence[Path]) -> list[Document]:
-    """Keep OPP-115's segments for which two of three annotators chose just one category."""
+    segments = [each for each in _segments(paths) if each.label in _PRACTICES.values()]
+    return draw_groups(segments, SUITE_SIZES)
+
+
+def privacy_segments(paths: Sequence[Path]) -> list[Document]:
+    """Keep all of them, as a stream to route, with a fifth of the policies to train on."""
+    return draw_groups(_segments(paths), {"train": 700, "test": 2800})
+
+
+def _segments(paths: Sequence[Path]) -> list[Document]:
+    """Return OPP-115's segments for which two of three annotators chose just one category."""
     documents = []
     for table in paths[0].rglob("annotations/*.csv"):
         page = table.parent.with_name("sanitized_policies") / f"{table.stem}.html"
         segments = page.read_text(encoding="utf-8").split("|||")
         for number, categories in _annotations(table).items():
             agreed = [name for name, annotators in categories.items() if len(annotators) >= 2]
-            if len(agreed) == 1 and agreed[0] in _PRACTICES:
+            if len(agreed) == 1:
                 annotators = categories[agreed[0]]
                 # Tags become white space of their own length, so the offsets still hold.
                 text = re.sub(r"<[^<>]*>", lambda tag: " " * len(tag[0]), segments[number])
@@ -140,13 +150,13 @@ def privacy_policies(paths: Sequence[Path]) -> list[Document]:
                 document = Document(
                     id=f"{table.stem}-{number}",
                     text=text,
-                    label=_PRACTICES[agreed[0]],
+                    label=_PRACTICES.get(agreed[0], "none of these"),
                     rationales=tuple(Span(*pair) for pair in spans if text[slice(*pair)].strip()),
                     extra={"group": table.stem},
                     origin=f"{page.name}, segment {number}",
                 )
                 documents.append(document)
-    return draw_groups(documents, SUITE_SIZES)
+    return documents
 
 
 def _annotations(table: Path) -> dict[int, dict[str, dict[str, set[tuple[int, int]]]]]:
