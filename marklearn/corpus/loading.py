@@ -10,12 +10,12 @@ from marklearn.corpus.labels import label_key, labelled_records
 from marklearn.corpus.merge import Strategy, merge
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.readers import ReadOptions, read_documents
-from marklearn.corpus.readers.parsing.columns import plain
+from marklearn.corpus.readers.parsing.columns import listed, plain
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import split_named
 from marklearn.errors import InputError, suggest
 from marklearn.files import json_digest
-from marklearn.terminal import counted, note
+from marklearn.terminal import counted, note, one_line
 
 # Fewer say too little, and more would mostly add to the time of encoding.
 _LEAST_DOCUMENTS, _MOST_DOCUMENTS = 20, 2000
@@ -66,7 +66,25 @@ def read_records(
         account.reject(record.origin, cause, options.skip_bad_rows)
     account.raise_errors()
     account.report()
-    return list(records.values())
+    return _without_stray_marks(list(records.values()), account)
+
+
+def _without_stray_marks(records: list[Document], account: Account) -> list[Document]:
+    """Drop the highlights whose colour or comment gives a class that no document has.
+
+    They would pass for a tool's plain highlighter, and so count for their documents' labels.
+    """
+    classes = {label_key(label) for record in records for label in record.labels}
+    marked = {label for mark in account.marks_met() for label in mark.labels}
+    if not classes or not (stray := {it for it in marked if label_key(it) not in classes}):
+        return records
+    note(
+        one_line(f"Left out the highlights of {listed(sorted(stray))}: no document has that label.")
+    )
+    return [
+        replace(each, rationales=tuple(it for it in each.rationales if it.label not in stray))
+        for each in records
+    ]
 
 
 def _with_both_labels(*rows: Document) -> Document:

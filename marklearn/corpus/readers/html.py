@@ -113,6 +113,10 @@ class _Page(HTMLParser):
         effects = _effects(tag, style)
         # Taguette writes a highlight's codes after it, in brackets.
         effects |= {"codes": "on"} if tag == "span" and "taglist" in classes else {}
+        if tag == "mark" and given.get("title"):
+            # The highlight begins after any white space that is held back.
+            at = self._length + bool(self._gap and self.pieces)
+            self._comments.append({"start": at, "end": at + 1, "comment": given["title"]})
         self.open[tag].append((self.getpos()[0], effects))
         for name, value in effects.items():
             self._effects[name].append(value)

@@ -18,6 +18,7 @@ from marklearn.terminal import counted, note, one_line
 # A name stands alone in its part of a comment, so "billing address is wrong" names no class.
 _BEFORE = r"(?:^|[,;:/(\[&+.]|\s[-–—]|\band\b)\s*(?:this is )?(?:the |an? )?"
 _AFTER = r"(?: (?:clause|provision|section))?\s*(?=$|[,;:/()\]&+.!]|[-–—]\s|\band\b)"
+_OF_OUR_COPIES = ("Legend", "Closest to ")
 _COMMENT_CHARACTERS, _WORDS_IN_A_NAME = 300, 4
 
 
@@ -94,7 +95,8 @@ class Legend:
 
     def _named(self, comment: str, met: Counter[Mark], has_words: bool = True) -> tuple[str, ...]:
         """Return the classes that a comment names, and count it."""
-        if not (comment := " ".join(comment[:_COMMENT_CHARACTERS].split())):
+        comment = " ".join(comment[:_COMMENT_CHARACTERS].split())
+        if not comment or comment.startswith(_OF_OUR_COPIES):
             return ()
         names = [self._classes[_key(each)] for each in self._name.findall(comment.casefold())]
         if self._labels_documents and not self._classes:
