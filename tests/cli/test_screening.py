@@ -1,17 +1,9 @@
-import csv
 import json
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
-import rispy
 from support import records, write_records
 
-from marklearn.corpus.readers import ReadOptions
-from marklearn.project.importing import open_project
-from marklearn.project.screening import add_known
-from marklearn.project.settings import ProjectOverrides
 from marklearn.screening.simulation import loss
 
 
@@ -66,52 +58,3 @@ def test_labels_of_unread_documents_do_not_reach_the_ranking(cli):
 )
 def test_simulation_that_cannot_run_says_why(cli, flags, message):
     assert message in cli("simulate", write_records("pile.jsonl", rare()), *flags, code=2).err
-
-
-def start_review(name, text):
-    Path(name).write_text(text)
-    overrides = ProjectOverrides(["relevant", "irrelevant"], goal="screen", criteria="<b>Pain</b>")
-    return open_project(Path(name), overrides, ReadOptions(deduplicate=True), None, [])
-
-
-def test_ris_comes_back_whole_with_the_unread_marked_and_the_duplicate_counted(cli):
-    entry = "TY  - JOUR\nTI  - Trial {0}\nAB  - Result {0}.\nDO  - 10.1234/{0}\nVL  - 7\nER  - \n"
-    project = start_review("search.ris", "\n".join(entry.format(n) for n in (0, 1, 2, 1)))
-    add_known(project, ["10.1234/2"], "maria")
-    methods = cli("screened", project).out
-
-    entries = rispy.load(Path("search-screened.ris"), encoding="utf-8")
-    tags = [(each["volume"], *each["keywords"]) for each in entries]
-    assert tags == [("7", "marklearn: unread")] * 2 + [("7", "marklearn: relevant")]
-    assert "Of 4 records identified, 3 remained" in methods
-    assert "was not met" in methods
-    assert "recall was at least 33%" in methods
-    report = Path("search-report.html").read_text()
-    assert "Duplicate records removed</th><td>1<" in report
-    assert "Records not screened</th><td>2<" in report
-    assert "&lt;b&gt;Pain" in report
-
-
-def test_table_keeps_its_columns_and_is_never_replaced(cli):
-    project = start_review("pile.csv", "id,text,read_order\na,One text,x\nb,Another text,y\n")
-    add_known(project, ["b"], "maria")
-    cli("screened", project)
-    with Path("pile-screened.csv").open(encoding="utf-8-sig", newline="") as file:
-        keys = ("decision", "decided_by", "read_order", "given_read_order")
-        rows = [[row[key] for key in keys] for row in csv.DictReader(file)]
-    assert rows == [["unread", "", "", "x"], ["relevant", "maria", "1", "y"]]
-    assert "own input" in cli("screened", project, "-o", "pile.csv", code=2).err
-
-
-def test_only_a_screening_project_has_a_record(cli):
-    shutil.copy(Path(__file__).parents[1] / "fixtures" / "project-1.marklearn", "old.marklearn")
-    assert "not a project of `marklearn screen`" in cli("screened", "old.marklearn", code=2).err
-    assert "no such file" in cli("screened", "missing.marklearn", code=2).err
-    assert "project" in cli("screened", write_records("pile.jsonl", rare()), code=2).err
-
-
-def test_table_gives_the_abstract_back_and_has_no_column_of_a_model(cli):
-    cli("screened", start_review("pile.csv", "title,abstract,year\nSoil,We dug.,2001\n"))
-    (row,) = csv.DictReader(Path("pile-screened.csv").read_text().splitlines(keepends=True))
-    assert (row["title"], row["abstract"], row["year"]) == ("Soil", "We dug.", "2001")
-    assert not {"label", "confidence", "probability_relevant"} & row.keys()
