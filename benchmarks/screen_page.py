@@ -1,7 +1,8 @@
 """`marklearn screen` on 100,000 abstracts, beside a pile of 2,000 in the same run.
 
 The abstracts are sentences of the public reviews in the mirror, shuffled together. Times run in
-Chromium, while the default encoder works through the pile.
+Chromium: for ten decisions while the default encoder begins on the pile, and for ten more once
+all of it is encoded. `screen_page_server.py` says how that is done in minutes.
 """
 
 import os
@@ -39,8 +40,8 @@ def write_export(path: Path, size: int, reviews: Path) -> None:
 
 
 def measure(page: Page, export: Path) -> dict[str, float]:
-    command = [sys.executable, "-m", "marklearn", "screen", str(export), "--criteria", CRITERIA]
-    command += ["--port", "0", "--no-browser"]
+    command = [sys.executable, str(Path(__file__).with_name("screen_page_server.py")), "screen"]
+    command += [str(export), "--criteria", CRITERIA, "--port", "0", "--no-browser"]
     environment = os.environ | {"MARKLEARN_CACHE": str(export.with_suffix(".cache"))}
     started = time.monotonic()
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
@@ -55,11 +56,16 @@ def measure(page: Page, export: Path) -> dict[str, float]:
             while not learner_state(page)["candidates"]:
                 time.sleep(0.2)
             waits, rankings = [], []
-            for count in range(1, ANSWERS + 1):
+            for count in range(1, 2 * ANSWERS + 1):
+                while count > ANSWERS and learner_state(page)["is_reading"]:
+                    time.sleep(1)
                 time.sleep(0.3)
-                is_relevant = "migraine" in page.inner_text("#text").split("\n")[0].lower()
+                title = page.inner_text("#text").split("\n")[0]
+                if is_relevant := count == 1 or "migraine" in title.lower():
+                    for key in ("End", "Shift+ArrowLeft", "Space"):
+                        page.keyboard.press(key)
                 pressed = time.monotonic()
-                waits.append(page.evaluate(TIMED_KEY, "1" if is_relevant or count == 1 else "2"))
+                waits.append(page.evaluate(TIMED_KEY, "1" if is_relevant else "2"))
                 while learner_state(page)["learnt"] < count:
                     time.sleep(0.2)
                 rankings.append(time.monotonic() - pressed)
@@ -73,6 +79,7 @@ def measure(page: Page, export: Path) -> dict[str, float]:
                 "median_ranking_s": float(np.median(rankings)),
                 "slowest_ranking_s": max(rankings),
                 "peak_mb": max(peak_megabytes(parent), beside),
+                "server_mb": parent.memory_info().rss / 1e6,
                 "encoded": learner_state(page)["candidates"],
             }
         finally:
@@ -106,7 +113,9 @@ def main(scratch: Path) -> None:
         for verdict in [f"{'meets' if value < target else 'misses'} {target:,}" if target else ""]
     ]
     print(
-        table([f"Over {ANSWERS} decisions", *(f"{it:,}" for it in SIZES), "Ratio", "Target"], rows)
+        table(
+            [f"Over {2 * ANSWERS} decisions", *(f"{it:,}" for it in SIZES), "Ratio", "Target"], rows
+        )
     )
 
 

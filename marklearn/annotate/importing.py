@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from marklearn.annotate.copies import LeaveOut, place_records
-from marklearn.annotate.scan import MOST_BYTES_HELD, Scan, searches_in
+from marklearn.annotate.scan import MOST_BYTES_HELD, Scan, place_of, searches_in
 from marklearn.annotate.settings import ProjectOverrides, apply_overrides, first_settings
 from marklearn.annotate.storing import SearchImport
 from marklearn.corpus.readers import ReadOptions
@@ -50,7 +50,7 @@ def open_project(
     scans = (
         searches_in([pile, *more], reading)
         if is_review
-        else [Scan(pile.resolve(), [pile], reading)]
+        else [Scan(place_of(pile), [pile], reading)]
     )
     searches: list[Search] = []
     if stored:
@@ -98,9 +98,10 @@ def _store(
         for each in imports:
             each.store_answers()
         lines = [line for each in imports for line in each.report()]
-        added = len(set(project.records.pile()) - before)
-        added = len(project.records.pile()) - len(before) if is_review else added
-        unread = sum(bool(it.unread) and not it.left_out for it in project.records.all())
+        pile = [each for each in project.records.all() if not each.left_out]
+    # In a review a fuller copy may have taken a record's place, which adds nothing.
+    added = len(pile) - len(before) if is_review else sum(it.number not in before for it in pile)
+    unread = sum(bool(each.unread) for each in pile)
     if added > 0:
         note(f"Added {counted(added, 'document')} to {path}.")
     for line in lines:

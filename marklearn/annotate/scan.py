@@ -10,7 +10,7 @@ from pathlib import Path
 from marklearn.corpus.account import NO_TEXT, Account
 from marklearn.corpus.labels import label_key
 from marklearn.corpus.readers import FORMATS, ReadOptions, files_read, read_documents
-from marklearn.corpus.readers.inputs import find_inputs
+from marklearn.corpus.readers.inputs import File, find_inputs
 from marklearn.corpus.record import Document
 from marklearn.errors import InputError
 from marklearn.files import json_digest
@@ -45,8 +45,7 @@ class Scan:
     def digest(self) -> str:
         """The digest of its files, whatever their names, and after a space that of the options."""
         contents = sorted(map(_file_digest, self.files))
-        given = {name: str(it) for name, it in vars(self.reading).items() if name in _OPTIONS}
-        return f"{json_digest(contents)} {json_digest(given)}"
+        return f"{json_digest(contents)} {json_digest(repr(self.reading))}"
 
     def read(self, hold: bool) -> None:
         """Read it through, so that a fault in it is found before anything is written."""
@@ -75,7 +74,7 @@ class Scan:
         records = read_documents(self.parts, self.reading, self.account, in_memory=hold)
         self._held, has_text = list(records) if hold else None, False
         for document in self._held or records:
-            has_text |= bool(document.text.strip())
+            has_text |= bool(document.text.strip() or (self.keeps_empty and document.unread))
             if not self._is_record(document):
                 self.account.leave_out(document.origin, NO_TEXT)
             elif not self.reading.only_text:
@@ -89,24 +88,33 @@ class Scan:
         self.account.report()
 
 
-_OPTIONS = ReadOptions.__dataclass_fields__.keys()
-
-
 def searches_in(paths: Sequence[Path], reading: ReadOptions) -> list[Scan]:
     """Return a review's searches: each export, and each folder of documents, however named."""
-    reading, parts = replace(reading, deduplicate=False), defaultdict(list)
-    for each in find_inputs(paths, reading, Account()):
-        is_document = each.path.is_file() and _is_document(each.path, reading)
-        parts[each.path.resolve().parent if is_document else each.path.resolve()].append(each.path)
+    reading, inputs = replace(reading, deduplicate=False), find_inputs(paths, reading, Account())
+    parts: dict[Path, list[Path]] = defaultdict(list)
+    for each in inputs:
+        if each.is_stray:
+            for file in each.files:
+                note(f"warning: {file.source.path} is not in the review: {file.refusal}")
+        elif each.path.is_file() and _is_document(each.files[0]):
+            own = parts[place_of(each.path).parent]
+            # Named twice, it is read as one of several, and so gets a row if it cannot be read.
+            own += [each.path] * (2 if len(inputs) > 1 and not own else 1)
+        else:
+            parts[place_of(each.path)].append(each.path)
     return [Scan(path, own, reading, keeps_empty=True) for path, own in parts.items()]
 
 
-def _is_document(path: Path, reading: ReadOptions) -> bool:
-    (file,) = find_inputs([path, path], reading, Account())[0].files
+def place_of(path: Path) -> Path:
+    """Return the absolute path. A file keeps its name even if it is a link."""
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def _is_document(file: File) -> bool:
     try:
         return FORMATS[file.format].one_document or file.format == "eml"
-    except InputError:
-        return file.is_document
+    except (InputError, OSError):
+        return file.is_document or file.source.suffix in (".pdf", ".docx", ".eml")
 
 
 def _file_digest(path: Path) -> str:

@@ -13,6 +13,7 @@ from marklearn.annotate.copies import light_document, record_digest
 from marklearn.annotate.scan import Scan
 from marklearn.corpus.account import COPY, DUPLICATE, UNREADABLE, Account
 from marklearn.corpus.class_list import ClassList
+from marklearn.corpus.readers.parsing.decoding import readable
 from marklearn.corpus.readers.parsing.shapes import with_extras
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import FIELDS, json_line, to_record
@@ -33,7 +34,7 @@ class SearchImport:
         self._project, self._scan, self._settings = project, scan, project.settings
         self._classes = ClassList.of(self._settings)
         self._is_review = self._settings["goal"] == "screen"
-        self._name = search.name if search else scan.path.name
+        self._name = search.name if search else readable(scan.path.name)
         decided = project.assignments.count_labelled()
         self._search = search.number if search else project.searches.add(self._name, decided)
         self._tally, self._attempts = Counter[str](), Counter[object]()

@@ -43,7 +43,7 @@ class Project:
 
     def __init__(self, path: Path, database: sqlite3.Connection) -> None:
         self.path, self._database = path, database
-        self.searches = Searches(database, path.resolve().parent)
+        self.searches = Searches(database, path.parent.resolve())
         self.records = Records(database)
         self.assignments = Assignments(database)
 
