@@ -4,29 +4,34 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from textwrap import fill
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from marklearn.cli.options import Data, Device, ModelFolder, check_output, reads_data
-from marklearn.errors import InputError
-from marklearn.terminal import counted, muted, note, one_line, table
+from marklearn.cli.audited import (
+    AsJson,
+    Audited,
+    NoneClass,
+    is_model,
+    open_source,
+    read_checked,
+    reading_for,
+)
+from marklearn.cli.options import Device, check_output, reads_data
+from marklearn.errors import InputError, suggest
+from marklearn.terminal import counted, muted, note, wrapped
 
 if TYPE_CHECKING:
+    from marklearn.cli.audited import Source
+    from marklearn.corpus.checked import Checked
     from marklearn.corpus.readers import ReadOptions
     from marklearn.corpus.record import Document
-    from marklearn.model.calibration import Calibration
-    from marklearn.model.counts import PileCounts
-
-_wrapped = partial(fill, width=100, break_on_hyphens=False)
 
 
 @reads_data
 def calibrate(
-    model: ModelFolder,
+    model: Audited,
     reading: "ReadOptions",
     data: Annotated[
         list[Path] | None,
@@ -36,13 +41,33 @@ def calibrate(
         float, Option(help="The share of right labels among those that go through.")
     ] = 0.95,
     confidence: Annotated[float, Option(help="How sure that promise must be.")] = 0.95,
+    by_class: Annotated[
+        bool, Option("--by-class", help="Promise it for each class that goes through.")
+    ] = False,
+    none: NoneClass = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="Write a file's predictions again, under the threshold."),
+    ] = None,
     clear: Annotated[bool, Option("--clear", help="Remove the model's threshold.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     device: Device = "auto",
 ) -> None:
-    """Store the threshold above which labels can go through unread."""
-    from marklearn.model import calibration
-    from marklearn.model.storage import load_model, save_model
+    """Find the threshold above which labels can go through unread."""
+    from marklearn.files import file_digest
+    from marklearn.model.calibration import Goal, calibrate_file, calibrate_model
+    from marklearn.model.storage import save_model as save
+    from marklearn.model.trained import Model
+    from marklearn.outputs import calibration as formats
+    from marklearn.outputs.writers import writer_for
+
+    def model_stamp(folder: Path) -> str:
+        return file_digest(folder / "model.json")
+
+    def save_model(new: Model, folder: Path, unless_changed_from: str | None) -> None:
+        if model_stamp(folder) != unless_changed_from:
+            raise InputError(f"{folder}: it was trained again meanwhile. Run the command again.")
+        save(new, folder)
 
     for flag, share in (("--precision", precision), ("--confidence", confidence)):
         if not 0.5 <= share < 1:
@@ -51,175 +76,153 @@ def calibrate(
             )
     if clear == bool(data):
         raise InputError("give either labelled documents to calibrate on, or --clear.")
-    loaded = load_model(model)
+    # Taken first, so that a model that is trained meanwhile is never replaced by this one.
+    stamp = model_stamp(model) if is_model(model) else None
+    source = open_source(model, reading, none)
+    if output and isinstance(source, Model):
+        raise InputError(
+            "-o is for a file of predictions. A model keeps its threshold for predict."
+        )
     if not data:
-        save_model(replace(loaded, threshold=None), model)
+        if not isinstance(source, Model):
+            raise InputError(f"{model}: --clear is for a model. A file stores no threshold.")
+        save_model(replace(source, threshold=None), model, unless_changed_from=stamp)
         return
-    reading = replace(reading, join_title=loaded.join_title)
-    sample, _ = _read_sample(data, reading, loaded.multi_label)
-    if tests := sum(each.split == "test" for each in sample):
-        note(f"Left out {counted(tests, 'document')} of the test split, which sets no threshold.")
-    sample = [each for each in sample if each.split != "test"]
-    found = calibration.calibrate(
-        loaded, sample, loaded.open_encoder(device), precision, confidence
-    )
-    save_model(found.model, model)
-    print(json.dumps(vars(found.model.threshold), indent=2) if as_json else _promise_text(found))
-    note(f"Stored the threshold in {model}. Log the model again if it is served.")
+    if output:
+        writer_for(output)
+        _check_output(output, source, data, reading)
+    goal = Goal(precision, confidence, by_class, _none_classes(source, none))
+    checked = _without_tests(read_checked(data, reading, [source]))
+
+    if isinstance(source, Model):
+        calibrated, found = calibrate_model(source, checked, source.open_encoder(device), goal)
+        done = f"Stored the threshold in {model}. Log the model again if it is served."
+        if found.threshold:
+            save_model(calibrated, model, unless_changed_from=stamp)
+    else:
+        found = calibrate_file(source, checked, goal)
+        done = "To write the predictions under this threshold, pass -o FILE."
+        if found.threshold and output:
+            done = formats.write_routed(source, found.threshold, output)
+    shown = json.dumps(formats.as_json(found), indent=2) if as_json else formats.as_text(found)
+    print(shown, end="\n" * bool(shown), flush=True)
+    if not found.threshold:
+        raise InputError(formats.refusal(found))
+    note(done)
 
 
 @reads_data
 def count(
-    model: ModelFolder,
-    pile: Data,
+    model: Audited,
     reading: "ReadOptions",
+    pile: Annotated[
+        list[Path] | None,
+        Argument(metavar="PILE...", help="The documents. A file of predictions needs none."),
+    ] = None,
     checked: Annotated[
         Path | None, Option(metavar="FILE", help="A labelled random sample of the pile.")
+    ] = None,
+    labelled: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The training documents, which a check sample leaves out."),
     ] = None,
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="Count by its values, or by month for dates.")
     ] = None,
+    none: NoneClass = None,
     output: Annotated[Path | None, Option("--output", "-o", help="A .csv file to write.")] = None,
-    plot: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE", help="A .png, .svg or .pdf file.", show_default="counts.png with --by"
-        ),
-    ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="A .png, .svg or .pdf file.")] = None,
+    as_json: AsJson = False,
     device: Device = "auto",
 ) -> None:
-    """Estimate how many documents belong to each class, with intervals."""
-    from marklearn.corpus.readers.project import projects_among
-    from marklearn.model.counts import count_pile
-    from marklearn.model.storage import load_model
+    """Count the documents of each class. With a checked sample, the counts have intervals."""
+    from marklearn.corpus.checked import Checked
+    from marklearn.model.counts import count_file, count_with_model
+    from marklearn.model.trained import Model
     from marklearn.outputs import counts as formats
 
-    plot = plot or (Path("counts.png") if by else None)
+    source = open_source(model, reading, none)
+    if isinstance(source, Model) and not pile:
+        raise InputError(f"{model}: name the pile to count after it, or a file of its predictions.")
+    if labelled and not checked:
+        raise InputError("--labelled completes a check sample. Name that with --checked.")
     for path, suffixes in ((output, (".csv",)), (plot, formats.PLOT_SUFFIXES)):
         if path and path.suffix.lower() not in suffixes:
             raise InputError(f"{path}: end its name in {' or '.join(suffixes)}.")
         if path:
-            check_output(path, [*pile, *filter(None, [checked])], reading)
-    loaded = load_model(model)
-    reading = replace(reading, join_title=loaded.join_title)
+            _check_output(
+                path, source, [*(pile or ()), *filter(None, [checked, labelled])], reading
+            )
+    reading = reading_for([source], reading)
     # The format and the sheet that the user names are the pile's.
     own = replace(reading, format=None, sheet=None)
-    sample, others = _read_sample([checked] if checked else [], own, loaded.multi_label)
-    if checked and not sample:
-        raise InputError(
-            f"{checked}: it has no random draws yet. Label some with `annotate --order random`."
-        )
-    is_project = bool(checked and projects_among([checked]))
+    sample = read_checked([checked], own, [source]) if checked else Checked()
+    if labelled:
+        sample.others.extend(read_checked([labelled], own, [source], "union").documents)
     passes = iter((muted, nullcontext))
 
     def documents() -> Iterator["Document"]:
         with next(passes)():
-            yield from _countable(pile, reading, is_project)
+            yield from _countable(pile or [], reading)
 
-    encoder = loaded.open_encoder(device, cached=False)
-    counts = count_pile(loaded, encoder, documents, sample, others, by)
+    if isinstance(source, Model):
+        encoder = source.open_encoder(device, cached=False)
+        counts = count_with_model(source, encoder, documents, sample, by)
+    else:
+        counts = count_file(source, [*_countable(pile, reading)] if pile else None, sample, by)
     for path, write in ((output, formats.write_table), (plot, formats.write_plot)):
         if path:
             write(counts, path)
             note(f"Wrote {path}.")
     if as_json:
-        note(_wrapped(counts.basis))
+        note(wrapped(formats.basis(counts)))
         print(json.dumps(formats.as_json(counts), indent=2, ensure_ascii=False))
     else:
-        print(_counts_text(counts, by))
+        print(formats.as_text(counts, by))
 
 
-def _read_sample(
-    paths: Sequence[Path], reading: "ReadOptions", multi_label: bool
-) -> tuple[list["Document"], list["Document"]]:
-    """Return the labelled documents that are a random sample, and a project's other answers."""
-    from marklearn.corpus.loading import read_labelled
-    from marklearn.corpus.readers import project
-
-    sample: list[Document] = []
-    others: list[Document] = []
-    projects = project.projects_among(paths)
-    if files := [path for path in paths if path not in projects]:
-        sample = read_labelled(files, reading, "union", multi_label)
-    for path in projects:
-        drawn = {record["text"] for _, record in project.random_sample(path)}
-        answers = read_labelled([path], reading, "union", multi_label)
-        own = [each for each in answers if each.text in drawn]
-        sample, others = sample + own, others + [each for each in answers if each.text not in drawn]
-        note(f"{path}: {len(own):,} of its {counted(len(answers), 'answer')} are random draws.")
-        if skipped := project.skipped_in_sample(path):
-            note(f"warning: {skipped:,} more were skipped, which may bias the sample. Answer them.")
-    return sample, others
+def _check_output(
+    output: Path, source: "Source", data: Sequence[Path], reading: "ReadOptions"
+) -> None:
+    check_output(output, data, reading)
+    path = getattr(source, "path", None)
+    if path and output.exists() and (output.samefile(path) or output.parent.samefile(path)):
+        raise InputError(f"{output}: the output would replace its own input. Choose another.")
 
 
-def _countable(
-    paths: Sequence[Path], reading: "ReadOptions", distinct: bool
-) -> Iterator["Document"]:
-    """Yield the documents with a text: only distinct ones, if the sample was drawn from those."""
-    from marklearn.corpus.account import COPY, NO_TEXT, Account
-    from marklearn.corpus.readers import read_documents
-    from marklearn.model.trained import text_hashes
+def _none_classes(source: "Source", name: str | None) -> tuple[str, ...]:
+    """Return the class that the flag names, and any that is called "none of these" outright."""
+    from marklearn.corpus.labels import class_position, label_key
+    from marklearn.corpus.prediction_rows import NONE_OF_THESE
 
-    account, seen = Account(), set()
-    for document in read_documents(paths, replace(reading, only_text=True, labels=None), account):
-        digest = text_hashes([document])[0] if distinct else None
-        if not document.text.strip():
-            account.leave_out(document.origin, NO_TEXT)
-        elif distinct and digest in seen:
-            account.leave_out(document.origin, COPY)
-        else:
-            seen.add(digest)
-            yield document
-    account.report()
+    if name and class_position(name, source.classes) is None:
+        raise InputError(
+            f'--none: there is no class "{name}". {suggest(name, map(str, source.classes))}'
+        )
+    keys = {NONE_OF_THESE, *([label_key(name)] if name else [])}
+    return tuple(str(each) for each in source.classes if label_key(each) in keys)
 
 
-def _promise_text(found: "Calibration") -> str:
-    from marklearn.corpus.statistics import wilson_interval
-
-    threshold = found.model.threshold
-    assert threshold
-    through, total = threshold.let_through, threshold.documents
-    low, high = wilson_interval(through, total)
-    lines = [
-        threshold.promise(),
-        f"It lets through {through / total:.0%} of such documents ({low:.0%} to {high:.0%}): here "
-        f"{through:,} of {total:,}, with {counted(through - threshold.right, 'error')}. It set "
-        f"aside {found.is_novel.sum():,} as unlike any class.",
-    ]
-    given = found.predicted & found.is_let_through[:, None]
-    missed = found.y_onehot & ~found.predicted & found.is_let_through[:, None]
-    columns = [
-        flags.sum(axis=0) for flags in (found.y_onehot, given, given & found.y_onehot, missed)
-    ]
-    rows = [*zip(found.model.classes, *columns, strict=True)]
-    weak = [
-        f'"{one_line(name)}"'
-        for name, _, labelled, right, lost in rows
-        if right < threshold.precision * max(labelled, right + lost)
-    ]
-    caveat = "The promise is for all classes together."
-    if weak:
-        caveat += f" Taken alone, {', '.join(weak)} fell short of it here."
-    heads = ("Class", "Documents", "Let through as it", "Rightly", "Let through as another")
-    return "\n".join(
-        [*(_wrapped(each) for each in lines), "", table(heads, rows), "", _wrapped(caveat)]
+def _without_tests(checked: "Checked") -> "Checked":
+    documents, doubled = (
+        [each for each in own if each.split != "test"]
+        for own in (checked.documents, checked.doubled)
     )
+    if not documents:
+        raise InputError("these are all of the test split, which sets no threshold. Check others.")
+    if tests := len(checked.documents) - len(documents):
+        note(f"Left out {counted(tests, 'document')} of the test split, which sets no threshold.")
+    return replace(checked, documents=documents, doubled=doubled)
 
 
-def _counts_text(counts: "PileCounts", by: str | None) -> str:
-    from marklearn.outputs.counts import as_rows
+def _countable(paths: Sequence[Path], reading: "ReadOptions") -> Iterator["Document"]:
+    from marklearn.corpus.account import NO_TEXT, Account
+    from marklearn.corpus.readers import read_documents
 
-    rows = [
-        [
-            f"{row['group']}",
-            row["class"],
-            f"{row['estimate']:,}",
-            "–" if row["low"] is None else f"{row['low']:,}–{row['high']:,}",
-            *(f"{row[key]:,}" for key in ("tally", "documents", "checked")),
-        ]
-        for row in as_rows(counts)
-    ]
-    heads = [by, "Class", "Estimate", "95% interval", "Model's tally", "Of documents", "Checked"]
-    first = 0 if by else 1
-    return f"{table(heads[first:], [row[first:] for row in rows])}\n\n{_wrapped(counts.basis)}"
+    account = Account()
+    for document in read_documents(paths, replace(reading, only_text=True, labels=None), account):
+        if document.text.strip() or document.unread:
+            yield document
+        else:
+            account.leave_out(document.origin, NO_TEXT)
+    account.report()

@@ -39,8 +39,8 @@ _PAGE_DATA = re.compile(r'<script type="application/json">(.*?)</script>', re.DO
 _OURS = "marklearn: "
 # Why a row has no label. RIS has one field for both.
 LOW_CONFIDENCE, UNLIKE_ANY, UNPROVEN = "low confidence", "unlike any class", "unproven class"
-NONE_OF_THESE, EMPTY = "none of these", "empty text"
-_REASONS = (LOW_CONFIDENCE, UNLIKE_ANY, UNPROVEN, NONE_OF_THESE, UNREADABLE, EMPTY)
+NONE_OF_THESE, NO_ANSWER, EMPTY = "none of these", "no answer", "empty text"
+_REASONS = (LOW_CONFIDENCE, UNLIKE_ANY, UNPROVEN, NONE_OF_THESE, NO_ANSWER, UNREADABLE, EMPTY)
 
 
 def prediction_rows(path: Path, options: ReadOptions) -> Iterator[Located]:

@@ -60,6 +60,11 @@ class Predicted:
             return self.label
         return () if self.label is None else (self.label,)
 
+    @property
+    def is_learnt(self) -> bool:
+        """Whether `predict` has marked the document as one that its model had learnt."""
+        return str(self.extra.get("learnt")).lower() == "true"
+
     def as_document(self) -> Document:
         """Return the document with the prediction as its label, and the evidence as rationales."""
         return Document(
@@ -142,6 +147,11 @@ class PredictionFile:
     @property
     def name(self) -> str:
         return self.path.stem
+
+    @property
+    def has_true_labels(self) -> bool:
+        """Whether a column "label" stands beside the one that holds the predictions."""
+        return "input_label" in map(str.lower, self.rows[0].extra)
 
     def match(
         self, documents: Sequence[Document], classes: Sequence[Label] | None = None

@@ -7,20 +7,27 @@ from itertools import compress
 
 import numpy as np
 
+from marklearn.corpus.checked import Checked
 from marklearn.corpus.grouping import grouped, no_such_column, value_of
 from marklearn.corpus.near_copies import near_copy_groups
-from marklearn.corpus.record import Document
+from marklearn.corpus.partition import text_key
+from marklearn.corpus.prediction_rows import EMPTY
+from marklearn.corpus.predictions import Predicted, PredictionFile
+from marklearn.corpus.record import Document, Label
 from marklearn.encoders.base import Encoder
 from marklearn.errors import InputError
 from marklearn.learners.folds import FOLDS
 from marklearn.learners.metrics import decide
 from marklearn.learners.settings import TrainConfig
+from marklearn.model.predictions import Predictions, matched_rows
 from marklearn.model.scores import flags, label_flags
-from marklearn.model.shares import Sample, Shares, adjusted_shares, checked_shares
-from marklearn.model.trained import Model, in_batches, text_hashes
+from marklearn.model.shares import Sample, Shares, checked_shares
+from marklearn.model.trained import Model, in_batches
 from marklearn.model.training import train
 from marklearn.terminal import counted, note, progress
 
+# The lines for documents that are in no class's tally.
+UNREAD, UNANSWERED, NOT_SAMPLED = "(unreadable)", "(no answer)", "(not sampled)"
 _FEWEST_CHECKED, _FEWEST_TO_LEARN = 3, 10
 
 
@@ -30,109 +37,206 @@ class Counts:
 
     documents: int
     checked: int
-    # How often the model gave each class.
+    # How often each class was predicted.
     tally: np.ndarray
-    estimate: np.ndarray
-    # [2, classes]: the interval's ends, or None where nothing supports one.
-    interval: np.ndarray | None
+    lines: dict[str, int]
+    # These two need a checked sample. The interval is [2, classes].
+    estimate: np.ndarray | None = None
+    interval: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class PileCounts:
-    # The model's, and then any other labels of the sample.
+    # The predicted ones, and then any other labels of the sample.
     classes: Sequence[str]
     total: Counts
     groups: dict[str, Counts]
-    # What the figures rest on, for the user.
-    basis: str
+    # How many of the checked documents are not in the pile.
+    outside: int
 
 
-def count_pile(
+@dataclass(frozen=True)
+class _Pile:
+    """What was predicted of a pile, and where the checked documents stand in it."""
+
+    classes: Sequence[Label]
+    multi_label: bool
+    values: list[str | None]  # [documents]: of the column to group by
+    labels: np.ndarray  # [documents, classes] of flags
+    is_unread: np.ndarray  # [documents]
+    is_answered: np.ndarray  # [documents]
+    # The first scorer made the labels. The others stand in for it on what it has learnt.
+    scores: np.ndarray  # [scorers, documents, classes]
+    sample: list[Document]
+    # For each checked document: its place in the pile or −1, a scorer that has not learnt it, and
+    # what that one makes of it.
+    places: np.ndarray
+    scorer_of: np.ndarray
+    sample_scores: np.ndarray
+    # The places of the records that the sample could not draw, or −1.
+    withheld: np.ndarray
+
+
+def count_with_model(
     model: Model,
     encoder: Encoder,
     pile: Callable[[], Iterable[Document]],
-    sample: Sequence[Document] = (),
-    others: Sequence[Document] = (),
+    checked: Checked,
     by: str | None = None,
 ) -> PileCounts:
-    """Count the documents that `pile` yields. It is called twice, and none may be blank.
+    """Count the documents that `pile` yields, which is called twice. `by` names a column."""
+    sought = [*checked.withheld, *checked.documents, *checked.doubled]
+    values, is_unread, places = _locate(pile(), sought, by)
+    withheld, places = np.split(places, [len(checked.withheld)])
+    is_kept = _belongs(checked, places, is_unread)
+    sample = [*compress(sought[len(withheld) :], is_kept)]
+    scorers, scorer_of = _scorers(model, encoder, sample, checked.others)
+    scores = np.zeros((len(scorers), len(values), len(model.classes)), dtype=np.float32)
+    with progress("Predicting", int((~is_unread).sum())) as advance:
+        readable = (each for each in pile() if not each.unread)
+        scores[:, ~is_unread] = _probabilities(scorers, encoder, readable, advance)
+    labels = flags(decide(scores[0], model.multi_label), len(model.classes))
+    own = _probabilities(scorers, encoder, sample)[scorer_of, np.arange(len(sample))]
+    predicted = values, labels & ~is_unread[:, None], is_unread, ~is_unread, scores
+    sampled = sample, places[is_kept], scorer_of, own, withheld
+    return _count(_Pile(model.classes, model.multi_label, *predicted, *sampled), checked, by)
 
-    `sample` is a labelled random sample of them. `others` are further labelled documents, which
-    help where the model has learnt the sample. `by` names a column to group by.
-    """
-    if 0 < len(sample) < _FEWEST_CHECKED:
+
+def count_file(
+    file: PredictionFile, pile: Sequence[Document] | None, checked: Checked, by: str | None = None
+) -> PileCounts:
+    """Count the file's rows, or else the pile's documents by their rows."""
+    file = _as_pile(file, pile)
+    values = [value_of(row.as_document(), by) if by else None for row in file.rows]
+    if by and all(value is None for value in values):
+        raise no_such_column(by, file.rows[0].as_document())
+    predictions = Predictions.of_rows(file, file.rows)
+    sought = [*checked.documents, *checked.doubled]
+    if sought:
+        matched_rows(file, sought)
+    found = file.match([*checked.withheld, *sought]).places
+    rows = np.array([-1 if at is None else at for at in found], dtype=int)
+    # A row stands for one document, however many of the sample share its text.
+    places = np.full(len(rows), -1)
+    firsts = np.unique(rows, return_index=True)[1]
+    places[firsts] = rows[firsts]
+    (withheld, places), rows = (
+        np.split(places, [len(checked.withheld)]),
+        rows[len(checked.withheld) :],
+    )
+    is_kept = _belongs(checked, places, predictions.is_unread) & (rows >= 0)
+    is_kept &= ~predictions.is_unread[rows]
+    # Where its model had learnt a document, a row says nothing of others: the sample stands alone.
+    scores = np.stack([predictions.probabilities, np.zeros_like(predictions.probabilities)])
+    scorer_of = predictions.is_learnt[rows[is_kept]].astype(int)
+    own = scores[scorer_of, rows[is_kept]]
+    predicted = values, predictions.labels, predictions.is_unread, predictions.is_answered, scores
+    sampled = [*compress(sought, is_kept)], places[is_kept], scorer_of, own, withheld
+    return _count(_Pile(file.classes, file.multi_label, *predicted, *sampled), checked, by)
+
+
+def _count(pile: _Pile, checked: Checked, by: str | None) -> PileCounts:
+    sample, size, is_inside = pile.sample, len(pile.values), pile.places >= 0
+    if checked.documents and len(sample) < _FEWEST_CHECKED:
         raise InputError(
             f"--checked: a sample of {len(sample)} shows nothing. Label more, such as 100."
         )
-    values, places = _locate(pile(), sample, by)
-    size, is_inside = len(values), places >= 0
-    own = [values[at] if at >= 0 else value_of(d, by) for at, d in zip(places, sample, strict=True)]
-    names, codes = grouped([*values, *own], by, size) if by else ([], np.zeros(size + len(own)))
-    scorers, scorer_of = _scorers(model, encoder, sample, others)
-    with progress("Predicting", size) as advance:
-        scores = _probabilities(scorers, encoder, pile(), advance)  # [scorers, pile, classes]
-    tallied = flags(decide(scores[0], model.multi_label), len(model.classes))
-    parts = [np.ones(len(codes), dtype=bool), *(codes == code for code in range(len(names)))]
+    pairs = zip(pile.places, sample, strict=True)
+    values = [*pile.values, *(pile.values[at] if at >= 0 else value_of(it, by) for at, it in pairs)]
+    names, codes = grouped(values, by, size) if by else ([], np.zeros(len(values)))
 
-    if not sample:
-        counts = [_unchecked(model, scores[0][part], tallied[part]) for part in parts]
-        groups = dict(zip(names, counts[1:], strict=True))
-        return PileCounts([*map(str, model.classes)], counts[0], groups, _assumptions(model))
-
-    y_onehot, strangers = label_flags(sample, model.classes)
+    # The withheld records are no part of what the sample stands for. Their own answers count.
+    answers = {text_key(each.text): each for each in checked.others}
+    withheld = zip(pile.withheld, checked.withheld, strict=True)
+    known = {at: answers.get(text_key(it.text)) for at, it in withheld if at >= 0}
+    labelled = {at: it for at, it in known.items() if it and not pile.is_unread[at]}
+    y_onehot, strangers = label_flags([*sample, *labelled.values()], pile.classes)
     y_onehot = np.column_stack([y_onehot, *strangers.values()])
-    scored = _probabilities(scorers, encoder, sample)[scorer_of, np.arange(len(sample))]
-    scores, scored = (_with_doubt(each, len(strangers)) for each in (scores, scored))
-    tallied = np.pad(tallied, ((0, 0), (0, len(strangers))))
-    is_unread = ~np.isin(np.arange(size), places)
+    multi_label = pile.multi_label or bool((y_onehot.sum(axis=1) != 1).any())
+    truth = np.zeros((size, y_onehot.shape[1]), dtype=bool)
+    truth[[*labelled]], y_onehot = y_onehot[len(sample) :], y_onehot[: len(sample)]
+    truth[pile.places[is_inside]] = y_onehot[is_inside]
+    is_left_out = np.isin(np.arange(size), [*known.keys() - labelled.keys()]) & ~pile.is_unread
+    is_open = ~np.isin(np.arange(size), [*pile.places, *known]) & ~pile.is_unread
+    lines = {
+        UNANSWERED: ~pile.is_answered & ~pile.is_unread & ~is_left_out,
+        UNREAD: pile.is_unread,
+        NOT_SAMPLED: is_left_out,
+    }
+    scores, scored = (_with_doubt(it, len(strangers)) for it in (pile.scores, pile.sample_scores))
+    tallied = np.pad(pile.labels & ~is_left_out[:, None], ((0, 0), (0, len(strangers))))
 
     def sample_of(part: np.ndarray) -> Sample:
-        unread, rows = part[:size] & is_unread, part[size:]
-        means = scores[:, unread].sum(axis=1, dtype=float) / max(unread.sum(), 1)
-        return Sample(y_onehot[rows], scored[rows], means[scorer_of[rows]])
+        unknown, rows = part[:size] & is_open, part[size:]
+        means = scores[:, unknown].sum(axis=1, dtype=float) / max(unknown.sum(), 1)
+        return Sample(y_onehot[rows], scored[rows], means[pile.scorer_of[rows]])
 
-    whole, counts = sample_of(parts[0]), []
-    for part in parts:
-        unread, checked = part[:size] & is_unread, int(part[size:].sum())
-        if checked >= _FEWEST_CHECKED:
-            shares = checked_shares(sample_of(part), whole, max(unread.sum(), 1))
+    def counts_of(part: np.ndarray) -> Counts:
+        own, unknown, drawn = part[:size], part[:size] & is_open, int(part[size:].sum())
+        aside = {name: int((each & own).sum()) for name, each in lines.items() if each.any()}
+        counts = Counts(int(own.sum()), drawn, tallied[own].sum(axis=0), aside)
+        if not sample:
+            return counts
+        if drawn >= _FEWEST_CHECKED:
+            shares = checked_shares(sample_of(part), whole, max(unknown.sum(), 1))
         else:
-            shares = _extrapolated(whole, scores[scorer_of[0], unread], scores[scorer_of[0]])
-        known = y_onehot[part[size:] & is_inside].sum(axis=0)
-        tally = tallied[part[:size]].sum(axis=0)
-        estimate, interval = _as_counts(shares, int(unread.sum()), model.multi_label)
-        counts.append(
-            Counts(int(part[:size].sum()), checked, tally, known + estimate, known + interval)
-        )
-    basis = (
-        f"The counts are corrected by {counted(len(sample), 'checked document')}. The intervals "
-        "hold 95% of the time if those were drawn at random from the pile."
-    )
-    if outside := int((~is_inside).sum()):
-        basis += f" {outside:,} of them are not in the pile: they are taken to be like it."
-    classes = [*map(str, model.classes), *strangers]
-    return PileCounts(classes, counts[0], dict(zip(names, counts[1:], strict=True)), basis)
+            unbiased = scores[pile.scorer_of[0]]
+            shares = _extrapolated(whole, unbiased[unknown], unbiased)
+        estimate, interval = _as_counts(shares, int(unknown.sum()), multi_label)
+        certain = truth[own].sum(axis=0)
+        return replace(counts, estimate=certain + estimate, interval=certain + interval)
+
+    whole = sample_of(everything := np.ones(len(codes), dtype=bool))
+    groups = {name: counts_of(codes == code) for code, name in enumerate(names)}
+    classes = [*map(str, pile.classes), *strangers]
+    return PileCounts(classes, counts_of(everything), groups, int((~is_inside).sum()))
+
+
+def _as_pile(file: PredictionFile, pile: Sequence[Document] | None) -> PredictionFile:
+    """Return the file with a row for each document that is to be counted."""
+    if pile is None:
+        rows = [row for row in file.rows if row.reason != EMPTY]
+        if empty := len(file.rows) - len(rows):
+            note(f"Left out {counted(empty, 'record')} with no text.")
+        return replace(file, rows=rows)
+    matches = file.match(pile)
+    matches.report()
+    rows = [
+        replace(row, id=it.id, unread=row.unread or it.unread, extra={**row.extra, **it.extra})
+        for it, found in zip(pile, matches.rows, strict=True)
+        for row in [found or Predicted(it.id, it.text, None)]
+    ]
+    return replace(file, rows=rows)
+
+
+def _belongs(checked: Checked, places: np.ndarray, is_unread: np.ndarray) -> np.ndarray:
+    """Flag the checked documents that were read in full, and the doubled ones that the pile has."""
+    documents = [*checked.documents, *checked.doubled]
+    is_read = np.array([not each.unread for each in documents], dtype=bool)
+    is_drawn = np.arange(len(documents)) < len(checked.documents)
+    return is_read & np.where(places >= 0, ~is_unread[places], is_drawn)
 
 
 def _locate(
-    pile: Iterable[Document], sample: Sequence[Document], by: str | None
-) -> tuple[list[str | None], np.ndarray]:
-    """Return the pile's values of the column, and each checked document's place in it or −1."""
+    pile: Iterable[Document], sought: Sequence[Document], by: str | None
+) -> tuple[list[str | None], np.ndarray, np.ndarray]:
+    """Return the pile's values of the column, which are unread, and the sought places or −1."""
     waiting = defaultdict(list)
-    for index, digest in enumerate(text_hashes(sample)):
-        waiting[digest, value_of(sample[index], by)].append(index)
+    for index, document in reversed([*enumerate(sought)]):
+        waiting[text_key(document.text), value_of(document, by)].append(index)
     values: list[str | None] = []
-    places = np.full(len(sample), -1)
+    is_unread, places = [], np.full(len(sought), -1)
     for document in pile:
-        value, digest = value_of(document, by), text_hashes([document])[0]
-        if matches := waiting.get((digest, value)) or waiting.get((digest, None)):
+        value, key = value_of(document, by), text_key(document.text)
+        if matches := waiting.get((key, value)) or waiting.get((key, None)):
             places[matches.pop()] = len(values)
         values.append(value)
+        is_unread.append(bool(document.unread))
     if not values:
         raise InputError("the pile has no document with a text. Check --text-column.")
     if by and all(value is None for value in values):
         raise no_such_column(by, document)
-    return values, places
+    return values, np.array(is_unread), places
 
 
 def _scorers(
@@ -150,7 +254,7 @@ def _scorers(
         f"The model has learnt {counted(int(is_learnt.sum()), 'checked document')}, so models "
         "that are trained without them score those."
     )
-    labelled = [*sample, *others]
+    labelled = [*sample, *(each for each in others if each.text.strip())]
     folds = np.unique(near_copy_groups(labelled), return_inverse=True)[1] % FOLDS
     used, positions = np.unique(folds[: len(sample)][is_learnt], return_inverse=True)
     y_onehot, strangers = label_flags(labelled, model.classes)
@@ -182,9 +286,9 @@ def _probabilities(
     documents: Iterable[Document],
     advance: Callable[[int], None] = lambda _: None,
 ) -> np.ndarray:  # [scorers, documents, classes]
-    parts = []
+    assert scorers[0]
+    parts = [np.zeros((len(scorers), 0, len(scorers[0].classes)), dtype=np.float32)]
     for batch in in_batches(documents):
-        assert scorers[0]
         corpus = scorers[0].encode(batch, encoder)
         blank = np.zeros((len(batch), len(scorers[0].classes)))
         rows = [each.predictor.probabilities(corpus) if each else blank for each in scorers]
@@ -205,50 +309,6 @@ def _extrapolated(whole: Sample, part: np.ndarray, pile: np.ndarray) -> Shares:
     overall = (whole.y_onehot - slopes * (whole.probabilities - whole.expected)).mean(axis=0)
     estimate = overall + slopes * (part.sum(axis=0) / max(len(part), 1) - pile.mean(axis=0))
     return Shares(estimate.clip(0, 1), np.zeros(len(slopes)), np.ones(len(slopes)))
-
-
-def _unchecked(model: Model, probabilities: np.ndarray, tallied: np.ndarray) -> Counts:
-    size, tally = len(probabilities), tallied.sum(axis=0)
-    if not _can_adjust(model):
-        mean = probabilities.mean(axis=0, dtype=float)
-        estimate, _ = _as_counts(Shares(mean, mean, mean), size, model.multi_label)
-        return Counts(size, 0, tally, estimate, None)
-    assert model.out_of_fold
-    held_out, y_onehot = model.out_of_fold
-    if model.multi_label:
-        # Each label is a task of two classes.
-        sides = [
-            np.stack([each, 1 - each], axis=2) for each in (probabilities, held_out, 1 * y_onehot)
-        ]
-        each = [adjusted_shares(*(side[:, c] for side in sides)) for c in range(len(tally))]
-        shares = Shares(*np.array([[s.estimate[0], s.low[0], s.high[0]] for s in each]).T)
-    else:
-        shares = adjusted_shares(probabilities, held_out, y_onehot)
-    return Counts(size, 0, tally, *_as_counts(shares, size, model.multi_label))
-
-
-def _can_adjust(model: Model) -> bool:
-    """Tell whether cross-validation has shown each class, and each label's absence."""
-    if not model.out_of_fold:
-        return False
-    y_onehot = model.out_of_fold[1]
-    return bool(min(y_onehot.sum(axis=0).min(), (1 - y_onehot).sum(axis=0).min()) >= 2)
-
-
-def _assumptions(model: Model) -> str:
-    remedy = "For counts that assume nothing, label a random sample of the pile and pass --checked."
-    if _can_adjust(model):
-        return (
-            "No sample was checked, so the counts are corrected by the errors that the model made "
-            "in cross-validation. They and their intervals are rough, and assume that every "
-            "document belongs to one of these classes, and that each class looks as it did in "
-            f"training. {remedy}"
-        )
-    return (
-        "No sample was checked, and the model has no cross-validation of every class. The counts "
-        "are sums of its probabilities, which assume the class shares of training, and nothing "
-        f"supports an interval. {remedy}"
-    )
 
 
 def _as_counts(shares: Shares, size: int, multi_label: bool) -> tuple[np.ndarray, np.ndarray]:

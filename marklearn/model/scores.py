@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from marklearn.corpus.labels import class_position
+from marklearn.corpus.predictions import Predicted
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.statistics import wilson_interval
 
@@ -44,13 +45,15 @@ def score(
     *,
     averaged: np.ndarray | None = None,
     distinct: np.ndarray | None = None,
+    is_answered: np.ndarray | bool = True,
     level: float = 0.95,
 ) -> Scores:
     """Score predictions against the truth. Both are [documents, classes] of flags.
 
     `averaged` flags the classes of the macro-F1, by default those that are true or predicted
     somewhere. If there are near-copies, `distinct` has one position from each group, and only
-    that many documents narrow the intervals. `level` is the intervals' confidence.
+    that many documents narrow the intervals. A document that `is_answered` does not flag is never
+    right. `level` is the intervals' confidence.
     """
     if averaged is None:
         averaged = (truth | predicted).any(axis=0)
@@ -73,7 +76,7 @@ def score(
         )
         for has, given in zip(truth.T, predicted.T, strict=True)
     ]
-    is_right = (truth == predicted).all(axis=1)
+    is_right = (truth == predicted).all(axis=1) & is_answered
     truth, predicted = truth[:, averaged], predicted[:, averaged]
     return Scores(
         documents=len(truth),
@@ -93,14 +96,15 @@ def flags(targets: np.ndarray, classes: int) -> np.ndarray:
 
 
 def label_flags(
-    documents: Sequence[Document], classes: Sequence[object]
+    documents: Sequence[Document | Predicted], classes: Sequence[object]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return [documents, classes] of flags, and a column of flags for each label of no class."""
     columns: dict[Label, np.ndarray] = defaultdict(lambda: np.zeros(len(documents), dtype=bool))
     for index, document in enumerate(documents):
         for label in document.labels:
             columns[label][index] = True
-    known, others = np.zeros((len(documents), len(classes)), dtype=bool), {}
+    known = np.zeros((len(documents), len(classes)), dtype=bool)
+    others: dict[str, np.ndarray] = {}
     for label, column in columns.items():
         if (position := class_position(label, classes)) is None:
             others[str(label)] = column

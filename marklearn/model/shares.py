@@ -1,22 +1,14 @@
-"""Each class's share of a pile: the model's own figure, corrected, with an interval.
+"""Each class's share of a pile: the predictions' own figure, corrected by a checked random sample.
 
-With a labelled random sample this is prediction-powered inference (Angelopoulos et al. 2023) with
-a fitted slope, as in PPI++. Without one it is the probabilistic adjusted count (Bella et al. 2010).
+This is prediction-powered inference (Angelopoulos et al. 2023) with a fitted slope, as in PPI++.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 from scipy.special import stdtrit
 
 LEVEL = 0.95
-_DRAWS = 300
-# A model leans otherwise than those of its folds did. In a class's log odds, the difference has a
-# deviation of the first, plus the second over the root of the class's documents.
-_LEAST_DRIFT, _DRIFT = 0.15, 1.3
-# The usual error of a raw tally, as a share of the pile.
-_TALLY_ERROR = 0.1
 
 
 @dataclass(frozen=True)
@@ -69,40 +61,3 @@ def checked_shares(sample: Sample, whole: Sample, unread: int) -> Shares:
         return (estimate.clip(0, 1) + side * reach).clip(0, 1)
 
     return Shares(estimate.clip(0, 1), bound(-1, 0, highest), bound(1, 1, lowest))
-
-
-def adjusted_shares(pile: np.ndarray, held_out: np.ndarray, y_onehot: np.ndarray) -> Shares:
-    """Find the mix of classes that would give the pile's mean probabilities.
-
-    `held_out` are the cross-validated probabilities of the training documents, of one class each.
-    This assumes that each class looks in the pile as it did in training. The interval is from a
-    Bayesian bootstrap of those documents. The more that varies, the less the tally is corrected.
-    """
-    classes, generator = pile.shape[1], np.random.default_rng(0)
-    members = [held_out[column > 0] for column in y_onehot.T]
-    drifts = _LEAST_DRIFT + _DRIFT / np.sqrt(y_onehot.sum(axis=0))
-    mean, covariance = pile.mean(axis=0), np.cov(pile.T, ddof=0) / len(pile)
-
-    def profile(own: np.ndarray, odds: np.ndarray) -> np.ndarray:
-        # One more document, of any kind: a few may all have been easy.
-        rows = np.vstack([own, generator.dirichlet(np.full(classes, 1 / classes))]) * odds
-        return generator.dirichlet(np.ones(len(rows))) @ (rows / rows.sum(axis=1, keepdims=True))
-
-    targets = generator.multivariate_normal(mean, covariance, _DRAWS, check_valid="ignore")
-    draws = [
-        _mix(np.array([profile(own, odds) for own in members]), target)
-        for target, odds in zip(targets, generator.lognormal(0, drifts, targets.shape), strict=True)
-    ]
-    adjusted = _mix(np.array([own.mean(axis=0) for own in members]), mean)
-    tally = np.bincount(pile.argmax(axis=1), minlength=classes) / len(pile)
-    trust = _TALLY_ERROR**2 / (_TALLY_ERROR**2 + np.var(draws, axis=0).mean())
-    estimate = tally + trust * (adjusted - tally)
-    low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
-    return Shares(estimate, np.minimum(low, estimate), np.maximum(high, estimate))
-
-
-def _mix(profiles: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Return the shares under which the classes' mean probabilities come closest to the target."""
-    heavy = np.full((1, len(profiles)), 10.0)
-    shares, _ = nnls(np.vstack([profiles.T, heavy]), np.append(target, 10.0))
-    return shares / shares.sum()

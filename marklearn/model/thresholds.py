@@ -147,20 +147,3 @@ def _lowest_proven(curve: Curve, precision: float, alpha: float) -> int | None:
         best = int(first + start + passed - 1) if passed else best
         level = level if start + passed == end else 0.0
     return best
-
-
-def find_threshold(confidences, is_right, precision, confidence_level):  # type: ignore[no-untyped-def]
-    keep = confidences > 0
-    curve = Curve.of(confidences[keep], is_right[keep])
-    if (at := prove({"": curve}, precision, confidence_level).get("")) is None:
-        return None
-    size, right = int(curve.sizes[at]), int(curve.sizes[at] - curve.errors[at])
-    least = float(curve.thresholds[at])
-    return Threshold(least, precision, confidence_level, len(confidences), size, right)
-
-
-def documents_needed(precision: float, confidence_level: float, error_rate: float = 0.0) -> int:
-    size = fewest_documents(precision, 1 - confidence_level)
-    while bdtr(math.ceil(size * error_rate), size, 1 - precision) > 1 - confidence_level:
-        size += 1 + size // 100
-    return size

@@ -1,19 +1,23 @@
 import csv
 import json
 import random
+import re
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
-from support import FILLERS, json_lines, multi_label_records, records, write_records
+from support import CUES, FILLERS, json_lines, multi_label_records, records, write_records
 
 from marklearn import RationaleClassifier
-from marklearn.annotate.assignments import next_turn, turn_for
+from marklearn.annotate.assignments import assign_chosen, next_assignment
+from marklearn.annotate.importing import open_project
+from marklearn.annotate.settings import ProjectOverrides
 from marklearn.corpus.readers import ReadOptions
-from marklearn.corpus.readers.project import transaction
-from marklearn.project.answers import Answer, record_answer
-from marklearn.project.importing import open_project
-from marklearn.project.settings import ProjectOverrides
+from marklearn.model import calibration
+from marklearn.model.storage import load_model
+from marklearn.project import Project
+from marklearn.project.answers import Answer
 
 STRANGE = "Wir suchen einen Sponsor für unsere Schule, charged."
 
@@ -23,6 +27,10 @@ def without_cues(count, seed):
     generator = random.Random(seed)
     texts = [" ".join(generator.sample(FILLERS, 20)) for _ in range(count)]
     return [{"text": text, "label": generator.choice(["billing", "technical"])} for text in texts]
+
+
+def words(text):
+    return " ".join(text.split())
 
 
 @pytest.fixture
@@ -61,19 +69,19 @@ def signed(some):
     [
         (records(120), "takes 59"),
         (signed(records(120)), "takes 59"),
-        (records(40, seed=1) + signed(records(40, seed=1)), "40 new documents"),
+        (2 * records(40, seed=1), "40 new documents"),
         ([each | {"split": "test"} for each in records(100, seed=1)], "test split"),
         (without_cues(100, seed=1), "Train on more"),
         (
             [*records(70, seed=1), records(1, seed=2)[0] | {"label": "other"}],
-            "it would take about",
+            "too few to prove it. If that rate holds, checking 200 documents",
         ),
     ],
-    ids=["learnt", "nearly learnt", "near-copies", "test split", "guesses", "one error"],
+    ids=["learnt", "nearly learnt", "doubled export", "test split", "guesses", "one error"],
 )
 def test_a_sample_that_proves_nothing_leaves_the_model_as_it_was(cli, model, sample, said):
     before = (model / "model.json").read_bytes()
-    assert said in cli("calibrate", model, write_records("new.jsonl", sample), code=2).err
+    assert said in words(cli("calibrate", model, write_records("new.jsonl", sample), code=2).err)
     assert (model / "model.json").read_bytes() == before
 
 
@@ -82,6 +90,77 @@ def test_a_rare_class_that_is_misrouted_is_named(cli, model):
     sample = write_records("new.jsonl", records(150, ["billing"], seed=1) + rare)
     said = " ".join(cli("calibrate", model, sample, "--precision", 0.9).out.split())
     assert '"technical" fell short' in said
+
+
+def stream(count, message):
+    """The model gets every document right, but for the message that is 15% of them."""
+    some = [{"text": it["text"], "label": it["label"]} for it in records(count, seed=1)]
+    return [message if at % 20 < 3 else each for at, each in enumerate(some)]
+
+
+def precision_of(rows):
+    routed = [row["label"] == row["given_label"] for row in rows if row["label"]]
+    return sum(routed) / len(routed) if routed else 1
+
+
+@pytest.mark.parametrize("keys", [{}, {"id": "same"}, {"annotator": "Ann"}], ids=str)
+@pytest.mark.parametrize("seed", [0, 2], ids=["learnt", "new"])
+def test_the_promise_is_about_the_stream_with_its_repeats(cli, model, keys, seed):
+    message = {"text": records(1, seed=seed)[0]["text"], "label": "technical"} | keys
+    sample = write_records("sample.jsonl", stream(200, message))
+    cli("calibrate", model, sample, "--by-class")
+    assert precision_of(json_lines(cli("predict", model, sample).out)) >= 0.95
+
+
+def test_good_queues_are_automated_and_the_others_go_to_a_person(cli):
+    cli("train", write_records("a.jsonl", records(60, [*CUES])), "-o", "m", "--encoder", "tfidf")
+    sample = records(300, [*CUES], seed=1)
+    for each in sample[1::12]:
+        each["label"] = "billing"
+    write_records("sample.jsonl", sample)
+    refused = cli("calibrate", "m", "sample.jsonl", "--none", "Shipping", code=2)
+    assert "--by-class lets 3" in refused.err and 'as "billing"' in words(refused.err)
+    assert re.search(r"^billing .* (\d+) of \1 +100.0% +9\d% +99% +proven$", refused.out, re.M)
+    assert re.search(r"^technical .* out of reach$", refused.out, re.M)
+
+    out = cli("calibrate", "m", "sample.jsonl", "--none", "shipping", "--by-class").out
+    assert out.startswith('In "billing" (from') and "none of these 100" in words(out)
+    rows = json_lines(cli("predict", "m", "sample.jsonl").out)[:3]
+    assert [(row["label"], row.get("reason")) for row in rows] == [
+        ("billing", None),
+        (None, "unproven class"),
+        (None, "none of these"),
+    ]
+
+
+def test_a_model_that_was_trained_meanwhile_is_kept(cli, model, monkeypatch):
+    calibrate = calibration.calibrate_model
+
+    def while_training(*arguments):
+        RationaleClassifier(encoder="tfidf").fit(["a b", "c d", "a e", "c f"], [*"xyxy"]).save(
+            model
+        )
+        return calibrate(*arguments)
+
+    monkeypatch.setattr(calibration, "calibrate_model", while_training)
+    sample = write_records("new.jsonl", records(100, seed=1))
+    assert "trained again" in cli("calibrate", model, sample, code=2).err
+    assert RationaleClassifier.load(model).predict(["a b"]).tolist() == ["x"]
+
+
+def test_what_was_not_read_in_full_has_its_own_line_and_never_goes_through(cli, model):
+    partly = [each | {"unreadable": "page 2 is a scan"} for each in records(6, seed=2)]
+    whole = {"id": "scan", "text": "", "label": "billing", "unreadable": "it is a scan"}
+    pile = write_records("pile.jsonl", [*records(80, seed=1), *partly, whole])
+    cli("predict", model, pile, "-o", "predicted.csv")
+    for source in (model, "predicted.csv"):
+        counts = json.loads(cli("count", source, pile, "--checked", pile, "--json").out)
+        assert (counts["billing"]["high"], counts["(unreadable)"]["tally"]) == (40, 7)
+        scores = json.loads(cli("evaluate", source, pile, "--json").out)
+        assert (scores["documents"], scores["unreadable"]) == (80, 7)
+        found = json.loads(cli("calibrate", source, pile, "--json").out)
+        assert (found["documents"], found["set_aside"]["unreadable"]) == (87, 7)
+        assert found["let_through"] <= 80
 
 
 def mislabelled_pile():
@@ -103,6 +182,8 @@ def test_a_checked_sample_corrects_the_tally_in_each_month(cli, model):
     assert billing["by"]["2026-02"]["low"] == 0 < billing["by"]["2026-02"]["high"] < 50
     rows = list(csv.DictReader(Path("counts.csv").read_text().splitlines()))
     assert (len(rows), rows[0]["estimate"]) == (6, str(billing["estimate"]))
+    assert not Path("counts.png").exists()
+    cli("count", model, "pile.jsonl", *flags, "--plot", "counts.png")
     assert Path("counts.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -125,17 +206,13 @@ def test_a_pile_that_is_checked_whole_is_counted_exactly(cli, model):
     assert "1 record with no text" in outcome.err
 
 
-def test_without_a_sample_the_assumption_is_stated(cli, model):
+def test_without_a_sample_there_is_only_the_tally(cli, model):
     pile = write_records("pile.jsonl", records(200, ["billing", *9 * ["technical"]], seed=1))
-    outcome = cli("count", model, pile, "--json")
-    billing = json.loads(outcome.out)["billing"]
-    assert billing["low"] <= 20 <= billing["high"] < 60
-    assert "looks as it did in training" in " ".join(outcome.err.split())
-
-    cli("train", "train.jsonl", "-o", "svm", "--encoder", "tfidf", "--method", "ra-svm")
-    outcome = cli("count", "svm", pile, "--json")
-    assert json.loads(outcome.out)["billing"]["low"] is None
-    assert "nothing supports an interval" in " ".join(outcome.err.split())
+    billing = json.loads(cli("count", model, pile, "--json").out)["billing"]
+    assert billing == {"estimate": None, "low": None, "high": None, "tally": 20}
+    said = words(cli("count", model, pile).out)
+    assert said.startswith("Class Tally Of documents billing 20 200")
+    assert "100 checked documents would give each count a 95% interval, within about ±14" in said
 
 
 def test_several_labels_are_counted_and_calibrated(cli):
@@ -143,9 +220,8 @@ def test_several_labels_are_counted_and_calibrated(cli):
     pile = multi_label_records(200, seed=1)
     truth = Counter(label for each in pile for label in each["label"])
     write_records("pile.jsonl", pile), write_records("checked.jsonl", pile[:50])
-    for flags in ([], ["--checked", "checked.jsonl"]):
-        counts = json.loads(cli("count", "m", "pile.jsonl", "--json", *flags).out)
-        assert all(counts[name]["low"] <= n <= counts[name]["high"] for name, n in truth.items())
+    counts = json.loads(cli("count", "m", "pile.jsonl", "--json", "--checked", "checked.jsonl").out)
+    assert all(counts[name]["low"] <= n <= counts[name]["high"] for name, n in truth.items())
     found = json.loads(cli("calibrate", "m", "pile.jsonl", "--precision", 0.9, "--json").out)
     assert found["right"] > 100
 
@@ -157,32 +233,62 @@ def test_several_labels_are_counted_and_calibrated(cli):
         ("count model train.jsonl -o counts.txt", ".csv"),
         ("calibrate model train.jsonl --precision 95", "such as 0.95"),
         ("calibrate model", "--clear"),
+        ("calibrate model train.jsonl --none biling", 'Did you mean "billing"'),
+        ("calibrate model train.jsonl -o routed.csv", "-o is for a file of predictions"),
+        ("count model", "name the pile"),
     ],
 )
 def test_bad_arguments_get_a_message(cli, model, arguments, said):
     assert said in cli(*arguments.split(), code=2).err
 
 
-def test_only_a_projects_random_draws_are_its_sample(cli, model):
-    pile = records(200, ["billing", *3 * ["technical"]], seed=1)
+def annotated(pile, drawn, sought=0, leave_out=None):
+    """Return a project with so many random answers, and so many for "billing" that were sought."""
     labels = {each["text"]: each["label"] for each in pile}
-    path = write_records("pile.jsonl", [{"text": text} for text in [*labels, pile[0]["text"]]])
-    project = open_project(path, ProjectOverrides(["billing", "technical"]), ReadOptions())
-    with transaction(project, write=True) as database:
-        texts = dict(database.execute("SELECT number, text FROM documents ORDER BY lot"))
+    write_records("pile.jsonl", [{"text": each["text"]} for each in pile])
+    overrides = ProjectOverrides(["billing", "technical"])
+    path = open_project(Path("pile.jsonl"), overrides, ReadOptions(), leave_out=leave_out)
+    with Project.open(path, write=True) as project:
+        order = project.records.shuffled(len(pile))
+        texts = project.records.texts(order)
 
-        def answer(turn, number):
-            answer = Answer(outcome="labelled", labels=[labels[texts[number]]])
-            record_answer(database, turn, answer)
+        def answer(assignment):
+            label = labels[texts[project.assignments.get(assignment).document]]
+            project.assignments.save(assignment, Answer(outcome="labelled", labels=[label]))
 
-        for number in [*texts][:40]:
-            answer(next_turn(database, "me", "random", [], False), number)
-        # Sought out, and so no sample of anything.
-        for number in [each for each in [*texts][60:] if labels[texts[each]] == "billing"][:25]:
-            answer(turn_for(database, number, "me"), number)
+        for _ in range(drawn):
+            answer(next_assignment(project, "me", "random", [], False))
+        for number in [it for it in order[::-1] if labels[texts[it]] == "billing"][:sought]:
+            answer(assign_chosen(project, number, "me"))
+    return path
 
-    outcome = cli("count", model, path, "--checked", project, "--json")
-    assert "40 of its 65 answers" in outcome.err and "1 record whose text repeats" in outcome.err
+
+def test_only_a_projects_random_draws_are_its_sample(cli, model):
+    project = annotated(records(200, ["billing", *3 * ["technical"]], seed=1), 40, sought=25)
+    outcome = cli("count", model, "pile.jsonl", "--checked", project, "--json")
+    assert "40 of its 65 answers" in outcome.err
     billing = json.loads(outcome.out)["billing"]
     assert billing["low"] <= 50 <= billing["high"] < 80
     assert "40 new documents cannot" in cli("calibrate", model, project, code=2).err
+
+
+def test_a_projects_sample_has_the_repeats_of_its_pile(cli, model):
+    pile = stream(400, {"text": records(1, seed=2)[0]["text"], "label": "technical"})
+    project = annotated(pile, 170)
+    counts = json.loads(cli("count", model, "pile.jsonl", "--checked", project, "--json").out)
+    assert counts["billing"]["low"] <= 160 <= counts["billing"]["high"] < counts["billing"]["tally"]
+    assert json.loads(cli("evaluate", model, project, "--json").out)["accuracy"] < 0.92
+    cli("calibrate", model, project, "--by-class")
+    routed = cli("predict", model, write_records("stream.jsonl", pile)).out
+    assert precision_of(json_lines(routed)) >= 0.95
+
+
+def test_what_a_check_sample_left_out_is_counted_by_its_own_labels_or_apart(cli, model):
+    learnt = records(120)[::2]
+    leave_out = partial(calibration.not_for_checking, load_model(model))
+    project = annotated([*learnt, *records(100, ["technical"], seed=1)], 30, leave_out=leave_out)
+    command = ["count", model, "pile.jsonl", "--checked", project, "--json"]
+    counts = json.loads(cli(*command).out)
+    assert (counts["(not sampled)"]["tally"], counts["billing"]["estimate"]) == (60, 0)
+    counts = json.loads(cli(*command, "--labelled", "train.jsonl").out)
+    assert [each["estimate"] for each in counts.values()] == [60, 100]

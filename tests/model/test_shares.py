@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from marklearn.corpus.statistics import wilson_interval
-from marklearn.model.shares import Sample, adjusted_shares, checked_shares
+from marklearn.model.shares import Sample, checked_shares
 
 
 def scored(generator, truth, skill):
@@ -26,13 +26,3 @@ def test_intervals_hold_and_a_good_model_narrows_them(share, skill):
         alone.append(np.diff(wilson_interval(y[:100, 0].sum(), 100))[0])
     assert np.mean(held) >= 0.92
     assert np.mean(widths) / np.mean(alone) < (0.95 if skill else 1.1)
-
-
-def test_cross_validation_corrects_a_tally_of_a_rare_class():
-    generator = np.random.default_rng(0)
-    pile, _ = scored(generator, np.arange(2000) < 100, 2)
-    found = adjusted_shares(pile, *scored(generator, np.arange(1000) < 500, 2))
-    assert (pile[:, 0] > 0.5).mean() > 0.15
-    assert found.low[0] <= 0.05 <= found.high[0] < 0.3
-    assert found.estimate[0] < 0.13
-    assert found.estimate.sum() == pytest.approx(1)

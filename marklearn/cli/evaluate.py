@@ -1,0 +1,152 @@
+"""evaluate."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import combinations, compress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from marklearn.cli.audited import AsJson, NoneClass, is_model, open_source, read_checked
+from marklearn.cli.options import Device, Merge, reads_data
+from marklearn.errors import InputError
+from marklearn.terminal import counted, muted, note
+
+if TYPE_CHECKING:
+    from marklearn.cli.audited import Source
+    from marklearn.corpus.readers import ReadOptions
+    from marklearn.corpus.record import Document
+    from marklearn.model.predictions import Predictions
+
+_TABLES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx")
+
+
+@reads_data
+def evaluate(
+    paths: Annotated[
+        list[Path],
+        Argument(
+            metavar="MODEL... DATA...",
+            help="Models or files of predictions, and then the documents that people labelled.",
+        ),
+    ],
+    reading: "ReadOptions",
+    checked: Annotated[
+        list[Path] | None,
+        Option(metavar="DATA", help="The labelled documents. Every argument is then scored."),
+    ] = None,
+    none: NoneClass = None,
+    as_json: AsJson = False,
+    merge: Merge = "intersection",
+    device: Device = "auto",
+) -> None:
+    """Score a model or a file of predictions, or compare several, on labelled documents."""
+    from marklearn.model.comparison import difference
+    from marklearn.model.evaluation import score_predictions
+    from marklearn.outputs.scores import comparison_text, scores_text
+
+    scored, data = (paths, checked) if checked else _sources_and_data(paths, reading)
+    sources = {str(path): open_source(path, reading, none) for path in scored}
+    documents = read_checked(data, reading, [*sources.values()], merge).documents
+    tests = [document for document in documents if document.split == "test"]
+    if 0 < len(tests) < len(documents):
+        note(f"Scoring only the {counted(len(tests), 'document')} of the test split.")
+    documents, found = _predicted(sources, tests or documents, device)
+    results = {
+        name: score_predictions(own, documents) | rest for name, (own, rest) in found.items()
+    }
+    if len(results) > 1:
+        differences = [
+            {"first": one, "second": other}
+            | asdict(difference(found[one][0], found[other][0], documents))
+            for other, one in combinations(found, 2)
+        ]
+        whole = {"documents": len(documents), "results": results, "differences": differences}
+        print(_json(whole) if as_json else comparison_text(results, differences))
+        return
+
+    ((own, rest),), (scores,) = found.values(), results.values()
+    if (seen := scores["seen_in_training"]) and scores["unseen"] and not as_json:
+        note(f"The model has learnt from {seen:,} of these, which are left out.")
+        new = [*compress(documents, ~own.is_learnt)]
+        scores = score_predictions(own.take(~own.is_learnt), new) | rest
+    elif seen:
+        note(f"warning: the model has learnt from {seen:,} of these, so the figures flatter it.")
+    print(_json(scores) if as_json else scores_text(scores))
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def _sources_and_data(paths: list[Path], reading: "ReadOptions") -> tuple[list[Path], list[Path]]:
+    """The first path is scored and the last is labelled. Those between show which they are."""
+    if len(paths) < 2:
+        raise InputError(f"{paths[0]}: name the labelled documents to score it on, after it.")
+    count = 1
+    while count < len(paths) - 1 and _is_scored(paths[count], paths, reading):
+        count += 1
+    if count < len(paths) - 1 and paths[count].suffix in _TABLES:
+        note(f"{paths[count]} is read as people's labels. To score it, name theirs with --checked.")
+    return paths[:count], paths[count:]
+
+
+def _is_scored(path: Path, paths: Sequence[Path], reading: "ReadOptions") -> bool:
+    from marklearn.corpus.predictions import read_predictions
+
+    if is_model(path):
+        return True
+    with suppress(InputError), muted():
+        file = read_predictions(path, reading)
+        if any(row.confidence is not None or row.decided_by for row in file.rows):
+            return True
+        # Beside a model, bare labels for the same documents are a second annotator's.
+        if not is_model(paths[0]):
+            last = read_checked(paths[-1:], reading, [file], "union").documents
+            return 2 * file.match(last).missing < len(last)
+    return False
+
+
+def _predicted(
+    sources: dict[str, "Source"], documents: list["Document"], device: str
+) -> tuple[list["Document"], dict[str, tuple["Predictions", dict[str, Any]]]]:
+    """Return the documents that all can be scored on, and each one's predictions and evidence."""
+    import numpy as np
+
+    from marklearn.model.evaluation import predict_checked, quoted_evidence
+    from marklearn.model.predictions import Predictions, matched_rows
+    from marklearn.model.trained import Model
+
+    rows = {k: matched_rows(v, documents) for k, v in sources.items() if not isinstance(v, Model)}
+    is_common = [all(own[at] for own in rows.values()) for at in range(len(documents))]
+    if not any(is_common):
+        raise InputError("the files have no labelled document in common. Score each on its own.")
+    if (unmatched := is_common.count(False)) and len(rows) > 1:
+        note(f"Left out {counted(unmatched, 'document')} that one of the files lacks.")
+    documents, found = [*compress(documents, is_common)], {}
+    for name, source in sources.items():
+        own = [*filter(None, compress(rows.get(name, ()), is_common))]
+        if isinstance(source, Model):
+            predictions, evidence = predict_checked(source, documents, source.open_encoder(device))
+        else:
+            predictions, evidence = (
+                Predictions.of_rows(source, own),
+                quoted_evidence(own, documents),
+            )
+        deciders = dict(Counter(row.decided_by for row in own if row.decided_by).most_common())
+        rest = {"evidence": evidence, "unmatched": unmatched, "decided_by": deciders}
+        found[name] = predictions, rest
+    if len(found) == 1:
+        return documents, found
+
+    is_unfair = np.any([own.is_unread | own.is_learnt for own, _ in found.values()], axis=0)
+    if is_unfair.all():
+        raise InputError("a model has learnt every readable document of these. Label new ones.")
+    if is_unfair.any():
+        note(f"Left out {counted(int(is_unfair.sum()), 'document')}: learnt, or not read in full.")
+    fair = {name: (own.take(~is_unfair), rest) for name, (own, rest) in found.items()}
+    return [*compress(documents, ~is_unfair)], fair

@@ -1,0 +1,139 @@
+"""Reading the documents that people have checked, against which predictions are measured."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from marklearn.corpus.account import UNKNOWN_LABEL, Account
+from marklearn.corpus.labels import label_key, labelled_records
+from marklearn.corpus.loading import merge_and_report, read_records
+from marklearn.corpus.merge import Strategy
+from marklearn.corpus.predictions import read_predictions
+from marklearn.corpus.readers import ReadOptions, project
+from marklearn.corpus.readers.parsing.columns import plain
+from marklearn.corpus.record import Document, Label
+from marklearn.errors import InputError, suggest
+from marklearn.terminal import counted, note
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A random sample of a stream as it comes, with each repeat that was drawn."""
+
+    documents: list[Document] = field(default_factory=list)
+    # Further rows with the id and text of one of those. The stream may have repeated them, or
+    # only the export.
+    doubled: list[Document] = field(default_factory=list)
+    # A project's answers that were not random draws.
+    others: list[Document] = field(default_factory=list)
+    # The records that a check sample could not draw, since the model had learnt them.
+    withheld: list[Document] = field(default_factory=list)
+
+
+def read_sample(paths: Sequence[Path], options: ReadOptions, multi_label: bool | None) -> Checked:
+    """Read files that are a random sample, and the random draws of projects."""
+    projects = project.projects_among(paths)
+    files = [path for path in paths if path not in projects]
+    checked = read_answers(files, options, multi_label) if files else Checked()
+    for path in projects:
+        own = project.random_sample(path)
+        if own.unlisted_repeats:
+            raise InputError(
+                f"{path}: it has not kept the {counted(own.unlisted_repeats, 'repeat')} of its "
+                f"pile, so its sample lacks them. Run `marklearn annotate PILE --project {path}` "
+                "once to add them."
+            )
+        if not own.drawn:
+            raise InputError(
+                f"{path}: it has no random draws yet. Label some with `annotate --check MODEL`."
+            )
+        answers = counted(len(own.drawn) + len(own.others), "answer")
+        note(f"{path}: {len(own.drawn):,} of its {answers} are random draws.")
+        if own.skipped:
+            note(f"warning: {own.skipped:,} more were skipped, which may bias the sample.")
+        checked.documents.extend(_labelled(own.drawn, str(path), multi_label))
+        checked.others.extend(own.others)
+        checked.withheld.extend(own.withheld)
+    return checked
+
+
+def read_answers(
+    paths: Sequence[Path],
+    options: ReadOptions,
+    multi_label: bool | None,
+    strategy: Strategy = "union",
+    classes: Sequence[Label] | None = None,
+) -> Checked:
+    """Read people's labels, also of unreadable files. Given `classes`, others make a bad row."""
+    source, account, doubled = ", ".join(map(str, paths)), Account(), list[Document]()
+    records = read_records(paths, options, account, doubled)
+    for path in project.projects_among(paths):
+        # A project asks once about a text, however often it is drawn.
+        ids = {str(each.id) for each in records}
+        records += [each for each in project.random_sample(path).drawn if str(each.id) not in ids]
+    if made := next(filter(_is_a_machines, records), None):
+        raise InputError(
+            f"{made.origin}: this is a model's answer, and only people's count as checked. If "
+            'people did check these, remove the columns "decided_by" and "confidence".'
+        )
+    records = _labelled(records, source, multi_label, account)
+    if classes is not None:
+        records = _of_classes(records, classes, options, account)
+    if not (documents := merge_and_report(records, strategy)):
+        raise InputError(f"{source}: the annotators agree on no label. Settle the disagreements.")
+    # Each annotator has a row for each repeat, so the one with the most has them all.
+    rows = Counter((str(each.id), each.annotator) for each in doubled)
+    most = {id: count for (id, _), count in reversed(rows.most_common())}
+    return Checked(
+        documents, [each for each in documents for _ in range(most.get(str(each.id), 0))]
+    )
+
+
+def labels_by_id(paths: Sequence[Path], options: ReadOptions) -> Checked | None:
+    """Return the answers of a table that has ids and labels, or None if it has texts too."""
+    with suppress(InputError):
+        rows = [row for path in paths for row in read_predictions(path, options).rows]
+        if all(row.text is None and row.decided_by is None for row in rows):
+            by_id = {str(row.id): row.as_document() for row in rows if row.label is not None}
+            if left := len(rows) - len(by_id):
+                note(f"Left out {counted(left, 'record')} with no label, or a repeated id.")
+            return Checked([*by_id.values()])
+    return None
+
+
+def _labelled(
+    records: Sequence[Document],
+    source: str,
+    multi_label: bool | None,
+    account: Account | None = None,
+) -> list[Document]:
+    unreadable = [it for it in records if it.unread and it.labels and not it.text.strip()]
+    rest = [it for it in records if not (it.unread and it.labels) or it.text.strip()]
+    return [*labelled_records(rest, source, multi_label, account), *unreadable]
+
+
+def _is_a_machines(record: Document) -> bool:
+    """Tell whether the record looks like a language model's answer."""
+    keys = {plain(key) for key, value in record.extra.items() if value not in (None, "")}
+    # People correct what `predict` writes, which has probabilities.
+    if "decision" in keys or any(key.startswith("probabilit") for key in keys):
+        return False
+    return "decidedby" in keys or {"confidence", "evidence"} <= keys
+
+
+def _of_classes(
+    records: list[Document], classes: Sequence[object], options: ReadOptions, account: Account
+) -> list[Document]:
+    kept, names, known = [], [str(each) for each in classes], set(map(label_key, classes))
+    for record in records:
+        if unknown := [str(each) for each in record.labels if label_key(each) not in known]:
+            cause = f'the model has no class "{unknown[0]}". {suggest(unknown[0], names)}'
+            account.reject(record.origin, cause, options.skip_bad_rows, UNKNOWN_LABEL)
+        else:
+            kept.append(record)
+    account.has_good_row = bool(kept)
+    account.raise_errors()
+    account.report()
+    return kept

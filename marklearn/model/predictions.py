@@ -1,0 +1,122 @@
+"""What a model or a file says of some documents, as the arrays that every figure is made from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from marklearn.corpus.labels import label_key
+from marklearn.corpus.prediction_rows import NONE_OF_THESE, UNLIKE_ANY
+from marklearn.corpus.predictions import Predicted, PredictionFile
+from marklearn.corpus.record import Document, Label
+from marklearn.errors import InputError
+from marklearn.learners.metrics import confidence, decide
+from marklearn.model.scores import flags, label_flags
+from marklearn.model.trained import Model
+
+
+@dataclass(frozen=True)
+class Predictions:
+    classes: Sequence[Label]
+    multi_label: bool
+    # These two are [documents, classes], and hold nothing where there is no answer.
+    labels: np.ndarray
+    probabilities: np.ndarray
+    # The rest are [documents]. NaN stands for a confidence that was not stated.
+    confidences: np.ndarray
+    is_answered: np.ndarray
+    # Not read, or read in part. Such a document has no answer.
+    is_unread: np.ndarray
+    is_novel: np.ndarray
+    # Whoever predicted had learnt the document, or a near-copy of it.
+    is_learnt: np.ndarray
+
+    @classmethod
+    def of_model(
+        cls, model: Model, documents: Sequence[Document], probabilities: np.ndarray
+    ) -> Self:
+        """`probabilities` are those of the documents that `is_readable` flags."""
+        is_read = is_readable(documents)
+        full = np.zeros((len(documents), len(model.classes)))
+        full[is_read] = probabilities
+        labels = flags(decide(full, model.multi_label), len(model.classes)) & is_read[:, None]
+        sure = np.where(is_read, [confidence(row, model.multi_label) for row in full], np.nan)
+        marks = is_read, ~is_read, np.zeros_like(is_read), model.has_learnt(documents) & is_read
+        return cls(model.classes, model.multi_label, labels, full, sure, *marks)
+
+    @classmethod
+    def of_rows(cls, file: PredictionFile, rows: Sequence[Predicted]) -> Self:
+        given = [replace(row, label=None) if row.unread else row for row in rows]
+        return cls(
+            classes=file.classes,
+            multi_label=file.multi_label,
+            labels=label_flags(given, file.classes)[0],
+            probabilities=np.nan_to_num(file.probabilities(given, file.classes)),
+            confidences=np.array([row.confidence for row in given], dtype=float),
+            is_answered=np.array([row.label is not None for row in given], dtype=bool),
+            is_unread=np.array([bool(row.unread) for row in rows], dtype=bool),
+            is_novel=np.array([row.reason == UNLIKE_ANY for row in rows], dtype=bool),
+            is_learnt=np.array([row.is_learnt for row in rows], dtype=bool),
+        )
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: np.ndarray) -> Self:
+        arrays = {each.name: getattr(self, each.name)[rows] for each in fields(self)[2:]}
+        return replace(self, **arrays)
+
+    def against(self, documents: Sequence[Document]) -> tuple[Self, np.ndarray]:
+        """Return these with a class for each other label of the documents, and the true flags."""
+        truth, strangers = label_flags(documents, self.classes)
+        wider = ((0, 0), (0, len(strangers)))
+        return replace(
+            self,
+            classes=[*self.classes, *strangers],
+            multi_label=self.multi_label or any(len(each.labels) != 1 for each in documents),
+            labels=np.pad(self.labels, wider),
+            probabilities=np.pad(self.probabilities, wider),
+        ), np.column_stack([truth, *strangers.values()])
+
+    def is_right(self, truth: np.ndarray) -> np.ndarray:
+        return self.is_answered & (self.labels == truth).all(axis=1)
+
+
+def is_readable(documents: Sequence[Document]) -> np.ndarray:
+    return np.array([bool(it.text.strip()) and not it.unread for it in documents], dtype=bool)
+
+
+def with_none(file: PredictionFile, name: str | None) -> PredictionFile:
+    """Give the rows that say "none of these", in whichever way, the class that people call it."""
+    if file.multi_label:
+        return file
+    none = next((it for it in file.classes if label_key(it) == label_key(name)), name)
+    none = NONE_OF_THESE if name is None else none
+
+    def says_none(row: Predicted) -> bool:
+        if row.label is None:
+            return row.reason in (UNLIKE_ANY, NONE_OF_THESE)
+        return row.label == () or (label_key(row.label) == NONE_OF_THESE and not row.probabilities)
+
+    if none is None or not any(map(says_none, file.rows)):
+        return file
+    rows = [replace(row, label=none) if says_none(row) else row for row in file.rows]
+    others = [each for each in file.classes if label_key(each) != NONE_OF_THESE]
+    return replace(file, rows=rows, classes=[*dict.fromkeys([*others, none])])
+
+
+def matched_rows(file: PredictionFile, documents: Sequence[Document]) -> list[Predicted | None]:
+    """Return each checked document's row, and say what did not match."""
+    matches = file.match(documents)
+    matches.report()
+    theirs = {label_key(label): label for each in documents for label in each.labels}
+    if len(theirs) > 1 and not theirs.keys() & {*map(label_key, file.classes)}:
+        raise InputError(
+            f'{file.path}: none of its labels, such as "{file.classes[0]}", is among the checked '
+            f'ones, such as "{next(iter(theirs.values()))}". Name the classes alike in both.'
+        )
+    return [
+        row and replace(row, unread=row.unread or document.unread)
+        for row, document in zip(matches.rows, documents, strict=True)
+    ]

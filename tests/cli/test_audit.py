@@ -1,0 +1,146 @@
+"""evaluate, calibrate and count on files of predictions."""
+
+import csv
+import json
+import random
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import json_lines, multi_label_records, records, write_records
+
+OTHER = {"billing": "technical", "technical": "billing"}
+
+
+def as_json(cli, *arguments, code=0):
+    return json.loads(cli(*arguments, "--json", code=code).out)
+
+
+def write_table(name, rows):
+    with Path(name).open("w", newline="") as file:
+        writer = csv.DictWriter(file, [*rows[0]])
+        writer.writeheader()
+        writer.writerows(rows)
+    return name
+
+
+@pytest.fixture
+def vendor(cli):
+    """A pile of 600 with 300 checked. Its "high" labels are right, and half of its "low" ones."""
+    pile = records(600, seed=1)
+    write_records("checked.jsonl", random.Random(0).sample(pile, 300))
+    rows = [
+        {
+            "ID": each["id"],
+            "Prediction": OTHER[each["label"]] if at % 8 == 0 else each["label"].title(),
+            "Confidence": "low" if at % 4 == 0 else "high",
+            "Month": f"2026-0{1 + at % 2}-01",
+        }
+        for at, each in enumerate(pile)
+    ]
+    return write_table("vendor.csv", rows)
+
+
+@pytest.mark.parametrize("make", [records, multi_label_records])
+def test_a_models_file_gives_the_models_figures_without_the_model(cli, make):
+    cli("train", write_records("a.jsonl", make(60)), "-o", "m", "--encoder", "tfidf")
+    pile = make(200, seed=1)
+    pile[0]["label"] = pile[1]["label"]
+    write_records("pile.jsonl", pile), write_records("checked.jsonl", pile[:120])
+    cli("predict", "m", "pile.jsonl", "--explain", "-o", "p.xlsx")
+    scores = as_json(cli, "evaluate", "m", "checked.jsonl")
+    counts = as_json(cli, "count", "m", "pile.jsonl", "--checked", "checked.jsonl")
+    promise = as_json(cli, "calibrate", "m", "checked.jsonl", "--precision", 0.8)
+    Path("m").rename("gone")
+
+    again = as_json(cli, "evaluate", "p.xlsx", "checked.jsonl")
+    assert (again.keys(), again["evidence"].keys()) == (scores.keys(), scores["evidence"].keys())
+    for key in ("accuracy", "macro_f1_interval", "per_class", "confusion_matrix"):
+        assert again[key] == scores[key]
+    assert again["evidence"]["auprc"] == pytest.approx(scores["evidence"]["auprc"], abs=0.02)
+    error = pytest.approx(scores["calibration"]["expected_error"], abs=1e-6)
+    assert again["calibration"]["expected_error"] == error
+    assert as_json(cli, "count", "p.xlsx", "--checked", "checked.jsonl") == counts
+    found = as_json(cli, "calibrate", "p.xlsx", "checked.jsonl", "--precision", 0.8)
+    assert found.keys() == promise.keys() and found["let_through"] >= promise["let_through"]
+
+
+def test_coarse_confidences_route_a_vendors_table(cli, vendor):
+    found = as_json(cli, "calibrate", vendor, "checked.jsonl", "-o", "routed.csv")
+    assert (found["min_confidence"], found["right"]) == (0.9, found["let_through"])
+    rows = [*csv.DictReader(Path("routed.csv").read_text().splitlines())]
+    assert Counter(row["reason"] for row in rows) == {"": 450, "low confidence": 150}
+    assert (rows[0]["label"], rows[0]["suggestion"].lower()) == ("", "technical")
+    assert as_json(cli, "count", "routed.csv") == as_json(cli, "count", vendor)
+    assert "own input" in cli("calibrate", vendor, "checked.jsonl", "-o", vendor, code=2).err
+
+
+def test_without_confidences_a_promise_is_all_or_nothing_in_each_class(cli, vendor):
+    rows = csv.DictReader(Path(vendor).read_text().splitlines())
+    bare = write_table("bare.csv", [{"id": it["ID"], "label": it["Prediction"]} for it in rows])
+    refused = as_json(cli, "calibrate", bare, "checked.jsonl", "-o", "routed.csv", code=2)
+    assert (refused["min_confidence"], len(refused["table"]["(all)"])) == (None, 1)
+    assert not Path("routed.csv").exists()
+    found = as_json(cli, "calibrate", bare, "checked.jsonl", "--by-class")
+    assert found["by_class"] == {"Billing": 0}
+
+
+def test_a_vendors_tally_is_corrected(cli, vendor):
+    billing = as_json(cli, "count", vendor, "--checked", "checked.jsonl", "--by", "month")[
+        "Billing"
+    ]
+    assert billing["tally"] == 225 < billing["low"] <= 300 <= billing["high"]
+    assert billing["by"]["2026-02"]["estimate"] == 0
+
+
+def test_rows_without_an_answer_count_as_wrong_and_missing_ones_are_counted(cli):
+    checked = records(10, seed=1)
+    rows = [{"text": each["text"].upper(), "label": each["label"]} for each in checked[:8]]
+    rows[0] |= {"label": None, "reason": "the reply named no class"}
+    write_records("checked.jsonl", checked), write_records("p.jsonl", rows)
+    scores = as_json(cli, "evaluate", "p.jsonl", "checked.jsonl")
+    assert [scores[key] for key in ("accuracy", "unanswered", "unmatched")] == [7 / 8, 1, 2]
+    assert as_json(cli, "count", "p.jsonl", "checked.jsonl")["(no answer)"]["tally"] == 3
+
+
+def test_none_of_these_is_scored_as_the_class_that_people_call_it(cli):
+    write_records("checked.jsonl", [{"id": 1, "label": "other"}, {"id": 2, "label": "a"}])
+    write_records("p.jsonl", [{"id": 1, "reason": "unlike any class"}, {"id": 2, "label": "a"}])
+    assert as_json(cli, "evaluate", "p.jsonl", "checked.jsonl", "--none", "other")["accuracy"] == 1
+
+
+def test_several_are_set_side_by_side_on_the_documents_that_all_have(cli, model, vendor):
+    rows = json_lines(Path("checked.jsonl").read_text())[:200]
+    write_records("rules.jsonl", [{"id": each["id"], "label": each["label"]} for each in rows])
+    found = as_json(cli, "evaluate", vendor, "rules.jsonl", model, "checked.jsonl")
+    assert (found["documents"], [*found["results"]]) == (200, [vendor, "rules.jsonl", "model"])
+    better, _, same = found["differences"]
+    assert (better["first"], better["second"], better["only_second"]) == ("rules.jsonl", vendor, 0)
+    assert 0 < better["accuracy_interval"][0] < better["accuracy"] == better["only_first"] / 200
+    assert same["macro_f1_interval"][0] < same["macro_f1"] == 0 < same["macro_f1_interval"][1]
+    out = cli("evaluate", model, "rules.jsonl", "--checked", "checked.jsonl").out
+    assert "rules.jsonl − model" in out and "cannot tell" in out
+
+
+@pytest.mark.parametrize("command", ["evaluate {} {}", "calibrate {} {}", "count {} --checked {}"])
+def test_a_models_answers_never_count_as_checked(cli, vendor, command):
+    answers = [each | {"decided_by": "large"} for each in records(100, seed=1)]
+    write_records("teacher.jsonl", answers)
+    assert "only people's" in cli(*command.format(vendor, "teacher.jsonl").split(), code=2).err
+    assert "check themselves" in cli(*command.format(vendor, vendor).split(), code=2).err
+
+
+def test_a_table_with_both_columns_is_its_own_sample(cli):
+    rows = [{"text": it["text"], "label": it["label"], "predicted": "billing"} for it in records(8)]
+    both = write_table("both.csv", rows)
+    assert as_json(cli, "evaluate", both, both)["accuracy"] == 0.5
+
+
+def test_a_file_proves_nothing_on_what_its_model_had_learnt(cli, model):
+    cli("predict", model, "train.jsonl", "-o", "p.csv")
+    assert "Left out 120" in cli("calibrate", "p.csv", "train.jsonl", code=2).err
+
+
+def test_labels_that_are_named_otherwise_are_refused(cli, vendor):
+    write_records("p.jsonl", [{"id": each["id"], "label": 1} for each in records(600, seed=1)])
+    assert "Name the classes alike" in cli("evaluate", "p.jsonl", "checked.jsonl", code=2).err
