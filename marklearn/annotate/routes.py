@@ -65,8 +65,9 @@ def assignment_routes(setup: Setup, background: Background) -> APIRouter:
     def suggestion_for(project: Project, number: int) -> dict[str, Any] | None:
         assignment = project.assignments.get(number)
         suggestion = background.advice.suggestions.get(assignment.document)
-        # In screening it is only the likely passage, which names no label.
-        is_shown = screener or not withholding(assignment, project.settings)
+        reason = withholding(assignment, project.settings)
+        # In screening it is the likely passage, which may be what a colleague highlighted.
+        is_shown = reason != "overlap" if screener else not reason
         return suggestion.model_dump() if suggestion and is_shown else None
 
     def shown(project: Project, number: int) -> dict[str, Any]:

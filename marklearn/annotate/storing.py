@@ -13,6 +13,7 @@ from marklearn.annotate.copies import light_document, record_digest
 from marklearn.annotate.scan import Scan
 from marklearn.corpus.account import COPY, DUPLICATE, UNREADABLE, Account
 from marklearn.corpus.class_list import ClassList
+from marklearn.corpus.readers.citations import describe
 from marklearn.corpus.readers.parsing.decoding import readable
 from marklearn.corpus.readers.parsing.shapes import with_extras
 from marklearn.corpus.record import Document
@@ -102,9 +103,9 @@ class SearchImport:
         own = [each.number for each in everything if each.search == self._search]
         for content in records.stream(own):
             stored[record_digest(light_document(content), self._is_review)].append(content.number)
-        self._unlisted: dict[str, list[int]] = defaultdict(list)
+        self._unlisted: dict[object, list[int]] = defaultdict(list)
         for content in records.stream([it.number for it in everything if it.search is None]):
-            self._unlisted[_without_markup(content.text)].append(content.number)
+            self._unlisted[_loose_key(light_document(content))].append(content.number)
 
         numbers: dict[tuple[bytes, str, int], int] = {}
         versions, occurrences = Counter[object](), Counter[bytes]()
@@ -128,7 +129,7 @@ class SearchImport:
 
     def _add(self, document: Document, answer: Answer | None, identity: str) -> int:
         records, given_id = self._project.records, str(document.id)
-        if self._unlisted and (alike := self._unlisted.get(_without_markup(document.text))):
+        if self._unlisted and (alike := self._unlisted.get(_loose_key(document))):
             content = records.content(alike.pop(0))
             unread = {UNREADABLE: document.unread} if document.unread else {}
             fields = json_line(content.fields | unread)
@@ -190,9 +191,11 @@ def _moved(answer: Answer, phrases: list[str], text: str) -> Answer:
     return answer.model_copy(update={"highlights": highlights})
 
 
-def _without_markup(text: str) -> str:
-    """Return what a text has in common with itself as an earlier version read it."""
-    return re.sub(r"</?\w[^<>]*>|\s", "", html.unescape(text))
+def _loose_key(document: Document) -> tuple[str, ...]:
+    """Return what a record has in common with itself as an earlier version read it."""
+    text, citation = html.unescape(document.text), describe(document.extra)
+    opening = (citation.get(name, "")[:4] for name in ("year", "authors"))
+    return re.sub(r"</?\w[^<>]*>|\s", "", text), *opening
 
 
 def _fields(document: Document, answer: Answer | None) -> dict[str, object]:

@@ -66,6 +66,7 @@ class Project:
                 if (version := _version(database, path)) < PROJECT_VERSION:
                     if not write:
                         status = path.stat()
+                        database.execute("COMMIT")
                         with _UPGRADED_COPY:
                             stamp = (status.st_ino, status.st_mtime_ns, status.st_size)
                             yield cls(path, _upgraded_copy(path.resolve(), stamp))

@@ -64,6 +64,7 @@ _SCHEMA = f"""
         copy_of INTEGER REFERENCES records,
         is_restored INTEGER NOT NULL DEFAULT 0,
         joined INTEGER NOT NULL DEFAULT 0,   -- The documents assigned before it joined the pile.
+        added TEXT DEFAULT CURRENT_TIMESTAMP,
         unread TEXT,                         -- The part of it that could not be read.
         id TEXT NOT NULL UNIQUE,
         given_id TEXT NOT NULL,              -- Its id in its file, which another may have too.
@@ -145,9 +146,9 @@ def migrate(database: sqlite3.Connection, version: int) -> None:
     else:
         _list_sources(database, sources)
     for statement in (
-        """INSERT INTO records (number, search, shuffle_key, id, given_id, fields, text)
+        """INSERT INTO records (number, search, shuffle_key, id, given_id, fields, text, added)
         SELECT number, (SELECT number FROM searches WHERE name = source AND unlisted IS NULL),
-            lot, id, id, fields, text FROM old_documents""",
+            lot, id, id, fields, text, NULL FROM old_documents""",
         "INSERT INTO assignments SELECT * FROM old_turns",
         "INSERT INTO answers SELECT * FROM old_answers",
     ):

@@ -155,7 +155,8 @@ class TrainingSet:
 
 def training_set(path: Path, strategy: Strategy = "intersection") -> TrainingSet:
     with Project.open(path) as project:
-        settings, documents = project.settings, merge(answered(project), strategy).documents
+        settings, answers = project.settings, answered(project)
+        documents = merge([each for each in answers if each.text.strip()], strategy).documents
         has_two = len({label for each in documents for label in each.labels}) > 1
         texts = project.records.texts([] if has_two else project.records.shuffled(_PILE_DOCUMENTS))
     pile = [Document(number, text.lstrip()[:_PILE_CHARACTERS]) for number, text in texts.items()]
