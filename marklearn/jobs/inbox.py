@@ -10,13 +10,9 @@ from pathlib import Path
 
 from marklearn.corpus.account import Account
 from marklearn.corpus.readers import FORMATS, ReadOptions, parse_item
-from marklearn.corpus.readers.inputs import (
-    DATA_SUFFIXES,
-    DOCUMENT_SUFFIXES,
-    File,
-    find_inputs,
-    visible_names,
-)
+from marklearn.corpus.readers.inputs import File, find_inputs, text_of, visible_names
+from marklearn.corpus.readers.kinds import DATA_SUFFIXES, DOCUMENT_SUFFIXES, is_document_name
+from marklearn.corpus.readers.parsing.decoding import readable
 from marklearn.corpus.readers.parsing.source import Source
 from marklearn.corpus.readers.project import SUFFIX
 from marklearn.corpus.readers.tools import eraser
@@ -26,9 +22,10 @@ from marklearn.errors import InputError, describe_system_error
 from marklearn.files import json_digest
 from marklearn.jobs.base import Report, first_few
 from marklearn.jobs.ledger import Ledger
-from marklearn.terminal import counted
 
-_SUFFIXES = (*DOCUMENT_SUFFIXES, *DATA_SUFFIXES, SUFFIX)
+_TABLES = (*DATA_SUFFIXES, SUFFIX)
+# The names of files that are still being written or downloaded.
+_UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".tmp")
 # A file is read once it has rested this long. One that ends in mid-line gets longer to finish.
 _REST_SECONDS, _LONG_REST_SECONDS = 2, 60
 # In these, half of a row looks like a whole one.
@@ -47,7 +44,6 @@ class Inbox:
     _unfinished: list[str] = field(default_factory=list)
     _left_out: list[str] = field(default_factory=list)
     _faults: list[str] = field(default_factory=list)
-    _other_files: list[Path] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         find_inputs([], self.options, Account())  # Refuses an unknown format.
@@ -77,12 +73,9 @@ class Inbox:
                     if not is_read and path.is_file():
                         self._read(path, ledger, reading)
                 except OSError as error:
-                    self._fail(error)
-        lines = first_few(self._unfinished) + first_few(self._left_out)
-        if self._other_files:
-            count = counted(len(self._other_files), "file")
-            lines.append(f"Left out {count} of another kind ({self._other_files[0]}).")
-        return Report(lines, self._faults)
+                    if self._fail(error):
+                        self._offer_unread(ledger, path, describe_system_error(error))
+        return Report(first_few(self._unfinished) + first_few(self._left_out), self._faults)
 
     def _files(self) -> Iterator[Path]:
         if not self.path.is_dir():
@@ -95,11 +88,10 @@ class Inbox:
                 inner[:], names = ([*{*each} - _ERASER_TEXTS] for each in (inner, names))
             inner[:] = [it for it in visible_names(inner) if (here / it).resolve() not in visited]
             for path in (Path(parent, name) for name in visible_names(names)):
-                is_numbered = not path.suffix.strip(".0123456789")
-                if path.suffix.lower() in _SUFFIXES or is_numbered:
+                if path.suffix.lower() in _UNFINISHED:
+                    self._unfinished.append(f"{path} waits until it gets its final name.")
+                elif text_of(path) == path:
                     yield path
-                else:
-                    self._other_files.append(path)
 
     def _is_eraser(self, path: Path) -> bool:
         with suppress(InputError, OSError):
@@ -110,17 +102,25 @@ class Inbox:
         earlier = _stamp(path)
         time.sleep(max(0, _REST_SECONDS - _age(path)))
         status, stamp, name = path.stat(), _stamp(path), self._name(path)
-        if not status.st_size:
+        is_table, is_fresh = path.suffix.lower() in _TABLES, _age(path) < _LONG_REST_SECONDS
+        if not status.st_size and (is_table or is_fresh):
             self._unfinished.append(f"{path} is empty so far.")
             return
         inode = f"{status.st_dev}:{status.st_ino}" if status.st_ino else None
         account = Account(has_good_row=True)
         number, file = ledger.begin_file(name, inode, stamp), self._open(path, account)
-        is_cut = _age(path) < _LONG_REST_SECONDS and not _ends_a_line(path)
+        is_cut = is_fresh and _is_known(path) and not _ends_a_line(path)
 
         def offer(document: Document, is_named: bool) -> None:
-            identity = _identity(document, is_named)
-            ledger.offer(document, _readable(name), identity, None if is_named else number)
+            source = readable(os.fsdecode(name))
+            if document.unread:
+                # Its text does not tell it from others, so its place has to.
+                is_whole_file = document.original and isinstance(document.original.content, Path)
+                place = [source, document.id, stamp if is_whole_file else None]
+                ledger.offer(document, source, [*place, document.text])
+            else:
+                identity = _identity(document, is_named)
+                ledger.offer(document, source, identity, None if is_named else number)
 
         # A document is known to be whole once the reader has gone past it.
         last, fault = None, None
@@ -140,31 +140,52 @@ class Inbox:
             return
         if last:
             offer(*last)
-        if not fault:
-            ledger.end_file(number, reading)
-            self._left_out += account.lines()
-            self._other_files += map(Path, account.other_files)
-        elif is_growing or is_cut:
+        if fault and (is_growing or is_cut):
             self._unfinished.append(f"{fault} It may still be being written.")
+        elif fault:
+            self._offer_unread(ledger, path, fault)
+            # A table is tried again, since the rows after a bad one have not been labelled.
+            if is_table or last:
+                self._faults.append(fault)
+            else:
+                ledger.end_file(number, reading)
+                self._left_out.append(fault)
         else:
-            self._faults.append(fault)
+            ledger.end_file(number, reading)
+            if ledger.release_lookalikes(number):
+                self._read(path, ledger, reading)
+            else:
+                self._left_out += account.lines()
+
+    def _offer_unread(self, ledger: Ledger, path: Path, cause: str) -> None:
+        source = readable(os.fsdecode(self._name(path)))
+        cause = readable(cause.removeprefix(f"{path}: "))
+        ledger.offer(
+            Document(readable(path.name), "", unread=cause), source, [source, _stamp(path)]
+        )
 
     def _open(self, path: Path, account: Account) -> File:
         chosen = self.options.format
         is_document = path.suffix.lower() in DOCUMENT_SUFFIXES and self.path.is_dir()
         is_document &= chosen is None or FORMATS[chosen].one_document
+        is_document |= not _is_known(path) and self.path.is_dir()
         source = Source(path, replace(self.options, only_text=True), account)
-        return File(source, {"id": _readable(path.stem)}, is_document, _readable(path.name))
+        return File(source, {"id": readable(path.stem)}, is_document, readable(path.name))
 
     def _name(self, path: Path) -> bytes:
         """From the folder if it lies inside, so that the folder can be moved."""
         is_inside = path.is_relative_to(self.folder)
         return os.fsencode(path.relative_to(self.folder) if is_inside else path)
 
-    def _fail(self, error: OSError) -> None:
-        # What was moved meanwhile is found by the next run.
-        if not isinstance(error, FileNotFoundError):
+    def _fail(self, error: OSError) -> bool:
+        """Report it and say so, unless the file was moved meanwhile: the next run finds that."""
+        if is_fault := not isinstance(error, FileNotFoundError):
             self._faults.append(f"{describe_system_error(error)} Check that you may read it.")
+        return is_fault
+
+
+def _is_known(path: Path) -> bool:
+    return is_document_name(path) or path.suffix.lower() in _TABLES
 
 
 def _entries(file: File, account: Account) -> Iterator[tuple[Document, bool]]:
@@ -208,8 +229,3 @@ def _ends_a_line(path: Path) -> bool:
         file.seek(max(0, file.seek(0, os.SEEK_END) - 4))
         # UTF-16 and UTF-32 put zeros after it.
         return file.read().rstrip(b"\0").endswith((b"\n", b"\r"))
-
-
-def _readable(name: str | bytes) -> str:
-    """A file's name need not be UTF-8."""
-    return os.fsencode(name).decode(errors="backslashreplace")

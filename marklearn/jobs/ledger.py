@@ -17,12 +17,12 @@ from marklearn.files import json_digest
 from marklearn.outputs.rows import Row, giving_way
 from marklearn.outputs.spool import dump_document, load_document
 
-LEDGER_VERSION = 1
+LEDGER_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"MKLC")
 _READ_AT_ONCE = 100
-_SCHEMA = f"""
+_VERSION_1 = f"""
     PRAGMA application_id = {_APPLICATION_ID};
-    PRAGMA user_version = {LEDGER_VERSION};
+    PRAGMA user_version = 1;
     CREATE TABLE documents (
         key BLOB PRIMARY KEY,    -- A hash of what makes it this document.
         taken INTEGER NOT NULL,  -- How many copies of it have joined the queue.
@@ -51,6 +51,14 @@ _SCHEMA = f"""
     -- An output file that is whole, and may not have its name yet.
     CREATE TABLE deliveries (draft TEXT NOT NULL, file TEXT NOT NULL)
 """
+_VERSION_2 = """
+    PRAGMA user_version = 2;
+    -- The holdings of files that have gone or changed, until another file continues them.
+    CREATE TABLE former_holdings (
+        file INTEGER NOT NULL, key BLOB NOT NULL, copies INTEGER NOT NULL, PRIMARY KEY (file, key)
+    ) WITHOUT ROWID;
+    CREATE INDEX former_holdings_by_key ON former_holdings (key)
+"""
 
 
 @contextmanager
@@ -63,9 +71,9 @@ def open_ledger(path: Path) -> Iterator["Ledger"]:
             ledger = Ledger(database)
             with ledger.transaction():
                 if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                    for statement in _SCHEMA.split(";"):
-                        database.execute(statement)
-            _check_version(database, path)
+                    _run_all(database, _VERSION_1)
+                if _checked_version(database, path) == 1:
+                    _run_all(database, _VERSION_2)
             yield ledger
     except sqlite3.Error as error:
         raise MarklearnError(
@@ -75,14 +83,20 @@ def open_ledger(path: Path) -> Iterator["Ledger"]:
         ) from None
 
 
-def _check_version(database: sqlite3.Connection, path: Path) -> None:
+def _run_all(database: sqlite3.Connection, statements: str) -> None:
+    for statement in statements.split(";"):
+        database.execute(statement)
+
+
+def _checked_version(database: sqlite3.Connection, path: Path) -> int:
     if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
         raise sqlite3.DatabaseError("it is another program's")
-    if (version := database.execute("PRAGMA user_version").fetchone()[0]) != LEDGER_VERSION:
+    if (version := database.execute("PRAGMA user_version").fetchone()[0]) > LEDGER_VERSION:
         raise InputError(
             f"{path}: the record is of version {version}, and this marklearn reads "
             f"{LEDGER_VERSION}. Upgrade marklearn."
         )
+    return int(version)
 
 
 class Ledger:
@@ -148,8 +162,31 @@ class Ledger:
             "WHERE key IN (SELECT key FROM holdings WHERE file = :file)",
             {"file": number},
         )
+        (last,) = self._run("SELECT coalesce(max(file), 0) FROM former_holdings").fetchone()
+        query = "INSERT INTO former_holdings SELECT ?, key, copies FROM holdings WHERE file = ?"
+        self._run(query, [last + 1, number])
         self._run("DELETE FROM holdings WHERE file = ?", [number])
         self._run("DELETE FROM files WHERE number = ?", [number])
+
+    def release_lookalikes(self, number: int) -> bool:
+        """Make new again what a file shares by chance with former ones, and tell if there is any.
+
+        A file that was renamed, grew or was exported again has most of the former one's documents,
+        or little else. Tomorrow's file only has another "Thanks!".
+        """
+        own = self._run("SELECT count(*) FROM holdings WHERE file = ?", [number]).fetchone()[0]
+        shared = "FROM holdings JOIN former_holdings AS former USING (key) WHERE holdings.file = ?"
+        query = f"SELECT former.file, count(*) {shared} GROUP BY former.file"
+        for former, count in self._run(query, [number]).fetchall():
+            size = self._run("SELECT count(*) FROM former_holdings WHERE file = ?", [former])
+            if 2 * count > size.fetchone()[0] or (count > 1 and 2 * count > own):
+                self._run("DELETE FROM former_holdings WHERE file = ?", [former])
+        query = f"SELECT key, sum(former.copies) {shared} GROUP BY key"
+        lookalikes = self._run(query, [number]).fetchall()
+        for key, copies in lookalikes:
+            self._run("UPDATE documents SET taken = max(taken - ?, 0) WHERE key = ?", [copies, key])
+            self._run("DELETE FROM former_holdings WHERE key = ?", [key])
+        return bool(lookalikes)
 
     def last_search(self, query: str) -> str | None:
         return self._run("SELECT max(finished) FROM searches WHERE query = ?", [query]).fetchone()[

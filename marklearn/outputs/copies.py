@@ -3,21 +3,20 @@
 import io
 import re
 import unicodedata
-import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
-from xml.parsers.expat import ExpatError
 
+from marklearn.corpus.colours import WORD_COLOURS
+from marklearn.corpus.readers.word.package import DAMAGE
 from marklearn.corpus.record import Original
 from marklearn.errors import InputError
 from marklearn.files import atomic_folder, file_digest
 from marklearn.outputs.page import highlight_text
-from marklearn.outputs.passages import Passage
+from marklearn.outputs.passages import Passage, legend_of
 from marklearn.outputs.rows import Row, giving_way
 from marklearn.outputs.sheet import Sheet
 from marklearn.outputs.word import highlight_word
@@ -39,7 +38,6 @@ _NAME_BYTES, _DEPTH = 120, 7
 _LEFT_BY_VIEWERS = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|~\$.*|\.~lock\..*#")
 # Some programs put a few bytes before a PDF's header.
 _PDF = re.compile(rb".{0,1024}?%PDF-\d", re.DOTALL)
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ExpatError)
 
 
 class Copies:
@@ -98,13 +96,11 @@ class Copies:
         """Return the suffix and the content of the document's copy, if it has one."""
         if number not in self._originals or not row["text"].strip():
             return None
-        (name, read), passages = self._originals[number], sheet.passages_of(row)
-        if sheet.multi_label:
-            # Read back, a mark that names no label would count for all of them.
-            passages = [each for each in passages if not each.is_closest]
+        (name, read), passages = self._originals[number], _passages_to_mark(sheet, row)
+        legend = legend_of(passages) if sheet.multi_label else {}
         try:
-            return _highlighted(read(), row, passages)
-        except (InputError, OSError, *_DAMAGE) as error:
+            return _highlighted(read(), row, passages, legend)
+        except (InputError, *DAMAGE) as error:
             note(
                 one_line(
                     f"{name}: its copy is a web page, since the file cannot be highlighted: {error}"
@@ -135,14 +131,28 @@ class Copies:
                 )
 
 
-def _highlighted(original: bytes, row: Row, passages: Sequence[Passage]) -> tuple[str, bytes]:
+def _passages_to_mark(sheet: Sheet, row: Row) -> list[Passage]:
+    passages = sheet.passages_of(row)
+    if not sheet.multi_label:
+        return [replace(each, needs_name=each.is_closest) for each in passages]
+    # Where people gave a label one of Word's highlighters, removing that is all a correction takes.
+    plain = [
+        [name] for name, it in sheet.marked_colours.items() if f"#{it}" in WORD_COLOURS.values()
+    ]
+    # Read back, a closest passage would name no label, and so count for all of them.
+    return [replace(it, needs_name=it.labels not in plain) for it in passages if not it.is_closest]
+
+
+def _highlighted(
+    original: bytes, row: Row, passages: Sequence[Passage], legend: Mapping[str, str]
+) -> tuple[str, bytes]:
     """Return a suffix and a copy. What is neither PDF nor Word, such as mail, becomes a page."""
     if original.startswith(b"PK\x03\x04"):
-        suffix, (text, copy) = ".docx", highlight_word(io.BytesIO(original), passages)
+        suffix, (text, copy) = ".docx", highlight_word(io.BytesIO(original), passages, legend)
     elif _PDF.match(original):
         from marklearn.outputs.pdf import highlight_pdf
 
-        suffix, (text, copy) = ".pdf", highlight_pdf(io.BytesIO(original), passages)
+        suffix, (text, copy) = ".pdf", highlight_pdf(io.BytesIO(original), passages, legend)
     else:
         return ".html", highlight_text(row, passages)
     if text != row["text"]:

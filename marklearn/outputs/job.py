@@ -23,6 +23,7 @@ from marklearn.model.storage import MANIFEST, load_model
 from marklearn.model.trained import in_batches
 from marklearn.outputs.answers import project_answers
 from marklearn.outputs.copies import Copies
+from marklearn.outputs.passages import marked_colours
 from marklearn.outputs.rows import Answer, Row, RowOptions, giving_way, predicted_rows, with_answer
 from marklearn.outputs.sheet import Sheet
 from marklearn.outputs.spool import Spool, dump_document, load_document, spool_for
@@ -127,6 +128,9 @@ class _Run:
             self._model.multi_label,
             decided=self._has_project,
             ranked_by=self.sort_by,
+            marked_colours=marked_colours(
+                self._classes, getattr(self._model.training, "colours", {})
+            ),
         )
 
     def numbered_rows(self, spool: Spool) -> Iterator[tuple[int, Row]]:

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
 
+from marklearn.corpus.colours import NAMED_COLOURS
+from marklearn.corpus.labels import class_position
+
 # Word's highlighters that text can be read through: cyan, green, magenta, yellow and red.
 _FIRST_COLOURS = ("00ffff", "00ff00", "ff00ff", "ffff00", "ff0000")
 _GOLDEN_ANGLE = 137.5
@@ -26,13 +29,14 @@ class Passage:
     labels: list[str] = field(default_factory=list)
     # Whether it is only the best passage for a class that the document was not given.
     is_closest: bool = False
+    # Whether its colour alone would not tell its classes to someone who reads a copy back.
+    needs_name: bool = False
 
     @property
     def comment(self) -> str:
-        """The readers take a comment that begins with a class's name for that class."""
-        if self.is_closest:
-            return f"Closest to {self.labels[0]}, which was not found"
-        return f"{'; '.join(self.labels)}: evidence of strength {self.strength:.2f}"
+        """The readers take a comment that is a class's name for that class."""
+        names = "; ".join(self.labels)
+        return f"Closest to {names}, which was not found" if self.is_closest else names
 
     @property
     def tint(self) -> str:
@@ -48,6 +52,15 @@ def in_pieces(text: str, passages: Iterable[Passage]) -> Iterator[tuple[str, Pas
             yield text[max(position, passage.start) : passage.end], passage
             position = passage.end
     yield text[position:], None
+
+
+def marked_colours(classes: Sequence[str], labels: Mapping[str, str]) -> dict[str, str]:
+    """Return each class's first colour in a descriptions table, given the label of each colour."""
+    return {
+        classes[position]: NAMED_COLOURS.get(colour, colour).removeprefix("#")
+        for colour, label in reversed([*labels.items()])
+        if (position := class_position(label, classes)) is not None
+    }
 
 
 def class_colours(classes: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]:

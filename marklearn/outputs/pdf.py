@@ -16,16 +16,18 @@ import pypdfium2.raw as api
 from marklearn.corpus.readers.pdf.file import opened, read_layout
 from marklearn.corpus.readers.pdf.layout import Layout
 from marklearn.corpus.readers.pdf.lines import turned
-from marklearn.outputs.passages import Passage, legend_of, tint
+from marklearn.outputs.passages import Passage, tint
 
 # The legend's type size and its distance from the page's edges, in points.
 _TYPE, _MARGIN = 7, 6
 
 
-def highlight_pdf(original: BinaryIO, passages: Sequence[Passage]) -> tuple[str, bytes]:
+def highlight_pdf(
+    original: BinaryIO, passages: Sequence[Passage], legend: Mapping[str, str]
+) -> tuple[str, bytes]:
     """Return the file's text, and a copy with an annotation for each passage and page."""
     with opened(original) as document:
-        layout = read_layout(document, lambda message: None)
+        layout = read_layout(document)
         by_page: dict[int, list[tuple[Passage, list[np.ndarray]]]] = defaultdict(list)
         for passage in passages:
             quads = defaultdict(list)
@@ -37,8 +39,8 @@ def highlight_pdf(original: BinaryIO, passages: Sequence[Passage]) -> tuple[str,
             with closing(document[number]) as page:
                 for passage, own in marks:
                     _annotate(page, passage, np.array(own))
-        if passages:
-            _add_legend(document, legend_of(passages))
+        if legend:
+            _add_legend(document, legend)
         document.save(copy := io.BytesIO())
     return layout.text, copy.getvalue()
 

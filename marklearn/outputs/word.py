@@ -1,137 +1,178 @@
-"""Adding highlights to a copy of a Word file."""
+"""Adding highlights to a copy of a Word file.
+
+The body is streamed, and only the runs under a passage are written anew.
+"""
 
 import io
+import re
 import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any, BinaryIO
-from xml.dom.minidom import Element, Text
+from operator import itemgetter
+from typing import IO, BinaryIO, NamedTuple
+from xml.sax.saxutils import escape
 
-from defusedxml.minidom import parse
-
-from marklearn.corpus import limits
-from marklearn.corpus.readers.docx import CHARACTERS, UNSEEN, main_part
+from marklearn.corpus.colours import WORD_COLOURS
+from marklearn.corpus.readers.parsing.highlights import highlighter_colour
+from marklearn.corpus.readers.word.body import Run, read_body
+from marklearn.corpus.readers.word.package import Attributes, attribute, local, new_parser
 from marklearn.errors import InputError
-from marklearn.outputs.passages import Passage
+from marklearn.outputs.passages import Passage, tint
+from marklearn.outputs.word_comments import Comments
 
-_COLOURS = {
-    "00ffff": "cyan",
-    "00ff00": "green",
-    "ff00ff": "magenta",
-    "ffff00": "yellow",
-    "ff0000": "red",
-}
-_OTHER_COLOUR = "lightGray"
-# Word calls a file damaged whose settings are out of order. These follow the highlight.
-_LATER_SETTINGS = {
-    *("u", "effect", "bdr", "shd", "fitText", "vertAlign", "rtl", "cs", "em", "lang"),
+_HIGHLIGHTERS = {colour[1:]: name for name, colour in WORD_COLOURS.items()}
+# Word calls a file damaged whose settings are out of order. These are the last, in their order.
+_LAST_SETTINGS = (
+    *("highlight", "u", "effect", "bdr", "shd", "fitText", "vertAlign", "rtl", "cs", "em", "lang"),
     *("eastAsianLayout", "specVanish", "oMath", "rPrChange"),
-}
+)
+_NAMESPACE = re.compile(rb"""xmlns:w\s*=\s*["']([^"']*wordprocessingml[^"']*)""")
+_CHUNK = 1 << 20
 
 
-def highlight_word(original: BinaryIO, passages: Sequence[Passage]) -> tuple[str, bytes]:
-    """Return the file's text, and a copy in which only the runs under the passages differ."""
+class _Child(NamedTuple):
+    tag: str
+    attributes: Attributes
+    xml: str
+    text: str
+
+
+def highlight_word(
+    original: BinaryIO, passages: Sequence[Passage], legend: Mapping[str, str]
+) -> tuple[str, bytes]:
+    """Return the file's text, and a copy with the highlights and any comments that they need."""
     copy = io.BytesIO()
     with zipfile.ZipFile(original) as old, zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED) as new:
-        main = main_part(old.namelist()) or ""
-        if old.getinfo(main).file_size > limits.WHOLE_FILE_BYTES:
-            raise InputError(f"its body is over the limit of {limits.WHOLE_FILE_BYTES:,} bytes.")
-        # ElementTree would drop the unused namespaces that Word's mc:Ignorable names.
-        tree = parse(old.open(main))
-        text = _highlight(tree.documentElement, passages)
-        for name in dict.fromkeys(old.namelist()):
-            with new.open(name, "w") as part:
-                is_main = name == main
-                content = io.BytesIO(tree.toxml("UTF-8", True)) if is_main else old.open(name)
-                shutil.copyfileobj(content, part)
-    return text, copy.getvalue()
+        body = read_body(old)
+        with old.open(body.part) as xml:
+            if not (namespace := _NAMESPACE.search(xml.read(_CHUNK))):
+                raise InputError("it is not laid out as Word does it. Save it again in Word.")
+        comments = Comments(old, body.part, namespace[1].decode())
+        before = [
+            (f"This colour stands for {name}", _mark(colour)) for colour, name in legend.items()
+        ]
+        under = _Marks(body.runs, passages, comments)
+        with old.open(body.part) as xml, new.open(body.part, "w") as written:
+            if before and body.runs:
+                _copy(xml, written, min(run.start for run in body.runs))
+                written.write("".join(comments.add([("Legend", ""), *before])).encode())
+            for run in under.runs:
+                _copy(xml, written, run.start)
+                written.write(under.rewritten(run, xml.read(run.end - run.start).decode()).encode())
+            shutil.copyfileobj(xml, written)
+        changed = comments.parts()
+        for name in dict.fromkeys([*old.namelist(), *changed]):
+            if name != body.part:
+                with new.open(name, "w") as part:
+                    content = io.BytesIO(changed[name]) if name in changed else old.open(name)
+                    shutil.copyfileobj(content, part)
+    return body.text, copy.getvalue()
 
 
-def _highlight(root: Element, passages: Sequence[Passage]) -> str:
-    """Highlight the passages in the tree, and return its text as the reader gives it."""
-    runs = [
-        (each, "\n" if each.localName == "p" else "".join(map(_text, _children(each))))
-        for each in _runs_and_paragraphs(root)
+class _Marks:
+    """The runs that lie under the passages, in the file's order, and their new XML."""
+
+    def __init__(self, runs: Sequence[Run], passages: Sequence[Passage], comments: Comments):
+        self._passages, self._comments = passages, comments
+        # The number of the passage that each character lies in.
+        self._owners: list[int | None] = [None] * max((each.end for each in passages), default=0)
+        for number, each in enumerate(passages):
+            self._owners[each.start : each.end] = [number] * (each.end - each.start)
+        touched = {run: own for run in sorted(runs) if (own := {*self._under(run)} - {None})}
+        self.runs = [*touched]
+        self._last_runs = {number: run for run, own in touched.items() for number in own}
+        self._comment_ends: dict[int, str] = {}
+
+    def rewritten(self, run: Run, xml: str) -> str:
+        """Return a run for each stretch of this one that lies in one passage, or in none."""
+        opening, children = _parsed(xml)
+        settings = next((each.xml for each in children if local(each.tag) == "rPr"), "<w:rPr/>")
+        parts = []
+        for number, group in groupby(self._pieces(run, children), itemgetter(0)):
+            content = "".join(piece for _, piece in group)
+            if number is None:
+                parts.append(f"{opening}{settings}{content}</w:r>")
+                continue
+            passage = self._passages[number]
+            if passage.needs_name and number not in self._comment_ends:
+                start, self._comment_ends[number] = self._comments.add([(passage.comment, "")])
+                parts.append(start)
+            parts.append(f"{opening}{_highlighted(settings, passage.colour)}{content}</w:r>")
+            if run == self._last_runs[number]:
+                parts.append(self._comment_ends.get(number, ""))
+        return "".join(parts)
+
+    def _under(self, run: Run) -> list[int | None]:
+        owners = self._owners[run.offset : run.offset + (length := sum(run.lengths))]
+        return owners + [None] * (length - len(owners))
+
+    def _pieces(self, run: Run, children: Sequence[_Child]) -> Iterator[tuple[int | None, str]]:
+        owners, position = self._under(run), 0
+        for child, length in zip(children, run.lengths, strict=True):
+            if local(child.tag) == "t" and len(child.text) == length:
+                pairs = zip(owners[position : position + length], child.text, strict=True)
+                for number, stretch in groupby(pairs, itemgetter(0)):
+                    text = escape("".join(map(itemgetter(1), stretch)), {"\r": "&#13;"})
+                    yield number, f'<w:t xml:space="preserve">{text}</w:t>'
+            elif local(child.tag) != "rPr":
+                yield owners[min(position, len(owners) - 1)], child.xml
+            position += length
+
+
+def _mark(colour: str) -> str:
+    """Return the setting for a colour: Word's highlighter if it has that one, or else shading."""
+    if colour in _HIGHLIGHTERS:
+        return f'<w:highlight w:val="{_HIGHLIGHTERS[colour]}"/>'
+    return f'<w:shd w:val="clear" w:color="auto" w:fill="{tint(colour)}"/>'
+
+
+def _highlighted(settings: str, colour: str) -> str:
+    """Add the colour to a run's settings, unless a person has highlighted it already."""
+    name = "highlight" if colour in _HIGHLIGHTERS else "shd"
+    kept, later = [], _LAST_SETTINGS[_LAST_SETTINGS.index(name) :]
+    for each in _parsed(settings)[1]:
+        if each.tag == "w:highlight" and attribute(each.attributes, "val") in WORD_COLOURS:
+            return settings
+        if each.tag == f"w:{name}" and highlighter_colour(attribute(each.attributes, "fill")):
+            return settings
+        if each.tag not in ("w:highlight", f"w:{name}"):
+            kept.append(each)
+    place = sum(each.tag.startswith("w:") and local(each.tag) not in later for each in kept)
+    parts = [each.xml for each in kept]
+    return "".join(["<w:rPr>", *parts[:place], _mark(colour), *parts[place:], "</w:rPr>"])
+
+
+def _parsed(element: str) -> tuple[str, list[_Child]]:
+    """Return an element's opening tag and its children, each with its XML as it stands."""
+    parser, xml, depth = new_parser(), element.encode(), 0
+    children: list[tuple[str, Attributes, list[str]]] = []
+    bounds = []
+
+    def start(tag: str, attributes: Attributes) -> None:
+        nonlocal depth
+        if (depth := depth + 1) == 2:
+            children.append((tag, attributes, []))
+            bounds.append(parser.CurrentByteIndex)
+
+    def end(_: str) -> None:
+        nonlocal depth
+        if not (depth := depth - 1):
+            bounds.append(parser.CurrentByteIndex)
+
+    def text(characters: str) -> None:
+        if depth == 2:
+            children[-1][2].append(characters)
+
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler = text
+    parser.Parse(xml, True)
+    return xml[: bounds[0]].decode(), [
+        _Child(tag, attributes, xml[first:last].decode(), "".join(texts))
+        for (tag, attributes, texts), first, last in zip(children, bounds, bounds[1:], strict=False)
     ]
-    text = "".join(own for _, own in runs)
-    colours: list[str | None] = [None] * len(text)
-    for each in passages:
-        colour = _COLOURS.get(each.colour, _OTHER_COLOUR)
-        colours[each.start : each.end] = [colour] * (each.end - each.start)
-    position = 0
-    for run, own in runs:
-        under = colours[position : position + len(own)]
-        # The runs of equations and drawings take no highlight.
-        if any(under) and run.localName == "r" and run.namespaceURI == root.namespaceURI:
-            _split(run, under)
-        position += len(own)
-    return text.rstrip()
 
 
-def _runs_and_paragraphs(parent: Element) -> Iterator[Element]:
-    """Yield them in the order in which they end."""
-    for child in _children(parent):
-        if child.localName not in UNSEEN:
-            yield from _runs_and_paragraphs(child)
-            if child.localName in ("r", "p"):
-                yield child
-
-
-def _split(run: Any, colours: Sequence[str | None]) -> None:
-    """Replace the run with one for each stretch of characters that have the same colour."""
-    settings, pieces, position = run.ownerDocument.createElementNS(*_name(run, "rPr")), [], 0
-    for child in _children(run):
-        text = _text(child)
-        if child.localName == "rPr":
-            settings = child
-        elif child.localName == "t":
-            for colour, stretch in groupby(colours[position : position + len(text)]):
-                length = len([*stretch])
-                piece = run.ownerDocument.createElementNS(*_name(run, "t"))
-                piece.setAttribute("xml:space", "preserve")
-                piece.appendChild(run.ownerDocument.createTextNode(text[:length]))
-                pieces.append((colour, piece))
-                text, position = text[length:], position + length
-        else:
-            pieces.append((colours[min(position, len(colours) - 1)], child))
-            position += len(text)
-    for colour, group in groupby(pieces, lambda piece: piece[0]):
-        part = run.parentNode.insertBefore(run.cloneNode(False), run)
-        own = part.appendChild(settings.cloneNode(True))
-        if colour:
-            _set_highlight(own, colour)
-        for _, child in group:
-            part.appendChild(child)
-    run.parentNode.removeChild(run)
-
-
-def _set_highlight(settings: Any, colour: str) -> None:
-    """Add the highlight to a run's settings, unless they have one already."""
-    namespace, value = _name(settings, "val")
-    marks = [each for each in _children(settings) if each.localName == "highlight"]
-    if not marks:
-        later = (
-            each
-            for each in _children(settings)
-            if each.localName in _LATER_SETTINGS or each.namespaceURI != namespace
-        )
-        mark = settings.ownerDocument.createElementNS(*_name(settings, "highlight"))
-        marks = [settings.insertBefore(mark, next(later, None))]
-    if marks[0].getAttribute(value) in ("", "none", "white"):
-        marks[0].setAttribute(value, colour)
-
-
-def _name(beside: Any, local: str) -> tuple[str, str]:
-    """Return the namespace and the full name of an element that belongs with another."""
-    return beside.namespaceURI, f"{beside.prefix}:{local}" if beside.prefix else local
-
-
-def _children(parent: Element) -> list[Any]:
-    return [child for child in parent.childNodes if isinstance(child, Element)]
-
-
-def _text(child: Any) -> str:
-    if child.localName == "t":
-        return "".join(each.data for each in child.childNodes if isinstance(each, Text))
-    return CHARACTERS.get(child.localName, "")
+def _copy(source: IO[bytes], target: IO[bytes], end: int) -> None:
+    while chunk := source.read(min(_CHUNK, end - source.tell())):
+        target.write(chunk)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from dask_support import scheduler
+from documents import PICTURE, column, pdf
 from openpyxl import Workbook
 from support import REPOSITORY, json_lines, records, write_records
 
@@ -154,11 +155,44 @@ def test_an_unreadable_file_blocks_no_other_and_is_tried_again(cli, folder, take
     os.mkfifo(box / "pipe.txt")
     outcome = cli("classify", folder, code=2)
     assert "a.jsonl, line 2" in outcome.err and "b.xlsx: the file is damaged" in outcome.err
-    assert "Left out 1 file of another kind" in outcome.out
-    assert [row["text"] for row in taken()] == ["One", "Two", "Text c", "Text e"]
+    assert "d.csv.part waits" in outcome.out
+    rows = taken()
+    assert [row["text"] for row in rows if row["label"]] == ["One", "Two", "Text c", "Text e"]
+    assert [row["id"] for row in rows if row["unreadable"]] == ["a.jsonl", "b.xlsx"]
     (box / "a.jsonl").write_text('{"text": "One"}\n{"text": "Mended"}\n{"text": "Two"}\n')
     (box / "b.xlsx").unlink()
     assert new() == ["Mended"]
+
+
+def test_every_file_that_is_not_read_in_full_gets_one_row_and_no_label(folder, taken, new):
+    box = folder / "inbox"
+    (box / "old.doc").write_bytes(b"\xd0\xcf\x11\xe0 Word")
+    (box / "scan.pdf").write_bytes(pdf([PICTURE]))
+    (box / "cover.pdf").write_bytes(pdf(column(["It charged bana."]), [PICTURE]))
+    jobs.classify(folder).raise_for_faults()
+    rows = taken()
+    assert [row["source"] for row in rows] == ["inbox/cover.pdf", "inbox/old.doc", "inbox/scan.pdf"]
+    assert {(row["label"], row["confidence"], row["reason"]) for row in rows} == {
+        ("", "", "unreadable")
+    }
+    assert "page 2" in rows[0]["unreadable"]
+    assert new() == []
+    (box / "scan.pdf").rename(box / ".gone")
+    (box / "next.pdf").write_bytes(pdf([PICTURE], [PICTURE]))
+    assert new("source") == ["inbox/next.pdf"]
+
+
+@pytest.mark.parametrize("name", ["monday.csv", "tuesday.csv"])
+def test_a_message_that_comes_again_in_the_next_export_is_labelled_again(folder, new, name):
+    (first := folder / "inbox" / "monday.csv").write_text("text\nOne\nThanks\nTwo\n")
+    assert len(new()) == 3
+    first.unlink()
+    (second := first.with_name(name)).write_text("text\nThree\nThanks\nFour\n")
+    assert sorted(new()) == ["Four", "Thanks", "Three"]
+    second.unlink()
+    assert new() == []
+    first.with_name("again.csv").write_text("text\nThree\nThanks\nFour\nFive\n")
+    assert new() == ["Five"]
 
 
 def test_predictions_inside_the_inbox_are_not_read(folder):
@@ -253,10 +287,11 @@ def test_a_bad_parameter_gets_a_message(folder, options, message):
         jobs.classify(folder, **options)
 
 
-def test_a_ledger_of_version_1_still_opens(folder, new):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_ledger_still_opens(folder, new, version):
     """It has delivered the first two of these, and holds another in its queue."""
     (folder / ".marklearn").mkdir()
-    shutil.copy(REPOSITORY / "tests/fixtures/classified-1.db", folder / LEDGER)
+    shutil.copy(REPOSITORY / f"tests/fixtures/classified-{version}.db", folder / LEDGER)
     (folder / "inbox" / "a.csv").write_text("text,team\nIt charged.,north\n")
     (folder / "inbox" / "b.csv").write_text("id,text\n1,It crashed.\n3,New.\n")
     assert new() == ["Queued é.", "New."]
@@ -265,7 +300,7 @@ def test_a_ledger_of_version_1_still_opens(folder, new):
 def test_a_newer_or_damaged_ledger_is_refused(folder):
     jobs.classify(folder)
     with closing(sqlite3.connect(folder / LEDGER)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="Upgrade marklearn"):
         jobs.classify(folder)
     (folder / LEDGER).write_text("damaged " * 100)

@@ -38,4 +38,5 @@ def test_bad_rows_are_a_fault_until_they_may_be_skipped(collect, tmp_path):
     assert "row 2" in collect()[0].faults[0]
     report, queued = collect(skip_bad_rows=True)
     assert not report.faults and "Left out 1 record" in report.text
-    assert [document.text for document in queued] == ["Fine"]
+    assert [document.text for document in queued] == ["Fine", ""]
+    assert "row 2" in queued[1].unread

@@ -8,6 +8,7 @@ from support import document, json_lines, multi_label_records, records, write_re
 
 from marklearn.encoders.base import EncoderSpec
 from marklearn.encoders.loading import open_encoder
+from marklearn.errors import InputError
 from marklearn.learners.auto.first_pass import safe_margin
 from marklearn.learners.highlighter import weigh_sentences
 from marklearn.learners.settings import TrainConfig
@@ -100,6 +101,11 @@ def test_no_flag_but_skim_changes_the_probabilities(model, encoder, cli, tmp_pat
     )
     assert read == pytest.approx([full] * 4, abs=1e-4)
     assert quick != pytest.approx(full, abs=1e-4)
+
+
+def test_skimming_under_a_threshold_is_refused(model, encoder):
+    with pytest.raises(InputError, match="Leave out --skim"):
+        model.predict([VAGUE], encoder, min_confidence=0.01, read_all=False)
 
 
 def test_a_class_of_few_documents_leaves_no_first_pass(encoder):

@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 import subprocess
+import tracemalloc
 import zipfile
 from email.message import EmailMessage
 from html import escape
@@ -14,7 +15,7 @@ import pytest
 from documents import LEFT, PICTURE, TOP, WIDTH, column, pdf, run, typed, typeset, word
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import json_lines, marked, multi_label_records, write_records
+from support import json_lines, marked, write_records
 
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.readers.pdf.file import read_record
@@ -25,6 +26,7 @@ from marklearn.outputs.word import highlight_word
 
 TEXT = "Bana belo biku. It charged bana. Dana delo diku."
 EVIDENCE = "It charged bana."
+LEGEND = {"00ffff": "billing"}
 STRICT = "http://purl.oclc.org/ooxml/wordprocessingml/main"
 
 
@@ -169,17 +171,6 @@ def test_original_that_changes_during_the_run_gets_no_misplaced_highlights(cli, 
     assert marked(read_back("out/copies/a.pdf.html")) == [EVIDENCE]
 
 
-def test_each_of_several_labels_has_its_colour(cli):
-    data = write_records("train.jsonl", multi_label_records(90))
-    cli("train", data, "-o", "model", "--encoder", "tfidf")
-    save("in/a.docx", typed(f"{TEXT} It crashed belo."))
-    cli("predict", "model", "in", "-o", "out")
-    with zipfile.ZipFile("out/copies/a.docx") as archive:
-        xml = archive.read("word/document.xml").decode()
-    found = re.findall(r'highlight w:val="(\w+)"/></w:rPr><w:t [^>]*>([^<]*)', xml)
-    assert found == [("cyan", EVIDENCE), ("magenta", "It crashed belo.")]
-
-
 def test_rows_of_a_table_are_only_in_the_index(cli, model):
     cli("predict", model, write_records("t.jsonl", [{"text": TEXT, "copy": "hers"}]), "-o", "out")
     (row,) = index()
@@ -192,7 +183,7 @@ def test_another_renderer_paints_the_annotation_on_its_words(tmp_path):
     from PIL import Image, ImageChops
 
     start, end = TEXT.index(EVIDENCE), TEXT.index(" Dana")
-    _, copy = highlight_pdf(io.BytesIO(pdf(column([TEXT]))), [passage(start, end)])
+    _, copy = highlight_pdf(io.BytesIO(pdf(column([TEXT]))), [passage(start, end)], LEGEND)
     rendered = subprocess.run(["pdftoppm", "-r", "72", "-"], input=copy, capture_output=True)
     red, _, blue = Image.open(io.BytesIO(rendered.stdout)).split()
     box = (LEFT + WIDTH * start, 792 - TOP - 8, LEFT + WIDTH * end, 792 - TOP + 2)
@@ -207,9 +198,10 @@ def test_pdf_copy_keeps_her_highlights_and_a_passage_crosses_pages(turn, rotate)
     pages = ["[[Bana]] belo. It was charged to the ﬁ-"], ["nal account of ours. Dana delo."]
     original = pdf(*map(column, pages), turn=turn, rotate=rotate)
     text = "Bana belo. It was charged to the final account of ours. Dana delo."
-    _, copy = highlight_pdf(io.BytesIO(original), [passage(11, 55)])
+    _, copy = highlight_pdf(io.BytesIO(original), [passage(11, 55)], LEGEND)
     record = read_record(io.BytesIO(copy), pytest.fail)
-    assert (record["text"], record["rationales"]) == (text, [[0, 4], [11, 55]])
+    spans = [[each["start"], each["end"]] for each in record["rationales"]]
+    assert (record["text"], spans) == (text, [[0, 4], [11, 55]])
     assert copy.count(b"/Rotate %d" % rotate) == 2
 
 
@@ -221,7 +213,7 @@ def test_word_copy_changes_only_the_highlights(namespace, tmp_path):
         f"""<w:p>{run("five six", '<w:highlight w:val="none"/>')}</w:p>"""
     )
     original = word(body, *[namespace] * bool(namespace))
-    text, copy = highlight_word(io.BytesIO(original), [passage(6, 15), passage(21, 25)])
+    text, copy = highlight_word(io.BytesIO(original), [passage(6, 15), passage(21, 25)], {})
     document = read_back(save(tmp_path / "a.docx", copy))
     assert (document.text, marked(document)) == (text, ["two\tthree", "five"])
     assert text == "😀 One two\tthree four\nfive six"
@@ -231,6 +223,19 @@ def test_word_copy_changes_only_the_highlights(namespace, tmp_path):
     assert changed == ["word/document.xml"]
     for kept in ("xmlns:w14=", "gone", "<w:drawing/>", '<w:b/><w:highlight w:val="cyan"/><w:u/>'):
         assert xml.count(kept) == 1
+
+
+def test_word_copy_takes_little_more_memory_than_its_text():
+    width = '<w:tcW w:w="900" w:type="dxa"/>'
+    cell = f"<w:tc><w:tcPr>{width * 20}</w:tcPr><w:p/></w:tc>"
+    body = f"<w:p>{run(TEXT)}</w:p><w:tbl><w:tr>{cell * 3000}</w:tr></w:tbl>"
+    original = io.BytesIO(word(body))
+    tracemalloc.start()
+    text, _ = highlight_word(original, [passage(0, 4)], LEGEND)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert text == TEXT
+    assert peak < 5 * len(body)
 
 
 @settings(max_examples=25)
@@ -245,7 +250,7 @@ def test_any_words_read_back_as_highlighted(suffix, make, highlight, tmp_path_fa
     spans = [
         (words[a].start(), words[b - 1].end()) for a, b in zip(cuts[::2], cuts[1::2], strict=False)
     ]
-    _, copy = highlight(io.BytesIO(make(text)), [passage(*span) for span in spans])
+    _, copy = highlight(io.BytesIO(make(text)), [passage(*span) for span in spans], LEGEND)
     document = read_back(save(tmp_path_factory.getbasetemp() / f"copy{suffix}", copy))
     assert document.text == text
     covered = [" ".join(marked(document)), " ".join(text[start:end] for start, end in spans)]
@@ -256,7 +261,7 @@ def test_copy_of_a_real_paper_reads_back(public_data, tmp_path):
     paper = read_back(path := public_data("pdf") / "hotos17.pdf")
     start = paper.text.index("Whereas past extensions")
     end = paper.text.index("known attacks.") + len("known attacks.")
-    _, copy = highlight_pdf(io.BytesIO(path.read_bytes()), [passage(start, end)])
+    _, copy = highlight_pdf(io.BytesIO(path.read_bytes()), [passage(start, end)], {})
     again = read_back(save(tmp_path / "a.pdf", copy))
     assert (again.text, {*marked(again)}) == (paper.text, {*marked(paper), paper.text[start:end]})
 

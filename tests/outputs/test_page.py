@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+from playwright.sync_api import expect
 
 from marklearn.corpus.record import Document
 from marklearn.outputs.rows import Answer, new_row
@@ -74,6 +77,37 @@ def test_page_searches_filters_sorts_and_opens_and_keeps_markup_as_text(page, sh
     legend.first.click()
     page.fill("#search", "IT'S paid in (f")
     assert (shown(), page.locator("#count").text_content()) == (["sure"], "1 of 5")
+
+
+def test_ranked_index_shows_whole_names_and_returns_from_a_copy_as_it_was(cli, model, page):
+    def shown():
+        return page.locator(".id").all_text_contents()
+
+    names = [f"Mutual Non-Disclosure Agreement with Acme, signed copy {n}" for n in range(3)]
+    Path("in/2023").mkdir(parents=True)
+    for name, text in zip(names, ["It charged.", "It crashed.", "It charged delo."], strict=True):
+        message = "From: ann@example.org\nSubject: Bana\n\n" + "Bana belo.\n\n" * 80 + text
+        Path("in/2023", f"{name}.eml").write_text(message)
+    cli("predict", model, "in", "-o", "out", "--sort-by", "billing")
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(Path("out/index.html").resolve().as_uri())
+    assert "ranked by billing" in page.locator("h1").text_content()
+    assert "given" not in page.locator("main").text_content()
+    page.locator(".sure").first.evaluate("it => it.textContent = '>99%'")
+    is_whole = "it => it.scrollWidth <= it.clientWidth && it.scrollHeight <= it.clientHeight"
+    assert page.locator(".name, .sure").evaluate_all(f"all => all.every({is_whole})")
+
+    page.locator("#legend [value=billing]").click()
+    page.fill("#search", "delo")
+    page.select_option("#sort", "doubt")
+    page.locator("summary").click()
+    page.get_by_text("Open the highlighted copy").click()
+    expect(page.locator("mark[autofocus]")).to_be_in_viewport()
+    assert page.evaluate("scrollY") > 0
+    page.go_back()
+    assert (shown(), page.input_value("#search")) == ([names[2]], "delo")
+    assert page.locator("#legend [aria-pressed=true]").get_attribute("value") == "billing"
+    assert page.locator("details[open]").count() == 1
 
 
 @pytest.mark.slow

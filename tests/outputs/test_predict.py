@@ -3,11 +3,19 @@ import errno
 import os
 import shutil
 import signal
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+from documents import PICTURE, column, pdf
 from openpyxl import load_workbook
 from support import REPOSITORY, json_lines, records, start, wait_until, write_records
+
+from marklearn.corpus.predictions import read_predictions
+from marklearn.corpus.record import Document
+from marklearn.outputs import job
+from marklearn.outputs.rows import new_row
+from marklearn.outputs.writers import write_rows
 
 FORMULA = '=HYPERLINK("x") It charged.'
 INBOX = [
@@ -50,6 +58,85 @@ def test_doubtful_documents_get_no_label_and_keep_their_probabilities(predict):
 def test_sorting_puts_the_likeliest_first_and_the_empty_last(predict):
     assert [row["id"] for row in json_lines(predict("--sort-by", "Billing").out)] == list("cdab")
     assert "no class" in predict("--sort-by", "bills", code=2).err
+
+
+def test_ranked_documents_show_their_best_passage_for_that_class(predict, cli, model):
+    text = "It crashed bana. Bana belo. It charged. It crashed delo. It crashed diku."
+    data = write_records("miss.jsonl", [{"text": text}])
+    plain, ranked = (
+        json_lines(cli("predict", model, data, "--explain", *flags).out)[0]
+        for flags in ([], ["--sort-by", "billing"])
+    )
+    assert (ranked["label"], ranked["probabilities"]) == ("technical", plain["probabilities"])
+    (closest,) = ranked["evidence"]
+    assert text[closest["start"] : closest["end"]] == "It charged."
+    assert (closest["label"], closest["closest"]) == ("billing", True)
+    predict("--sort-by", "billing", "-o", "out.csv")
+    with Path("out.csv").open(encoding="utf-8", newline="") as file:
+        assert [row["rank_billing"] for row in csv.DictReader(file)] == ["1", "2", "3", ""]
+
+
+def test_numbering_and_signature_lines_are_never_evidence(cli):
+    def signed(record):
+        is_plain = record["label"] == "technical"
+        text = "Bana belo.\n\n4.\n\n________\n\nBy: ____" if is_plain else record["text"]
+        return record | {"text": text, "rationales": [] if is_plain else record["rationales"]}
+
+    data = write_records("data.jsonl", map(signed, records(20)))
+    cli("train", data, "-o", "model", "--encoder", "tfidf")
+    texts = ["4.\n\nBy: ____\n\nRosi piku.", "4.\n\nBy: ____"]
+    new = write_records("new.jsonl", [{"text": text} for text in texts])
+    rows = json_lines(cli("predict", "model", new, "--explain").out)
+    listed = [[row["text"][it["start"] : it["end"]] for it in row["evidence"]] for row in rows]
+    assert listed == [["Rosi piku."], []]
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".xlsx", ".ris", ".html"])
+def test_document_read_in_part_has_no_label_and_says_which_part(cli, model, suffix):
+    Path("in").mkdir()
+    Path("in/cover.pdf").write_bytes(pdf(column(["It charged bana."]), [PICTURE]))
+    Path("in/old.doc").write_bytes(b"\xd0\xcf\x11\xe0 Word")
+    Path("in/fine.txt").write_text("It charged.")
+    assert "(unreadable 2, billing 1)" in cli("predict", model, "in", "-o", f"out{suffix}").err
+    cover, _, old = read_predictions(Path(f"out{suffix}")).rows
+    assert (cover.label, cover.confidence, old.label) == (None, None, None)
+    said = Path("out.ris").read_text() if suffix == ".ris" else cover.unread + old.unread
+    assert "page 2" in said and ".docx" in said
+
+
+def test_folder_is_a_given_label_only_if_it_names_a_class(cli, model):
+    for folder in ("2023", "Billing"):
+        Path("in", folder).mkdir(parents=True)
+        Path("in", folder, f"{folder}.txt").write_text("It charged.")
+    rows = json_lines(cli("predict", model, "in").out)
+    found = [(row.get("given_label"), row.get("folder")) for row in rows]
+    assert found == [(None, "2023"), ("Billing", None)]
+
+
+def test_progress_counts_a_batch_at_once(predict, monkeypatch):
+    steps = []
+    monkeypatch.setattr(job, "progress", lambda *_: nullcontext(steps.append))
+    predict()
+    assert steps == [4]
+
+
+def test_english_model_notes_another_language(cli, model, monkeypatch):
+    data = write_records("ru.jsonl", [{"text": "Деньги списали дважды."}])
+    assert "English" not in cli("predict", model, data).err
+    monkeypatch.setattr(job, "DEFAULT_ENCODER", "tfidf")
+    assert "do not look like English" in cli("predict", model, data).err
+
+
+def test_rows_that_no_model_made_are_written_with_their_own_confidence(tmp_path):
+    quotes = [{"start": 0, "end": 7}, {"start": 3, "end": 11}]
+    document = Document("a", "It charged.", extra={"confidence": "hers"})
+    row = new_row(document, label="billing", confidence=0.9, evidence=quotes, decided_by="llama")
+    for name in ("out.csv", "out.html"):
+        write_rows(tmp_path / name, [row], ["technical", "billing"])
+        (again,) = read_predictions(tmp_path / name).rows
+        assert (again.text, again.label, again.confidence) == ("It charged.", "billing", 0.9)
+    header = (tmp_path / "out.csv").read_text().splitlines()[0]
+    assert header.startswith("id,label,decided_by,confidence,evidence_text,")
 
 
 @pytest.mark.parametrize(("name", "delimiter"), [("out.csv", ","), ("out.tsv", "\t")])
