@@ -27,11 +27,11 @@ def column(lines, left=LEFT, top=TOP):
     return [(left, top - LEADING * number, line) for number, line in enumerate(lines) if line]
 
 
-def pdf(*pages, kind="Highlight", turn=0, rotate=0, trailer=""):
+def pdf(*pages, kind="Highlight", turn=0, rotate=0, trailer="", page=""):
     """A page is a list of placed lines, in which [[words]] are annotated, or of raw operators.
 
     The text is drawn `turn` quarter turns anticlockwise, and the page is shown `rotate` degrees
-    clockwise.
+    clockwise. `page` holds more entries for each page's dictionary.
     """
     a, b = [(1, 0), (0, 1), (-1, 0), (0, -1)][turn]
     e, f = [(0, 0), (792, 0), (792, 792), (0, 792)][turn]
@@ -67,7 +67,8 @@ def pdf(*pages, kind="Highlight", turn=0, rotate=0, trailer=""):
         )
         objects.append(
             f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 {792 if turn else 612} 792]/Rotate {rotate}"
-            f"/Resources<</Font<</F 3 0 R>>>>/Contents {len(objects)} 0 R/Annots[{annotations}]>>"
+            f"/Resources<</Font<</F 3 0 R>>>>/Contents {len(objects)} 0 R/Annots[{annotations}]"
+            f"{page}>>"
         )
         kids.append(f"{len(objects)} 0 R")
     objects[1] = f"<</Type/Pages/Count {len(kids)}/Kids[{' '.join(kids)}]>>"
@@ -100,8 +101,23 @@ def run(text, settings=""):
     return f'<w:r><w:rPr>{settings}</w:rPr><w:t xml:space="preserve">{escape(text)}</w:t></w:r>'
 
 
-def word(body, namespace=WORD):
-    """A Word file around the XML of its body."""
+def picture(kind):
+    """A PNG of "print", in four lines, or else of a "logo"."""
+    from PIL import Image, ImageDraw
+
+    draw = ImageDraw.Draw(image := Image.new("L", (900, 400), 255))
+    if kind == "print":
+        lines = "The recipient shall not solicit any employee of the discloser for a year.\n" * 4
+        draw.text((20, 20), lines, font_size=24, spacing=16)
+    else:
+        draw.ellipse((50, 50, 350, 350), fill=40)
+        draw.text((400, 150), "ACME Ltd", font_size=90)
+    image.save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def word(body, namespace=WORD, **others):
+    """A Word file around the XML of its body. A part with the id a_xml is word/a.xml."""
     office = "officeDocument/2006/relationships/officeDocument"
     main = "application/vnd.openxmlformats-officedocument.wordprocessingml.document.main+xml"
     parts = {
@@ -116,6 +132,11 @@ def word(body, namespace=WORD):
         'xmlns:w14="http://schemas.microsoft.com/office/word/2010/wordml">'
         f"<w:body>{body}</w:body></w:document>",
     }
+    if others:
+        targets = {id: id.replace("_", ".") for id in others}
+        links = "".join(f'<Relationship Id="{id}" Target="{it}"/>' for id, it in targets.items())
+        parts["word/_rels/document.xml.rels"] = f"<Relationships>{links}</Relationships>"
+        parts |= {f"word/{targets[id]}": content for id, content in others.items()}
     with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in parts.items():
             archive.writestr(name, content)

@@ -67,3 +67,20 @@ def test_convert_writes_nothing_that_check_would_refuse(cli):
     assert "another text" in cli("convert", "a.csv", "-o", "b.jsonl", code=2).err
     cli("convert", "a.csv", "-o", "b.jsonl", "--id-column", "none")
     assert "2 documents" in cli("check", "b.jsonl", "--quick").out
+
+
+def test_colours_and_comments_are_listed_with_their_classes(cli):
+    page = "<mark title='Ask Jo'>Hire none</mark> <span style='background:#0f0'>Give back</span>"
+    Path("a.html").write_text(page)
+    Path("classes.csv").write_text("code,colour\nreturn,green\n")
+    rows = [line.split() for line in cli("check", "a.html", "--quick").out.splitlines()]
+    assert ["green", "#00ff00", "1", "none"] in rows and ["Ask", "Jo", "1"] in [
+        it[:3] for it in rows
+    ]
+    shown = cli("check", "a.html", "--quick", "--descriptions", "classes.csv").out
+    assert ["green", "#00ff00", "1", "return"] in map(str.split, shown.splitlines())
+
+
+def test_html_in_cells_is_pointed_out(cli):
+    Path("a.csv").write_text("text\nIt won&#39;t start.\nIf a<b and c>d.\n")
+    assert "words in 1 text (a.csv, row 2). --html" in cli("check", "a.csv", "--quick").out

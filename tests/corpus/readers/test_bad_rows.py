@@ -101,3 +101,9 @@ def test_unreadable_file_is_named_and_holds_up_no_other(write, read, refusal, ca
     assert "d/a.docx: the file is damaged" in capsys.readouterr().err
     assert detect_format(Path("d")) == "text" and "damaged" in refusal(paths[0])
     assert [bool(it.unread) for it in read(Path("d"))] == [True, False, True]
+
+
+def test_passage_with_a_row_for_each_code_has_them_all(write):
+    paths = [write("a.csv", "id,tag,content\n1,cost,dear\n2,cost,no bus\n2,access,no bus\n")]
+    records = read_records(paths, ReadOptions(label_column="tag"))
+    assert [it.labels for it in records] == [("cost",), ("access", "cost")]

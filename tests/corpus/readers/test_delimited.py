@@ -104,3 +104,26 @@ def test_kaggle_tweets_read_without_flags(public_data, read):
     assert len(documents) == 27_481
     assert set(Counter(it.label for it in documents)) == {"negative", "neutral", "positive"}
     assert [it.text for it in documents if not it.rationales] == [""]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        'ResponseId,Q2\nResponse ID,Why?\n"{""ImportId"":""_recordId""}","{""ImportId"":""QID2""}"',
+        "StartDate,Q2\nStart Date,Why?",
+        "Respondent ID,Q2\n,Open-Ended Response",
+    ],
+)
+def test_further_header_rows_of_a_survey_are_no_documents(header, write, read):
+    found = read(write("a.csv", f"{header}\n1,Too slow.\n2,Too dear.\n"), text_column="Q2")
+    assert [it.text for it in found] == ["Too slow.", "Too dear."]
+
+
+def test_html_in_cells_is_read_as_shown_on_request(write, seen, refusal):
+    rows = "text,rationales\n<p>I <b>paid</b>&nbsp;A &amp; B<br/>twice,paid A\na<b and c>d,\n"
+    assert seen(write("a.csv", rows), html=True) == [
+        ("I paid A & B\ntwice", None, ["paid A"]),
+        ("a<b and c>d", None, []),
+    ]
+    offsets = write("a.jsonl", [{"text": "<p>I paid</p>", "rationales": [[5, 9]]}])
+    assert "offsets" in refusal(offsets, html=True)

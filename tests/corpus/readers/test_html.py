@@ -38,3 +38,18 @@ def test_highlight_that_never_ends_is_named_with_its_line(write, refusal):
 
 def test_brackets_that_open_no_tag_are_text(write, read):
     assert read(write("a.html", "<p>" + "<a " * 50_000))[0].text.count("<a") == 50_000
+
+
+TAGUETTE = "<style>.highlight { background-color: #ff0; }</style><p><b>Jo</b> said "
+
+
+def test_taguettes_highlights_are_read_without_their_codes(write, seen):
+    coded = '<span class="highlight">no bus</span><span class="taglist"> [access, cost]</span>.'
+    paths = write("a.html", TAGUETTE + coded), write("b.html", TAGUETTE + "no.")
+    assert seen(*paths) == [("Jo said no bus.", None, ["no bus"]), ("Jo said no.", None, [])]
+    assert seen(paths[0], highlight_labels=True)[0][1] == ("access", "cost")
+
+
+def test_bold_speaker_is_no_highlight(write, seen):
+    page = "<p><b>Guest:</b> It <b>doubled</b>.<p><b>Host</b>: Why?"
+    assert seen(write("a.html", page))[0][2] == ["doubled"]

@@ -1,9 +1,12 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
+from documents import typed
 
 from marklearn.corpus import limits
+from marklearn.corpus.schema import write_jsonl
 
 
 def test_flat_folder_has_no_labels_and_keeps_an_empty_file(write, read):
@@ -82,3 +85,56 @@ def test_input_past_a_limit_is_refused(limit, name, content, write, refusal, mon
 
 def test_cell_longer_than_the_csv_module_allows_is_read(write, read):
     assert len(read(write("a.csv", "id,text\n1," + "a" * 200_000))[0].text) == 200_000
+
+
+@pytest.mark.parametrize("only_text", [False, True])
+def test_every_file_gets_a_row_that_survives_converting(only_text, write, read):
+    others = {
+        "a.doc": ".docx",
+        "b.msg": ".eml",
+        "c.rtf": ".docx",
+        "d.xyz": ".xyz",
+        "e.csv": "table",
+    }
+    for name in ("a.txt", *others):
+        write(f"d/x/{name}", "hi")
+    write("d/x/f.docm", typed("Macros."))
+    found = read(Path("d"), only_text=only_text)
+    assert {it.id: it.text for it in found if not it.unread} == {"a": "hi", "x/f.docm": "Macros."}
+    assert [it.id for it in found if it.unread] == [f"x/{name}" for name in others]
+    assert all(others[it.id[2:]] in it.unread and it.label == "x" for it in found if it.unread)
+    write_jsonl(Path("all.jsonl"), found)
+    again = read(Path("all.jsonl"), only_text=only_text)
+    assert [it.unread for it in again] == [it.unread for it in found]
+
+
+def test_files_beside_tables_and_among_named_files_get_a_row(write, read):
+    write("d/a.csv", "text\nhi\n"), write("d/b.doc", "x")
+    assert [(it.text, bool(it.unread)) for it in read(Path("d"))] == [("hi", False), ("", True)]
+    assert [it.id for it in read(write("c.txt", "hi"), Path("d/b.doc"))] == ["c", "b.doc"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names.")
+def test_latin1_names_are_read(write, read):
+    write(os.fsdecode(b"d/r\xe9glement/caf\xe9.txt"), "hi")
+    write(os.fsdecode(b"d/r\xe9glement/th\xe9.pdf"), "hi")
+    good, bad = read(Path("d"), only_text=True)
+    assert (good.id, good.label, good.text, bad.id) == ("café", "réglement", "hi", "thé")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("a.tsv", "#FORMAT=WebAnno TSV 3.3\n#T_SP=custom.Span|label\n", "WebAnno TSV"),
+        ("a.xmi", '<?xml version="1.0"?><xmi:XMI><cas:Sofa/></xmi:XMI>', "UIMA CAS XMI"),
+        ("a.json", '{"%TYPES": {}}', "UIMA CAS JSON"),
+        (
+            "a.txt",
+            "# text = Hi you\n" + "".join(f"{n}" + "\t_" * 9 + "\n" for n in (1, 2)),
+            "CoNLL",
+        ),
+        ("a.xml", '<?xml version="1.0"?>\n<GateDocument/>', "XML"),
+    ],
+)
+def test_format_without_a_reader_is_refused_by_name(name, content, kind, write, refusal):
+    assert refusal(write(name, content)).startswith(f"{name}: this is {kind}")

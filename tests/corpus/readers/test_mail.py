@@ -3,6 +3,7 @@ from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
+from documents import picture
 
 from marklearn.corpus import limits
 
@@ -129,3 +130,64 @@ def test_message_past_a_limit_on_its_parts_is_refused(content, write, refusal):
 def test_message_past_the_size_limit_is_refused(write, refusal, monkeypatch):
     monkeypatch.setattr(limits, "MAIL_BYTES", 1000)
     assert "limit of 1,000 bytes" in refusal(write("a.eml", message(body="a" * 2000).as_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("charset", "codec", "text"),
+    [
+        ("iso-8859-8-i", "iso8859-8", "חשבונית"),
+        ("gb2312", "gb18030", "發票問題"),
+        ("ks_c_5601-1987", "cp949", "똠방각하"),
+        ("Shift_JIS", "cp932", "請求①"),
+        ("windows-874", "cp874", "ใบแจ้งหนี้"),
+        ("iso-8859-1", "cp1252", "It’s €5"),
+    ],
+)
+def test_charsets_have_their_whatwg_meaning(charset, codec, text, write, read):
+    data = text.encode(codec)
+    rest = f"\nContent-Type: text/plain; charset={charset}\n\n".encode() + data
+    for subject in (b"=?%s?B?%s?=" % (charset.encode(), base64.b64encode(data)), data):
+        assert read(write("a.eml", b"Subject: " + subject + rest))[0].text == f"{text}\n\n{text}"
+
+
+@pytest.mark.parametrize(
+    "header", ["Subject: =?x-odd?Q?a?=", "Content-Type: text/plain; charset=x-odd"]
+)
+def test_unknown_charset_makes_a_message_unreadable(header, write, refusal):
+    assert '"x-odd" is unknown' in refusal(write("a.eml", f"{header}\n\nHello."))
+
+
+@pytest.mark.parametrize(
+    "separator",
+    [
+        "From \r",
+        "From -",
+        "From MAILER-DAEMON",
+        "From jo at example.org  Mon Mar  3 09:30:00 2025",
+        "From 17@xxx Mon Mar 03 09:30:00 +0000 2025",
+        "From jo@example.org 2025-03-03T09:30:00Z",
+    ],
+)
+def test_mbox_is_cut_at_any_separator_whatever_it_is_called(separator, write, read):
+    body = "Hi.\n\nFrom 2020\nTotal: 5\n\nFrom Jo:\nSubject: old"
+    write("d/2025-March.txt", f"{separator}\nStatus: RO\nSubject: A\n\n{body}\n\n" * 3)
+    assert [it.text for it in read(Path("d"))] == [f"A\n\n{body}"] * 3
+
+
+@pytest.mark.parametrize(("kind", "rows"), [("logo", 1), ("print", 2)])
+def test_picture_of_text_in_a_body_is_unread_and_trimmings_are_not(kind, rows, write, read):
+    mail = message()
+    mail.add_related(picture(kind), "image", "png", cid="<a>")
+    mail.add_attachment(b"0", "application", "pkcs7-signature", filename="smime.p7s")
+    assert [bool(it.unread) for it in read(write("a.eml", mail.as_bytes()))] == [rows > 1] * rows
+
+
+def test_plain_part_that_only_points_to_the_html_is_passed_over(write, read):
+    mail, words = message(body="See HTML."), "I was billed twice in May and in June."
+    mail.add_alternative(f"<p>{words}</p>", subtype="html")
+    assert read(write("a.eml", mail.as_bytes()))[0].text.endswith(words)
+
+
+def test_message_that_is_cut_off_says_so(write, read):
+    data = message(a_txt=b"Long. " * 50).as_bytes()[:-90]
+    assert "cut off" in read(write("a.eml", data))[0].unread

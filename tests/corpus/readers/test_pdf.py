@@ -3,7 +3,8 @@ import random
 from contextlib import suppress
 
 import pytest
-from documents import LEFT, PICTURE, column, pdf, typeset
+from documents import LEFT, PICTURE, column, pdf, picture, typeset
+from PIL import Image
 from support import marked
 
 from marklearn.corpus import limits
@@ -122,9 +123,69 @@ def test_scan_lock_or_damage_is_named_and_holds_up_no_other(
     assert "bad.pdf" in capsys.readouterr().err
 
 
-def test_scanned_page_among_others_is_noted(text_of, capsys):
-    assert text_of(column(CLAUSE), [PICTURE]) == READ[0]
-    assert "page 2 has a scan" in capsys.readouterr().err
+def shown(kind, across, down):
+    """The operators that draw a picture at the foot of the page, at a size in points."""
+    image = Image.open(io.BytesIO(picture(kind)))
+    head = f"q {across} 0 0 {down} 72 72 cm BI /W 900 /H 400 /BPC 8 /CS /G /F /AHx ID"
+    return f"{head} {image.tobytes().hex()}> EI Q"
+
+
+STRIPS = [f"q 612 0 0 99 0 {99 * n} cm BI /W 1 /H 1 /BPC 8 /CS /G ID a EI Q" for n in range(8)]
+WHITE = PICTURE.replace("ID a", "/F /AHx ID ff>")
+
+
+@pytest.mark.parametrize(
+    ("pages", "unread"),
+    [
+        (lambda: [[PICTURE]] * 3, "pages 2 to 4 have"),
+        (lambda: [STRIPS, [], [PICTURE, (72, 30, "ACME 0001")]], "pages 2, 4 have"),
+        (lambda: [[*column(CLAUSE * 3), shown("print", 450, 150)]], "page 2 has"),
+        (lambda: [[shown("print", 500, 700), *column(CLAUSE * 3)]], "page 2 has"),
+        (lambda: [["0 0 m " + "9 9 l 0 9 l " * 1000 + "f"]], "page 2 has"),
+        (lambda: [[], [shown("logo", 300, 130)], [PICTURE, *column(CLAUSE * 12)]], None),
+        (lambda: [[PICTURE, "3 Tr", *column(["Exhibit A"])], [WHITE]], None),
+    ],
+    ids=["scans", "strips", "pasted", "legend", "outlines", "ordinary", "recognised"],
+)
+def test_pages_that_may_hold_unread_text_are_named(pages, unread, write, read):
+    [it] = read(write("a.pdf", pdf(column(["Cover sheet."]), *pages())))
+    assert it.text.startswith("Cover") and (unread in it.unread if unread else it.unread is None)
+
+
+def test_only_what_the_crop_box_shows_is_read(write, read):
+    content = pdf([(72, 700, "Shown."), (72, 100, "Proof copy.")], page="/CropBox[0 400 612 792]")
+    assert read(write("a.pdf", content))[0].text == "Shown."
+
+
+def test_accents_drawn_over_letters_join_them(text_of):
+    drawn = r"BT /F 10 Tf 72 700 Td [(caf\264) 600 (e Zu) 600 (\250rich it\264s 2^3)] TJ ET"
+    assert text_of([drawn]) == "café Zürich it´s 2^3"
+
+
+@pytest.mark.parametrize("code", ["003", "014", "034"])
+def test_characters_that_a_font_does_not_name_are_counted(code, write, read):
+    [it] = read(write("a.pdf", pdf([rf"BT /F 10 Tf 72 700 Td (It is con\{code}dential) Tj ET"])))
+    assert it.text == "It is con\ufffddential" and "1 character" in it.unread
+
+
+def test_typed_notes_and_filled_fields_are_read(write, read):
+    typed = (
+        b"/Annots[<</Subtype/FreeText/Rect[72 600 300 612]/Contents(No poaching.)>>"
+        b"<</Subtype/Widget/FT/Tx/T(a)/Rect[72 500 300 512]/V(Five years.)>>"
+    )
+    content = pdf(column(["Terms."])).replace(b"/Annots[", typed)
+    content = content.replace(b"/Catalog", b"/Catalog/AcroForm<</Fields[]>>")
+    assert read(write("a.pdf", content))[0].text.split("\n\n") == [
+        "Terms.",
+        "No poaching.",
+        "Five years.",
+    ]
+
+
+def test_file_attached_to_a_pdf_is_unread(write, read):
+    attached = b"/Catalog/Names<</EmbeddedFiles<</Names[(a)<</F(nda.doc)/EF<</F 4 0 R>>>>]>>>>"
+    content = pdf(column(["Portfolio."])).replace(b"/Catalog", attached)
+    assert '"nda.doc"' in read(write("a.pdf", content))[0].unread
 
 
 def test_scan_with_recognised_text_is_read(text_of):
