@@ -40,7 +40,7 @@ def opened(file: BinaryIO) -> Iterator[pdfium.PdfDocument]:
         raise InputError("the PDF is damaged. Save or copy it again.") from None
 
 
-def read_layout(document: pdfium.PdfDocument, note: object = None) -> Layout:
+def read_layout(document: pdfium.PdfDocument) -> Layout:
     """Return the text of all pages."""
     return lay_out([own for _, own in _pages(document)])
 
