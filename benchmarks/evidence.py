@@ -47,9 +47,9 @@ def agreement(model: Model, documents: Sequence[Document], read_all: bool) -> li
     ]
 
 
-def lengths(split: str) -> Iterator[str]:
+def lengths(datasets: Sequence[str], split: str) -> Iterator[str]:
     rows = []
-    for dataset in DATASETS:
+    for dataset in datasets:
         held_out = [d for d in encoded(dataset, split, encoder_spec()).documents if d.rationales]
         runs = []
         for model in (trained(dataset, seed) for seed in SEEDS):
@@ -82,7 +82,10 @@ def against_labels_only(split: str) -> Iterator[str]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=["validation", "test"], default="test")
-    split = parser.parse_args().split
+    parser.add_argument("--datasets", nargs="+", default=DATASETS)
+    chosen = parser.parse_args()
     with exit_on_failure():
-        if missed := [*lengths(split), *against_labels_only(split)]:
+        missed = [*lengths(chosen.datasets, chosen.split)]
+        missed += against_labels_only(chosen.split) if "imdb" in chosen.datasets else ()
+        if missed:
             raise SystemExit("\n".join(missed))
