@@ -90,17 +90,22 @@ def _bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
 
 @contextmanager
 def _lines(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    started = printed = time.monotonic()
-    done = 0
+    printed, done = time.monotonic(), 0
+    # The pace counts from the first step, whose own time holds the loading of a model.
+    first: tuple[float, int] | None = None
 
     def advance(steps: int) -> None:
-        nonlocal done, printed
-        done += steps
-        now = time.monotonic()
-        if done and now - printed >= _SECONDS_BETWEEN_LINES:
-            printed = now
-            left = timedelta(seconds=round((now - started) * (total - done) / done))
-            note(f"{title}: {done:,} of {total:,}, {left} remaining")
+        nonlocal done, printed, first
+        done, now = done + steps, time.monotonic()
+        if not done:
+            return
+        started, before = first = first or (now, done)
+        if now - printed >= _SECONDS_BETWEEN_LINES:
+            printed, left = now, ""
+            if now - started >= _SECONDS_BETWEEN_LINES / 2 and done > before:
+                seconds = (now - started) * (total - done) / (done - before)
+                left = f", {timedelta(seconds=round(seconds))} remaining"
+            note(f"{title}: {done:,} of {total:,}{left}")
 
     yield advance
 

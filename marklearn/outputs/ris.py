@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers.citations import RIS_KEY, Field, describe, ris_fields
 from marklearn.corpus.readers.citations.decisions import (
     INCLUDED,
@@ -61,11 +62,14 @@ def _fields(sheet: Sheet, row: Row) -> Iterator[Field]:
 
 def _note(sheet: Sheet, row: Row) -> Iterator[str]:
     yield f"{', '.join(sheet.outcomes_of(row))}."
-    if sheet.decided and row["decided_by"]:
+    if row.get(UNREADABLE):
+        yield f"Not read in full: {row[UNREADABLE]}"
+    if row.get("decided_by"):
         yield f"Decided by {row['decided_by']}."
     if sheet.decided and row["answer"] is not None and row["label"] is not None:
         yield f"The model says {', '.join(label_names(row['label'])) or 'no class'}."
     for name, probability in (row["probabilities"] or {}).items():
         yield f"Probability of {name}: {probability:.3f}."
     for passage in sheet.passages_of(row)[:1]:
-        yield f'Evidence: "{row["text"][passage.start : passage.end]}"'
+        kind = f"Closest to {passage.labels[0]}" if passage.is_closest else "Evidence"
+        yield f'{kind}: "{row["text"][passage.start : passage.end]}"'
