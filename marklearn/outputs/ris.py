@@ -21,6 +21,8 @@ from marklearn.outputs.sheet import Sheet
 # A line break in a value would let its text pass for a field, and a NUL ends it for some programs.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _ASREVIEW_NOTES = {1: "ASReview_relevant", 0: "ASReview_irrelevant", None: "ASReview_not_seen"}
+# Of two tags for one thing, ASReview reads only one in a file, and a review mixes databases.
+_USUAL_TAGS = {"T1": "TI", "N2": "AB"}
 _ADDED_BY_A_REVIEW = ("read_order", "highlighted", "settlement", "settled_by")
 
 
@@ -42,7 +44,10 @@ def _fields(sheet: Sheet, row: Row) -> Iterator[Field]:
     given = {key: value for key, value in row.items() if key not in ours}
     described = describe(given)
     title = described.get("title", "")
-    for tag, value in ris_fields(row["text"], len(title) * row["text"].startswith(title), given):
+    fields = ris_fields(row["text"], len(title) * row["text"].startswith(title), given)
+    tags = {tag for tag, _ in fields}
+    usual = {tag: it for tag, it in _USUAL_TAGS.items() if is_review and it not in tags}
+    for tag, value in ((usual.get(tag, tag), value) for tag, value in fields):
         if is_review and tag in ("N1", "RN"):
             if value := without_decisions(value, is_decided=row.get(INCLUDED) is not None):
                 yield tag, value

@@ -157,12 +157,29 @@ def test_table_keeps_its_own_columns_beside_ours():
     assert not {"label", "confidence", "asreview_label"} & row.keys()
 
 
+def test_searches_share_the_columns_and_tags_that_asreview_reads():
+    table_of_one = saved("a.csv", "Title,Abstract,Author Names\nSoil,We dug.,Roy A\n")
+    ovid = saved("b.ris", "TY  - JOUR\nT1  - Rain\nA1  - Kim, J\nN2  - It fell.\nER  - \n")
+    for name in ("out.csv", "out.ris"):
+        export_decisions(start(table_of_one, ovid), Path(name))
+    rows = table("out.csv")
+    assert "title" not in rows[0]
+    assert [(it["Title"], it["authors"]) for it in rows] == [("Soil", "Roy A"), ("Rain", "Kim, J")]
+    assert [it["abstract"] for it in rispy.load(Path("out.ris"))] == ["We dug.", "It fell."]
+
+
+def test_a_reviews_own_exports_are_not_taken_for_searches(cli):
+    cli("screened", project := start(search("a.ris", range(3))))
+    start(*sorted(Path().glob("*.ris")), Path("a-duplicates.csv"), project=project)
+    assert read_review(project).identified == 3
+
+
 def test_methods_give_duplicates_agreement_conflicts_and_skips(team):
     for sentence in [
         "The searches identified 9 records. Removing 1 duplicate left 8 records to screen.",
         "The ranking also learnt from the criteria and from highlights in 1 relevant record.",
         "Two reviewers screened 5 records.",
-        "agreed on 3 (Cohen's kappa 0.29; Cohen 1960).",
+        "agreed with the first on 3 (Cohen's kappa 0.29; Cohen 1960).",
         "Of 2 disagreements, 1 was settled and 1 was left unsettled and counted as relevant.",
         "Skipping left 1 record undecided.",
         "was not met, with 3 records left unscreened.",

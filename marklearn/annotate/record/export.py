@@ -1,6 +1,7 @@
 """A review's records with their decisions, and its removed duplicates, as files."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from marklearn.corpus.readers.citations import RIS_KEY, describe
@@ -44,16 +45,12 @@ def export_decisions(path: Path, output: Path, only_relevant: bool = False) -> s
     names = sorted({it.annotator for each in review.screenings for it in each.votes if _said(it)})
     is_table = output.suffix.lower() != ".ris"
     has_titles = is_table and any(each.title_end for each in documents.values())
+    spellings: dict[str, str] = {}
 
     def rows() -> Iterator[Row]:
         for number in numbers:
             document, screening = documents[number], screenings.get(number)
-            row = _row(document, screening)
-            if has_titles:
-                # ASReview knows a title by this name alone.
-                if not any(key.lower() == "title" for key in row):
-                    row["title"] = document.text[: document.title_end]
-                row.setdefault("abstract", _abstract(document))
+            row = _row(_as_citation(document, spellings) if has_titles else document, screening)
             added = {"read_order": places.get(number)} | _findings(document, screening, names)
             yield giving_way(row, [*added, *filter(_holds_a_decision, row)]) | added
 
@@ -118,9 +115,20 @@ def _holds_a_decision(key: str) -> bool:
     return key.startswith(VOTE_COLUMN) or key.lower() in (INCLUDED, "asreview_label")
 
 
-def _abstract(document: Document) -> str:
-    title = document.text[: document.title_end] or describe(document.extra).get("title", "")
-    return document.text.removeprefix(title).lstrip()
+def _as_citation(document: Document, spellings: dict[str, str]) -> Document:
+    """Give it the columns that ASReview looks for, and one for "DOI" and "doi" of two searches.
+
+    `spellings` holds the first spelling of each column's name.
+    """
+    described, extra = describe(document.extra), dict[str, object]()
+    title = document.text[: document.title_end] or described.get("title", "")
+    for key, value in document.extra.items():
+        name = spellings.setdefault(key.lower(), key)
+        extra[key if name in extra else name] = value
+    usual = described | {"title": title, "abstract": document.text.removeprefix(title).lstrip()}
+    for key, value in usual.items():
+        extra.setdefault(spellings.setdefault(key, key), value)
+    return replace(document, extra=extra)
 
 
 def _said(vote: Vote) -> str | None:

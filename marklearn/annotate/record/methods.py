@@ -135,6 +135,9 @@ def _reviewers(review: Review) -> Iterator[str]:
         yield f"The decision on {counted(imported, noun)} came from an earlier screening."
     if pairs := agreement(review):
         yield from _agreement(pairs)
+    # A project of version 2, whose searches have no date, showed a colleague's decision.
+    if any(len(each) > 1 for each in screened) and all(each.added for each in review.searches):
+        yield "Reviewers were not shown a colleague's decision before giving their own."
     if conflicts := [each for each in review.screenings if each.is_conflict]:
         settled = sum(bool(each.settlement) for each in conflicts)
         left = len(conflicts) - settled
@@ -154,8 +157,8 @@ def _agreement(pairs: list[Kappa]) -> Iterator[str]:
         span = " to ".join(dict.fromkeys(f"{it:.2f}" for it in (figures[0], figures[-1])))
         kappa = f" (Cohen's kappa {span}; Cohen 1960)"
     if len(pairs) == 1:
-        same = f"the same {_records(both)}"
-        yield f"Two reviewers each decided {same}, and agreed on {agreed:,}{kappa}."
+        second = f"A second reviewer also decided {_records(both)}"
+        yield f"{second}, and agreed with the first on {_number(agreed)}{kappa}."
     else:
         cases = counted(both, "pair")
         yield f"Of {cases} of decisions on the same record, {agreed:,} agreed{kappa}."
@@ -167,8 +170,8 @@ def _stopping(review: Review, progress: Progress) -> Iterator[str]:
         yield "No record has been screened yet."
         return
     yield (
-        f"In all, {read:,} of {_records(review.total)} ({percent(read / review.total)}) "
-        f"{_were(read)} decided, of which {found:,} {_were(found)} judged relevant."
+        f"In all, {read:,} of {_records(review.total)} ({read * 1000 // review.total / 10:g}%) "
+        f"{_were(read)} decided, of which {_number(found)} {_were(found)} judged relevant."
     )
     if not unscreened:
         yield "No record was left unscreened."
@@ -182,7 +185,7 @@ def _stopping(review: Review, progress: Progress) -> Iterator[str]:
     if found and progress.sampled:
         yield (
             f"The rule rested only on {_records(progress.sampled)} drawn at random from those "
-            f"unscreened, of which {progress.sampled_relevant:,} proved relevant. By a sequential "
+            f"unscreened, of which {_number(progress.sampled_relevant)} proved relevant. By a sequential "
             "likelihood-ratio test for sampling without replacement (Wald 1945; Waudby-Smith and "
             f"Ramdas 2020), which holds for any ranking and under repeated looks, {bound}."
         )
@@ -194,6 +197,10 @@ def _stopping(review: Review, progress: Progress) -> Iterator[str]:
 
 def _records(count: int) -> str:
     return counted(count, "record")
+
+
+def _number(count: int) -> str:
+    return f"{count:,}" if count else "none"
 
 
 def _were(count: int) -> str:
