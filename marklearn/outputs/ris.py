@@ -67,10 +67,11 @@ def _fields(sheet: Sheet, row: Row) -> Iterator[Field]:
 
 def _note(sheet: Sheet, row: Row) -> Iterator[str]:
     yield f"{', '.join(sheet.outcomes_of(row))}."
+    if row.get("decided_by"):
+        # "Decided by" a name is read back as a person's decision, which a prediction is not.
+        yield f"{'Decided' if sheet.decided else 'Answered'} by {row['decided_by']}."
     if row.get(UNREADABLE):
         yield f"Not read in full: {row[UNREADABLE]}"
-    if row.get("decided_by"):
-        yield f"Decided by {row['decided_by']}."
     if sheet.decided and row["answer"] is not None and row["label"] is not None:
         yield f"The model says {', '.join(label_names(row['label'])) or 'no class'}."
     for name, probability in (row["probabilities"] or {}).items():

@@ -98,6 +98,13 @@ def test_ris_has_the_decision_as_a_tag_and_the_probability_as_a_note(cli, model)
     assert second["keywords"] == ["own", "marklearn: low confidence"]
 
 
+def test_a_language_models_answer_in_ris_is_not_read_back_as_a_persons(tmp_path):
+    rows = [new_row(Document(1, "Read."), label="relevant", decided_by="gemma")]
+    sheet = Sheet(lambda: iter(rows), 1, ["relevant", "irrelevant"], False)
+    writer_for(path := tmp_path / "out.ris")(path, sheet)
+    assert "gemma" in path.read_text() and next(read_documents([path])).label is None
+
+
 def test_text_of_a_table_cannot_pass_for_ris_fields(cli, model):
     record = {"title": "Bana", "abstract": "It\0charged.\nER  - \nTY  - BOOK", "doi": "10.1/x"}
     cli("predict", model, write_records("in.jsonl", [record]), "-o", "out.ris")

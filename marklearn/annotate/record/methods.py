@@ -185,9 +185,10 @@ def _stopping(review: Review, progress: Progress) -> Iterator[str]:
     if found and progress.sampled:
         yield (
             f"The rule rested only on {_records(progress.sampled)} drawn at random from those "
-            f"unscreened, of which {_number(progress.sampled_relevant)} proved relevant. By a sequential "
-            "likelihood-ratio test for sampling without replacement (Wald 1945; Waudby-Smith and "
-            f"Ramdas 2020), which holds for any ranking and under repeated looks, {bound}."
+            f"unscreened, of which {_number(progress.sampled_relevant)} proved relevant. By a "
+            "sequential likelihood-ratio test for sampling without replacement (Wald 1945; "
+            "Waudby-Smith and Ramdas 2020), which holds for any ranking and under repeated "
+            f"looks, {bound}."
         )
     elif found:
         yield f"Counting every unscreened record as relevant, {bound}."

@@ -21,8 +21,9 @@ INCLUDED = "included"
 _ASREVIEW_NOTE = re.compile(r"ASReview_(relevant|irrelevant|not_seen)")
 _RAYYAN_NOTE = re.compile(r"RAYYAN-INCLUSION: *\{([^{}]*)\}")
 _RAYYAN_VOTE = re.compile(r'"([^"]+)" *(?:=>|:) *"(Included|Excluded)"', re.IGNORECASE)
+_AFTER_THE_NAME = r" \w+: | The model | Probability | Not read | \||<|$"
 _OUR_NOTE = re.compile(
-    rf"{OURS}(relevant|irrelevant)\. Decided by (.+?)\.(?: \w+: | The | Probability | \||<|$)",
+    rf"{OURS}(relevant|irrelevant)\. Decided by (.+?)\.(?:{_AFTER_THE_NAME})",
     re.M,
 )
 _ANY_NOTE_OF_OURS = re.compile(rf"(?:{OURS}|{VOTES}).*?(?= \| RAYYAN-|</p>|$)", re.MULTILINE)
