@@ -37,9 +37,9 @@ def screened(
 ) -> None:
     """Export a review's decisions, report and PRISMA diagram, and print its methods paragraph."""
     from marklearn.annotate import record
+    from marklearn.annotate.exported import check_replaceable, remembered
     from marklearn.annotate.record.flow import FLOW_SUFFIXES
     from marklearn.annotate.record.methods import methods_paragraph, references
-    from marklearn.annotate.record.written import check_replaceable, remembered
     from marklearn.annotate.screening import progress_of
     from marklearn.outputs.writers import WRITERS
     from marklearn.project.review import read_review

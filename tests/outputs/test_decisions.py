@@ -10,13 +10,13 @@ import rispy
 from documents import column, pdf
 from support import REPOSITORY, json_lines, write_records
 
+from marklearn.annotate.importing import open_project
+from marklearn.annotate.settings import ProjectOverrides
 from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.corpus.record import Document
 from marklearn.outputs.rows import Answer, new_row
 from marklearn.outputs.sheet import Sheet
 from marklearn.outputs.writers import WRITERS, writer_for
-from marklearn.project.importing import open_project
-from marklearn.project.settings import ProjectOverrides
 
 
 def decisions(rows):
