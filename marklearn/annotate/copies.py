@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -12,7 +12,8 @@ from marklearn.corpus.readers.citations import describe
 from marklearn.corpus.readers.citations.duplicates import group_copies, why_copy
 from marklearn.corpus.readers.project import LEARNT
 from marklearn.corpus.record import Document
-from marklearn.project import Project
+from marklearn.project import RELEVANT, Project
+from marklearn.project.answers import Answer
 from marklearn.project.records import Content, Gone, Record
 
 # Tells of each document whether the model that is being checked has learnt it.
@@ -41,9 +42,11 @@ def record_digest(document: Document, is_review: bool) -> bytes:
 def place_records(project: Project, leave_out: LeaveOut | None = None) -> None:
     """Find the copies among all records afresh, so that their order of arrival cannot matter.
 
-    A document that was handed out stays in the pile, and so does a restored copy.
+    Of a paper's records, the first that was handed out stays in the pile, or else the fullest.
+    A restored copy stays too.
     """
-    is_review, assigned = project.settings["goal"] == "screen", set(project.assignments.documents())
+    is_review = project.settings["goal"] == "screen"
+    assigned = {number: place for place, number in enumerate(project.assignments.documents())}
     before = {each.number: each for each in project.records.all()}
     placed: dict[int, Record] = {}
     compared: list[int] = []
@@ -57,7 +60,7 @@ def place_records(project: Project, leave_out: LeaveOut | None = None) -> None:
             placed[record.number] = record._replace(
                 left_out=None if record.number in assigned else left_out,
                 copy_of=None,
-                joined=len(assigned) if record.left_out else record.joined,
+                joined=_joined(record, assigned),
                 unread=document.unread or (None if has_text else "it has no text"),
             )
             if not (document.unread or placed[record.number].left_out):
@@ -70,14 +73,45 @@ def place_records(project: Project, leave_out: LeaveOut | None = None) -> None:
         groups = _group_identical(comparable(), is_review)
     for group in groups:
         members = [compared[it] for it in group if not before[compared[it]].is_restored]
-        kept = [number for number in members if number in assigned] or members[:1]
-        for number in set(members) - set(kept):
-            if not before[number].left_out and before[kept[0]].left_out:
+        members.sort(key=lambda number: assigned.get(number, len(assigned)))
+        for number in members[1:]:
+            kept, reason = members[0], DUPLICATE if is_review else COPY
+            if before[kept].left_out and not before[number].left_out:
                 # A fuller record takes the place of one of the same paper.
-                placed[kept[0]] = placed[kept[0]]._replace(joined=before[number].joined)
-            reason = DUPLICATE if is_review else COPY
-            placed[number] = before[number]._replace(left_out=reason, copy_of=kept[0])
+                joined = min(placed[kept].joined, before[number].joined)
+                placed[kept] = placed[kept]._replace(joined=joined)
+            placed[number] = before[number]._replace(left_out=reason, copy_of=kept)
+            if number in assigned:
+                _carry_answers(project, number, kept)
     project.records.place([each for each in placed.values() if each != before[each.number]])
+
+
+def _joined(record: Record, assigned: Collection[int]) -> int:
+    """Return when the record joined the pile, which is now if it has not been in it."""
+    return record.joined if not record.left_out or record.number in assigned else len(assigned)
+
+
+def _carry_answers(project: Project, copy: int, kept: int) -> None:
+    """Give a paper the answers to a copy of it. Of one person's two, "relevant" stands."""
+    assignments = project.assignments
+    given = {each.annotator for each in assignments.of_document(kept) if each.is_labelled}
+    for each in assignments.of_document(copy):
+        if each.is_labelled and (each.annotator not in given or each.labels == [RELEVANT]):
+            number = assignments.assign(kept, each.annotator, each.drawn, shared=each.shared)
+            answer = moved_answer(project, each.answer, copy, kept)
+            if (own := assignments.get(number)).labels != answer.labels or not own.is_labelled:
+                assignments.save(number, answer, settler=each.settler)
+
+
+def moved_answer(project: Project, answer: Answer, copy: int, kept: int) -> Answer:
+    """Return an answer to a copy as one to the record that is kept, whose text may differ."""
+    texts, highlights = project.records.texts([copy, kept]), []
+    for each in answer.highlights:
+        phrase, text = texts[copy][each.start : each.end], texts[kept]
+        start = each.start if text.startswith(phrase, each.start) else text.find(phrase)
+        if start >= 0:
+            highlights.append(each.model_copy(update={"start": start, "end": start + len(phrase)}))
+    return answer.model_copy(update={"highlights": highlights})
 
 
 def _judged(
@@ -104,7 +138,7 @@ def restore(project: Project, number: int) -> None:
     if not record or not (record.left_out == DUPLICATE or record.is_restored):
         raise Gone("This record is not among the removed duplicates. Open the list again.")
     if not record.is_restored:
-        joined = len(project.assignments.documents())
+        joined = _joined(record, project.assignments.documents())
         restored = record._replace(left_out=None, copy_of=None, is_restored=True, joined=joined)
         project.records.place([restored])
 

@@ -93,7 +93,8 @@ def _store(
             SearchImport(project, scan, _search_of(scan, project.searches.all(), is_review))
             for scan in scans
         ]
-        if is_rematched or leave_out or any(each.has_changed for each in imports):
+        is_upgraded = is_review and not settings["pile_version"]
+        if is_rematched or is_upgraded or leave_out or any(it.has_changed for it in imports):
             place_records(project, leave_out)
         for each in imports:
             each.store_answers()

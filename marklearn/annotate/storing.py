@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import get_args
 
 from marklearn.annotate.assignments import known_as
-from marklearn.annotate.copies import light_document, record_digest
+from marklearn.annotate.copies import light_document, moved_answer, record_digest
 from marklearn.annotate.scan import Scan
 from marklearn.corpus.account import COPY, DUPLICATE, UNREADABLE, Account
 from marklearn.corpus.class_list import ClassList
@@ -42,7 +42,7 @@ class SearchImport:
         # Where each record stands in the file, which of them are new, and the file's answers.
         self._origins: dict[int, str] = {}
         self._new: set[int] = set()
-        self._answers: list[tuple[int, str, Answer, list[str]]] = []
+        self._answers: list[tuple[int, str, Answer]] = []
         self._store_records()
         if not (search and search.digests[-1:] == (scan.digest,) and scan.path in search.paths):
             left_out = Counter(each.reason for each in scan.account.left_out)
@@ -58,7 +58,7 @@ class SearchImport:
         assignments = self._project.assignments
         records = {each.number: each for each in self._project.records.all()}
         names: dict[str, str] = {}
-        for number, given, answer, phrases in self._answers:
+        for number, given, answer in self._answers:
             document = records[number].copy_of or number
             name = names[given] = names.get(given) or known_as(self._project, given)
             earlier = assignments.of_document(document)
@@ -74,7 +74,7 @@ class SearchImport:
                     continue
                 name = f"{name} ({self._name})"
             if document != number:
-                answer = _moved(answer, phrases, self._project.records.content(document).text)
+                answer = moved_answer(self._project, answer, number, document)
             assignments.save(assignments.assign(document, name, "imported"), answer)
             self._tally["imported"] += 1
 
@@ -121,9 +121,8 @@ class SearchImport:
                     number = self._add(document, answer, f"{digest.hex()} {occurrences[digest]}")
                 numbers[key], self._origins[number] = number, document.origin
             if answer:
-                phrases = [document.text[each.start : each.end] for each in answer.highlights]
                 name = document.annotator or "imported"
-                self._answers.append((numbers[key], name, answer, phrases))
+                self._answers.append((numbers[key], name, answer))
         if not self._is_review:
             self._drop({number for waiting in stored.values() for number in waiting})
 
@@ -179,16 +178,6 @@ class SearchImport:
         use = document.extra.get("suggestion")
         use = use if use in get_args(SuggestionUse) else "none"
         return Answer(outcome="labelled", labels=labels, highlights=highlights, suggestion=use)
-
-
-def _moved(answer: Answer, phrases: list[str], text: str) -> Answer:
-    """Return a copy's answer for its document, whose text may differ."""
-    highlights = []
-    for each, phrase in zip(answer.highlights, phrases, strict=True):
-        start = each.start if text.startswith(phrase, each.start) else text.find(phrase)
-        if start >= 0:
-            highlights.append(each.model_copy(update={"start": start, "end": start + len(phrase)}))
-    return answer.model_copy(update={"highlights": highlights})
 
 
 def _loose_key(document: Document) -> tuple[str, ...]:

@@ -96,7 +96,7 @@ class Assignments:
         return grouped
 
     def documents(self) -> list[int]:
-        """Return the documents that have been assigned, the latest last."""
+        """Return the documents that have ever been assigned, the latest last."""
         return [*dict.fromkeys(self._column("SELECT document FROM assignments ORDER BY number"))]
 
     def open_documents(self) -> list[int]:
@@ -124,7 +124,9 @@ class Assignments:
     def neighbour(self, annotator: str, number: float, step: int) -> int | None:
         """Return the annotator's assignment before this one, or after it."""
         pick, side = ("max", "<") if step < 0 else ("min", ">")
-        query = f"SELECT {pick}(number) FROM assignments WHERE annotator = ? AND number {side} ?"
+        query = (
+            f"SELECT {pick}(number) FROM current_answers WHERE annotator = ? AND number {side} ?"
+        )
         return self._column(query, annotator, number)[0]
 
     def annotators(self, imported: bool = True) -> list[str]:

@@ -114,8 +114,7 @@ class Records:
             WHERE number = ?
         """
         self._database.executemany(update, [(*each[3:], each.number) for each in records])
-        if records:
-            self._mark_changed()
+        self._mark_changed()
 
     def delete(self, numbers: Collection[int]) -> None:
         """Forget records that nobody has answered."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
@@ -92,6 +93,8 @@ class Pile:
     searches: Sequence[Search]
     # Every record in the order of the input, copies too.
     records: Sequence[Record]
+    # The records that had been handed out by then, in that order.
+    handed_out: Sequence[int]
 
     @cached_property
     def documents(self) -> list[Record]:
@@ -104,7 +107,10 @@ class Pile:
 
     @cached_property
     def joined(self) -> list[int]:
-        return [each.joined for each in self.documents]
+        """For each record to screen, how many of them had been handed out when it joined."""
+        # One that was handed out may since have proved to be a copy.
+        counts = [*accumulate((each in self.positions for each in self.handed_out), initial=0)]
+        return [counts[each.joined] for each in self.documents]
 
     @cached_property
     def unread(self) -> list[Record]:
@@ -129,7 +135,8 @@ class Review:
         if earlier and earlier.pile.version == settings["pile_version"]:
             pile = earlier.pile
         else:
-            pile = Pile(settings["pile_version"], project.searches.all(), project.records.all())
+            facts = project.searches.all(), project.records.all(), project.assignments.documents()
+            pile = Pile(settings["pile_version"], *facts)
         screenings = [
             _screening(pile.documents[pile.positions[number]], own, settings["last_shuffled"])
             for number, own in project.assignments.by_document().items()

@@ -103,10 +103,12 @@ _SCHEMA = f"""
         saved TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
         settler TEXT               -- Who gave it, where the assignment settles.
     );
+    -- Without those of a record that proved to be a copy. Its answers went to the one that is kept.
     CREATE VIEW current_answers AS
         SELECT assignments.*, coalesce(outcome, 'open') AS outcome,
             labels, highlights, suggestion, seconds, settler
-        FROM assignments LEFT JOIN answers ON answers.number = revision;
+        FROM assignments LEFT JOIN answers ON answers.number = revision
+        WHERE (SELECT left_out FROM records WHERE records.number = document) IS NULL;
     -- Every version of a review's criteria.
     CREATE TABLE criteria (
         number INTEGER PRIMARY KEY,

@@ -38,9 +38,10 @@ def export(path, numbers, **form):
 
 @pytest.fixture
 def screen(tmp_path):
-    def run(first, *more, project=tmp_path / "review.marklearn", **overrides):
+    def run(first, *more, deduplicate=None, **overrides):
         given = ProjectOverrides(["relevant", "irrelevant"], goal="screen", **overrides)
-        return open_project(first, given, ReadOptions(), project, more)
+        reading = ReadOptions(deduplicate=deduplicate)
+        return open_project(first, given, reading, tmp_path / "review.marklearn", more)
 
     return run
 
@@ -185,6 +186,23 @@ def test_copies_with_different_labels_are_a_conflict_in_either_order(step, scree
         )
     (decided,) = read_review(path).decided
     assert (decided.relevant, decided.is_conflict) == (True, True)
+
+
+def test_a_paper_that_was_decided_twice_counts_once_and_keeps_its_find(screen, tmp_path):
+    files = export(tmp_path / "a.ris", range(3)), export(tmp_path / "b.ris", [0], has_doi=False)
+    path = screen(*files, deduplicate=False)
+    for number, label in ((1, "irrelevant"), (4, "relevant"), (2, "relevant")):
+        decide(path, number, label)
+    review = read_review(screen(export(tmp_path / "c.ris", [9]), deduplicate=True))
+    assert [(each.number, each.relevant) for each in review.decided] == [(1, True), (2, True)]
+    assert (counts(path), review.pile.joined) == ((5, 1, 4), [0, 0, 0, 2])
+    with Project.open(path, write=True) as project:
+        copies.restore(project, 4)
+    review = read_review(path)
+    assert ([each.number for each in review.decided], review.pile.joined) == (
+        [1, 4, 2],
+        [0, 0, 0, 0, 3],
+    )
 
 
 @pytest.mark.parametrize("is_upgraded", [False, True])
