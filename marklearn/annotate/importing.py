@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from marklearn.annotate.copies import LeaveOut, place_records
+from marklearn.annotate.exported import is_export_of
 from marklearn.annotate.scan import MOST_BYTES_HELD, Scan, place_of, searches_in
 from marklearn.annotate.settings import ProjectOverrides, apply_overrides, first_settings
 from marklearn.annotate.storing import SearchImport
@@ -54,6 +55,10 @@ def open_project(
     )
     searches: list[Search] = []
     if stored:
+        # `screen *.ris` names them too, and every paper would be identified twice.
+        for own in [each for each in scans if is_export_of(stored["identity"], each.path)]:
+            note(f"Passed over {own.path.name}, which `screened` wrote from this review.")
+            scans.remove(own)
         with Project.open(path) as opened:
             searches = opened.searches.all()
     if searches and not project and not any(_search_of(it, searches, is_review) for it in scans):
