@@ -221,3 +221,25 @@ def test_a_review_of_version_2_opens_whole(is_upgraded, screen, tmp_path):
     assert (counts(path), review.criteria, review.recall) == ((7, 1, 6), "Drugs for migraine.", 0.9)
     # It cannot show that the pile was the same at its draws.
     assert progress_of(review).sampled == 0
+
+
+def test_a_review_of_version_3_opens_whole():
+    review = read_review(path := FIXTURES / "project-3.marklearn")
+    assert [(it.id, it.relevant, it.is_random, len(it.votes)) for it in review.screenings] == [
+        ("a1", True, False, 1),
+        ("a3", True, False, 2),
+        ("a2", False, True, 1),
+        ("a5", None, True, 1),
+    ]
+    assert (review.screenings[1].settlement.annotator, review.screenings[1].highlights) == (
+        "model-b",
+        ((0, 11),),
+    )
+    assert [(it.name, it.decided_before) for it in review.searches] == [("a.ris", 0), ("b.ris", 3)]
+    assert (counts(path), review.pile.joined) == ((8, 1, 7), [0, 0, 0, 0, 0, 4, 4])
+    assert [each.decided_before for each in review.criteria_versions] == [0, 2]
+    with Project.open(path) as project:
+        assert (review.settings["teacher"], [*project.records.teacher_answers()]) == (
+            "model-t",
+            [3],
+        )
