@@ -236,7 +236,7 @@ def test_a_review_of_version_3_opens_whole():
         ((0, 11),),
     )
     assert [(it.name, it.decided_before) for it in review.searches] == [("a.ris", 0), ("b.ris", 3)]
-    assert (counts(path), review.pile.joined) == ((8, 1, 7), [0, 0, 0, 0, 0, 4, 4])
+    assert (counts(path), review.pile.joined) == ((8, 1, 7), [0, 0, 0, 4, 0, 0, 4])
     assert [each.decided_before for each in review.criteria_versions] == [0, 2]
     with Project.open(path) as project:
         assert (review.settings["teacher"], [*project.records.teacher_answers()]) == (
