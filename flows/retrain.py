@@ -23,6 +23,7 @@ def retrain(
     reading: dict[str, str] | None = None,
     training: dict[str, Any] | None = None,
     descriptions: str | None = None,
+    teacher: str | None = None,
 ) -> str:
     """Retrain on changed annotations, and move the champion alias if the result is no worse."""
     report = jobs.retrain(
@@ -39,6 +40,7 @@ def retrain(
         reading=reading,
         training=training,
         descriptions=descriptions,
+        teacher=teacher,
     )
     create_markdown_artifact(report.markdown, key="retrain")
     return report.text

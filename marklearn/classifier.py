@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,14 +16,16 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from marklearn.corpus.arrays import Labels, as_list, documents_from_texts, indicators, plain
-from marklearn.corpus.classes import class_warnings
+from marklearn.corpus.record import Document
+from marklearn.corpus.schema import json_line
 from marklearn.encoders.base import Encoder
 from marklearn.encoders.loading import quality_of
 from marklearn.errors import InputError
 from marklearn.learners.metrics import decide
 from marklearn.learners.settings import TrainConfig
-from marklearn.model.estimate import cross_validated
+from marklearn.model.estimate import cross_validated, model_warnings
 from marklearn.model.storage import load_model, save_model
+from marklearn.model.teacher import read_teacher
 from marklearn.model.thresholds import checked_confidence
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches
 from marklearn.model.training import train
@@ -50,6 +53,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         the command's default.
     equal_classes : whether the classes are equally large among `fit`'s unlabelled texts.
     card_examples : how many training sentences the saved model's card quotes for each class.
+    keep_rare_words : whether to learn words that one text alone has, and store their hashes.
     min_confidence : `predict` gives None below this probability, or a loaded model's threshold.
     read_all : False lets the words alone decide clear texts, which is quicker and less accurate.
     language : the texts' language code, for cutting sentences and for choosing the encoder.
@@ -89,7 +93,8 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     clip_norm: float | None = None
     validation_ratio: float | None = None
     equal_classes: bool = False
-    card_examples: int = 3
+    card_examples: int = 0
+    keep_rare_words: bool = False
     min_confidence: float = 0.0
     read_all: bool = True
     language: str = "en"
@@ -99,34 +104,46 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     # With metadata routing on, searches and pipelines pass rationales without being told to.
     __metadata_request__fit: ClassVar = {"rationales": True}
 
-    def fit(self, X: Any, y: Any = None, rationales: Any = None, unlabelled: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any = (),
+        y: Any = None,
+        rationales: Any = None,
+        unlabelled: Any = None,
+        teacher: Any = None,
+    ) -> Self:
         """Learn from texts, their labels, and for each text None or a list of rationales.
 
         A rationale is a phrase of the text, a (start, end) pair, or a dict with those two keys.
         For multi-label, `y` has a list of labels for each text, or is a matrix of 0 and 1.
         `unlabelled` holds more texts of the same kind, from which "auto" learns too. With
-        `descriptions`, `y` may be None, and then `X` holds such texts.
+        `descriptions`, `y` may be None, and then `X` holds such texts. `teacher` is a file of
+        predictions to learn from too, or its rows, and with it `X` and `y` may be left out.
         """
         described = {plain(label): text for label, text in dict(self.descriptions or {}).items()}
         config = self._config({str(label): text for label, text in described.items()})
         pile = documents_from_texts(() if unlabelled is None else unlabelled)
         documents = documents_from_texts(X, rationales)
-        if y is None and described:
+        answers = [] if teacher is None else _answers(teacher)
+        if y is None and (described or answers):
             documents, y, pile = [], [], pile + documents
-        labels = Labels.read(y, len(documents), described)
+        taught = dict.fromkeys(
+            it for each in answers if each.split in (None, "train") for it in each.labels
+        )
+        labels = Labels.read(y, len(documents), described, taught)
         encoder = config.open_encoder()
         model = train(
             labels.put_on(documents),
             config,
             encoder,
             unlabelled=[each for each in pile if each.text.strip()],
+            teacher=answers,
             classes=range(len(labels.classes)),
             names=[*map(str, labels.classes)],
         )
         training = model.training.model_copy(update={"indicators": labels.are_indicators})
         model = replace(model, classes=labels.classes, training=training)
-        sizes = dict(zip(model.classes, training.documents_by_class, strict=True))
-        for warning in class_warnings(sizes) if documents else ():
+        for warning in model_warnings(model):
             warnings.warn(warning, stacklevel=2)
         return self._adopt(model, model.predictor.encoder(encoder, self.device))
 
@@ -188,6 +205,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
             encoder=model.encoder_spec.name,
             max_tokens=model.encoder_spec.max_tokens,
             finetune=model.training.finetune,
+            keep_rare_words=model.training.keep_rare_words,
             language=model.splitter.language,
             device=device,
             random_state=model.training.seed,
@@ -247,3 +265,19 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         if self._model.training.indicators:
             return decided.astype(int)
         return np.fromiter((self.classes_[flags].tolist() for flags in decided), object)
+
+
+def _answers(teacher: Any) -> list[Document]:
+    """Read a file of predictions, or a data frame or a list of dicts as if it were one."""
+    if isinstance(teacher, str | PathLike):
+        return read_teacher(Path(teacher))
+    rows = (
+        teacher.to_dict("records") if hasattr(teacher, "columns") else as_list(teacher, "teacher")
+    )
+    if not rows or not all(isinstance(row, Mapping) for row in rows):
+        raise InputError('teacher must be a file of predictions, or rows with "text" and "label".')
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "teacher.jsonl"
+        lines = (json_line({key: plain(value) for key, value in row.items()}) for row in rows)
+        path.write_text("".join(lines), encoding="utf-8")
+        return read_teacher(path)

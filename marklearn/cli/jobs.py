@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from marklearn.cli.options import Explain, Merge, MinConfidence, MultiLabel, reads_data, trains
+from marklearn.cli.options import (
+    Explain,
+    Merge,
+    MinConfidence,
+    MultiLabel,
+    Teacher,
+    reads_data,
+    trains,
+)
 from marklearn.learners.settings import TrainConfig
 
 if TYPE_CHECKING:
@@ -44,6 +52,7 @@ def retrain(
     descriptions: Annotated[
         Path | None, Option(metavar="FILE", help="A table of label and description.")
     ] = None,
+    teacher: Teacher = None,
     merge: Merge = "intersection",
     multi_label: MultiLabel = False,
 ) -> None:
@@ -56,6 +65,7 @@ def retrain(
         name=name,
         held_out=held_out,
         descriptions=descriptions,
+        teacher=teacher,
         merge=merge,
         multi_label=multi_label,
         training=config.model_dump(exclude_unset=True),

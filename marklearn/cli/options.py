@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -32,6 +33,10 @@ EncoderName = Annotated[
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Option(help="Where the encoder runs.")]
 Merge = Annotated[Strategy, Option(help="Keep the words that all, any or most annotators marked.")]
 MultiLabel = Annotated[bool, Option("--multi-label", help="Even if no document has two labels.")]
+Teacher = Annotated[
+    Path | None,
+    Option(metavar="ANSWERS", help="Predictions to learn from too, such as those of `ask`."),
+]
 Explain = Annotated[bool, Option("--explain", help="Add the deciding sentences.")]
 MinConfidence = Annotated[float, Option(min=0, max=1, help="Give no label below this probability.")]
 Command = Callable[..., None]
@@ -57,6 +62,7 @@ _READING: dict[str, tuple[Any, str | None, str]] = {
     "missing_label": (list[str], "VALUE", 'A label that means "not labelled", such as -1.'),
     "highlight_labels": (bool, None, "Take a document's labels from its highlights."),
     "texts": (Path, "FOLDER", "The text files, where the data holds only their names."),
+    "html": (bool, None, "Read the HTML in texts as a browser shows it."),
     "deduplicate": (bool, None, "Drop citations that repeat a DOI or title, in one file too."),
     "skip_bad_rows": (bool, None, "Go on without the rows that cannot be read, and list them."),
 }
@@ -92,7 +98,13 @@ def reads_data(command: Command, without: Sequence[str] = ()) -> Command:
         for name, (kind, metavar, explanation) in _READING.items()
         if name not in without
     }
-    return with_flags("reading", flags, _read_options)(command)
+
+    @functools.wraps(command)
+    def with_descriptions(reading: "ReadOptions", **arguments: Any) -> None:
+        # That table says what the highlights' colours mean.
+        command(reading=replace(reading, descriptions=arguments.get("descriptions")), **arguments)
+
+    return with_flags("reading", flags, _read_options)(with_descriptions)
 
 
 def _read_options(**flags: Any) -> "ReadOptions":

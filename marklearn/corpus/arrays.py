@@ -68,10 +68,13 @@ class Labels:
     are_indicators: bool = False
 
     @classmethod
-    def read(cls, y: Any, count: int, described: Iterable[Any] = ()) -> "Labels":
+    def read(
+        cls, y: Any, count: int, described: Iterable[Any] = (), taught: Iterable[Any] = ()
+    ) -> "Labels":
         """Read any hashable value as a label, and a list or a set as several.
 
-        The labels of `described` are classes even if no text has them.
+        The labels of `described` are classes even if no text has them. So are a teacher's, unless
+        a matrix has a column for each class.
         """
         if (flags := indicators(y)) is not None:
             rows = as_list(flags.tolist(), "rows of labels", count)
@@ -94,7 +97,9 @@ class Labels:
         sizes = Counter(label for own in several for label in own)
         _refuse_continuous(sizes)
         check_class_sizes(sizes.values(), "y")
-        distinct = [*sizes, *(each for each in described if class_position(each, [*sizes]) is None)]
+        distinct = [*sizes]
+        for label in [*described, *taught]:
+            distinct += [label] if class_position(label, distinct) is None else []
         try:
             classes = sorted(distinct)
         except TypeError:

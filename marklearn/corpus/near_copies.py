@@ -48,13 +48,7 @@ def near_copy_groups(
 
 def has_near_copy(documents: Sequence[Document], among: Sequence[Document]) -> np.ndarray:
     """Flag the documents that are in a group with one of the others."""
-    if isinstance(among, np.ndarray):
-        return matches_sketches(documents, among)
     return near_copy_groups([*among, *documents])[len(among) :] < len(among)
-
-
-def sketches(documents: Sequence[Document]) -> np.ndarray:
-    return np.frombuffer(b"".join(each + bytes(4) for each in _sketches(documents)), "<u4")
 
 
 def matches_sketches(documents: Sequence[Document], stored: np.ndarray) -> np.ndarray:

@@ -109,6 +109,12 @@ class EncodedCorpus:
         documents = [self.documents[index] for index in indices]
         return EncodedCorpus(documents, self.vectors[np.array(rows, dtype=int)], self.encoder)
 
+    def followed_by(self, other: "EncodedCorpus") -> "EncodedCorpus":
+        parts = [each.vectors for each in (self, other) if each] or [self.vectors]
+        is_sparse = sparse.issparse(parts[0])
+        vectors = sparse.vstack(parts, format="csr") if is_sparse else np.vstack(parts)
+        return EncodedCorpus([*self.documents, *other.documents], vectors, self.encoder)
+
     def keep_sentences(self, chosen: np.ndarray) -> "EncodedCorpus":
         """The same documents, read as if they had only the chosen sentences."""
         documents = [

@@ -24,13 +24,13 @@ def folded(text: str) -> str:
 
 
 def hashed_terms(text: str) -> Iterator[Token]:
-    """Each word by a 64-bit hash: wide enough not to collide, and no model holds it in clear."""
+    """Each word by a 64-bit hash: wide enough not to collide."""
     for word in words(text):
         digest = hashlib.blake2b(folded(text[word.start : word.end]).encode(), digest_size=8)
         yield int.from_bytes(digest.digest(), signed=True), word.start, word.end
 
 
-def _terms(sentence: str) -> list[str]:
+def terms_of(sentence: str) -> list[str]:
     text = folded(sentence)
     return [text[word.start : word.end] for word in words(text)]
 
@@ -43,7 +43,7 @@ class TermEncoder:
         from sklearn.feature_extraction.text import HashingVectorizer
 
         hasher = HashingVectorizer(
-            analyzer=_terms, n_features=2**20, binary=True, norm=None, dtype=np.float32
+            analyzer=terms_of, n_features=2**20, binary=True, norm=None, dtype=np.float32
         )
         # It refuses an empty list.
         vectors = sparse.csr_array(hasher.transform(sentences or [""]))[: len(sentences)]

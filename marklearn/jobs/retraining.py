@@ -26,7 +26,7 @@ from marklearn.jobs.base import Report, job_lock, read_options, within
 from marklearn.learners.metrics import macro_f1, micro_f1
 from marklearn.learners.settings import TrainConfig
 from marklearn.model.trained import Model, text_hashes
-from marklearn.model.training import drop_test_and_leaks, resumable, train
+from marklearn.model.training_data import TrainingData
 from marklearn.outputs.rows import RowOptions, predicted_rows
 from marklearn.runtime.servers import mlflow_address
 from marklearn.terminal import counted
@@ -46,6 +46,7 @@ def retrain(
     name: str = "classifier",
     held_out: str | Path | None = None,
     descriptions: str | Path | None = None,
+    teacher: str | Path | None = None,
     method: str | None = None,
     quality: str | None = None,
     encoder: str | None = None,
@@ -63,9 +64,10 @@ def retrain(
     if config.encoder and (local := within(folder, config.encoder)).exists():
         config = config.model_copy(update={"encoder": str(local)})
     options, strategy = read_options(folder, reading), _strategy(merge)
+    options = replace(options, descriptions=within(folder, descriptions) if descriptions else None)
 
     with job_lock(folder, "retrain", name), ExitStack() as stack:
-        paths = [within(folder, path) for path in data] if data else _projects(folder)
+        paths = [within(folder, path) for path in data or ()] or _projects(folder, bool(teacher))
         registry = Registry(folder, name)
         lines = registry.recover()
         history, current = registry.history(), registry.champion()
@@ -77,25 +79,34 @@ def retrain(
         # Read as the champion's documents were, or its successor would learn from other texts.
         if champion and not champion.join_title:
             options = replace(options, join_title=False)
-        documents, given = read_labelled(paths, options, strategy, multi_label or None), []
+        answers = within(folder, teacher) if teacher else None
+        read = TrainingData.read(
+            paths, options, config.descriptions, strategy, multi_label, answers
+        )
+        if not (read.labelled or teacher):
+            raise InputError(f"{read.source}: no document has a label yet. Label some first.")
+        documents, given = read.labelled, []
+        config = config.model_copy(update={"descriptions": dict(read.descriptions)})
         if held_out:
             # A table of labels is the training data's alone.
-            options, has_sets = replace(options, labels=None), isinstance(documents[0].label, tuple)
+            options = replace(options, labels=None)
+            has_sets = any(isinstance(each.label, tuple) for each in [*documents, *read.teacher])
             given = read_labelled([within(folder, held_out)], options, strategy, has_sets or None)
         opened = config.open_encoder()
-        inputs = json_digest([_contents(documents), _contents(given), _settings(config, opened)])
+        contents = [_contents(documents), _contents(given), _settings(config, opened)]
+        inputs = json_digest(contents + _contents(read.teacher))
         if history and history[0].tags[INPUTS] == inputs:
             lines.append(f"Nothing has changed since version {history[0].version} was trained.")
             return _report(lines, registry)
 
-        sides, source = train_test_split(documents, given, champion), ", ".join(map(str, paths))
-        kept = drop_test_and_leaks(sides.training, source, config.descriptions)
-        checkpoint = stack.enter_context(resumable(kept, config, opened))
-        model = train(kept, config, opened, checkpoint=checkpoint, title="Encoding")
-        model = replace(model, join_title=options.join_title)
+        sides = train_test_split(documents, given, champion)
+        read = replace(read, labelled=sides.training, held_out=sides.held_out)
+        model = replace(read, join_title=options.join_title).train(config, opened, title="Encoding")
         promotion = judge(model, champion, sides.held_out, config.device)
         version = registry.register(model, inputs, current, promotion)
-        lines.append(f"Trained {model.method} on {counted(model.documents, 'document')}.")
+        taught = model.training.teacher
+        also = f" and the teacher's {counted(taught.answers, 'answer')}" if taught else ""
+        lines.append(f"Trained {model.method} on {counted(model.documents, 'document')}{also}.")
         lines += [*sides.remarks, *(changed_classes(model, champion) if champion else [])]
         return _report([*lines, registry.settle(version)], registry)
 
@@ -106,8 +117,9 @@ def _strategy(merge: str) -> Strategy:
     return cast(Strategy, merge)
 
 
-def _projects(folder: Path) -> list[Path]:
-    if projects := sorted(path for path in folder.glob(f"?*{SUFFIX}") if path.is_file()):
+def _projects(folder: Path, is_optional: bool) -> list[Path]:
+    projects = sorted(path for path in folder.glob(f"?*{SUFFIX}") if path.is_file())
+    if projects or is_optional:
         return projects
     raise InputError(
         f"{folder.resolve()}: there is no annotation project (*{SUFFIX}) here. Name the labelled "
@@ -188,7 +200,7 @@ def _drawn(documents: Sequence[Document], is_learnt: np.ndarray) -> list[Documen
     """
     hashes, groups = text_hashes(documents), near_copy_groups(documents)
     np.minimum.at(hashes, groups, hashes.copy())
-    is_free = np.array([document.split != "validation" for document in documents])
+    is_free = np.array([document.split != "validation" for document in documents], dtype=bool)
     is_drawn = is_free & (hashes[groups] % _ONE_IN == 0) & ~is_learnt
     taught = {label for each in compress(documents, is_free & ~is_drawn) for label in each.labels}
     # A small class must not be drawn whole.

@@ -47,6 +47,7 @@ class Method:
     # Whether it reads static word vectors beside what `reads` names.
     adds_words: bool = False
     reads_descriptions: bool = False
+    reads_teacher: bool = False
     # The fields of LearnerSettings that it reads, besides those of FINE_TUNING.
     settings: tuple[str, ...] = ()
 
@@ -91,6 +92,7 @@ METHODS = {
         uses_validation=False,
         adds_words=True,
         reads_descriptions=True,
+        reads_teacher=True,
     ),
 }
 

@@ -56,8 +56,8 @@ def vocabulary_of(bags: Sequence[Bag]) -> np.ndarray:
 def check_vocabulary(vocabulary: np.ndarray) -> np.ndarray:
     if not len(vocabulary):
         raise InputError(
-            "the training documents hold no words, or none that has a word vector. "
-            "Check which column is read, and the encoder's language."
+            "the training documents share no words, or none that has a word vector. Check which "
+            "column is read and the encoder's language, or pass --keep-rare-words."
         )
     return vocabulary
 

@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 
+from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Label
 from marklearn.encoders.base import EncodedCorpus, Encoder
 from marklearn.learners.settings import LearnerSettings
@@ -47,6 +49,30 @@ class Task:
     descriptions: Sequence[str] = ()
     # For one label against the rest: the name and the description of each other label.
     other_labels: Sequence[tuple[str, str]] = ()
+    # Only auto uses it: documents with a teacher's labels, and its quotes as their rationales.
+    # Some may be texts of `train`, which may then be empty.
+    teacher: EncodedCorpus | None = None
+    # The words that a predictor may hold, or None for all. `without_rare_words` sets it, unless
+    # they are to be kept.
+    vocabulary: frozenset[str] | None = None
+    keep_rare_words: bool = False
+
+    @cached_property
+    def taught(self) -> EncodedCorpus:
+        """The documents of `train`, and after them the teacher's that have other texts."""
+        if not self.teacher:
+            return self.train
+        known = {text_key(each.text) for each in self.train.documents}
+        others = enumerate(self.teacher.documents)
+        new = [index for index, each in others if text_key(each.text) not in known]
+        return self.train.followed_by(self.teacher.take(new))
+
+    @cached_property
+    def answered(self) -> np.ndarray:
+        """For each document of `train`, the position of its text in `teacher`, or −1."""
+        answers = self.teacher.documents if self.teacher else ()
+        places = {text_key(each.text): index for index, each in enumerate(answers)}
+        return np.array([places.get(text_key(it.text), -1) for it in self.train.documents], int)
 
     @property
     def class_names(self) -> Sequence[str]:
@@ -55,7 +81,8 @@ class Task:
     @property
     def multi_label(self) -> bool:
         """Whether every document's label is a tuple, which may be empty."""
-        return bool(self.train) and isinstance(self.train.documents[0].label, tuple)
+        some = self.train or self.teacher
+        return some is not None and isinstance(some.documents[0].label, tuple)
 
     @property
     def logits(self) -> int:
@@ -89,6 +116,8 @@ class Predictor(ABC):
     # If the fit cross-validated: [training documents, classes] of probabilities from models that
     # had not learnt them, with NaN for a document that could not be left out. It is not restored.
     out_of_fold: np.ndarray | None = None
+    # The same for each text that only a teacher has labelled.
+    imitation: Mapping[str, np.ndarray] | None = None
 
     @abstractmethod
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:

@@ -21,6 +21,7 @@ class PerLabel(Predictor):
     shares: np.ndarray  # [classes]: of the training documents
     fitted_params: Mapping[str, float]
     out_of_fold: np.ndarray | None = None
+    imitation: Mapping[str, np.ndarray] | None = None
 
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
         columns = [
@@ -59,7 +60,7 @@ class OneVsRest(Learner):
     learner: Learner
 
     def fit(self, task: Task) -> PerLabel:
-        shares = task.targets(task.train).mean(axis=0)
+        shares = task.targets(task.taught).mean(axis=0)
         parts = [
             self.learner.fit(two_class_task(task, label)) if 0 < share < 1 else None
             for label, share in zip(task.classes, shares, strict=True)
@@ -71,7 +72,12 @@ class OneVsRest(Learner):
         ]
         known = [each[:, 1] for each in columns if each is not None]
         out_of_fold = np.column_stack(known) if len(known) == len(parts) else None
-        return PerLabel(parts, shares, fitted_params, out_of_fold)
+        found = [*zip((part and part.imitation for part in parts), shares, strict=True)]
+        imitation = {
+            each.text: np.array([own[each.text][1] if own else share for own, share in found])
+            for each in task.taught.documents[len(task.train) :]
+        }
+        return PerLabel(parts, shares, fitted_params, out_of_fold, imitation)
 
     def restore(
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
@@ -102,6 +108,7 @@ def two_class_task(task: Task, label: Label) -> Task:
         return replace(corpus, documents=documents)
 
     validation = relabelled(task.validation) if task.validation else None
+    teacher = relabelled(task.teacher) if task.teacher else None
     index = task.classes.index(label)
     labels = [*zip_longest(task.class_names, task.descriptions, fillvalue="")]
     name, description = labels.pop(index)
@@ -110,6 +117,7 @@ def two_class_task(task: Task, label: Label) -> Task:
         classes=[0, 1],
         train=relabelled(task.train),
         validation=validation,
+        teacher=teacher,
         names=("", name),
         descriptions=("", description),
         other_labels=labels,

@@ -99,9 +99,10 @@ class TrainConfig(LearnerSettings):
     )
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the first weights and the folds.")
     card_examples: int = Field(
-        3,
-        ge=0,
-        description="Sentences that the model card quotes for each class. 0 quotes nothing.",
+        0, ge=0, description="Training sentences that the model card quotes for each class."
+    )
+    keep_rare_words: bool = Field(
+        False, description="Learn words that one document alone has, and store their hashes."
     )
     equal_classes: bool = Field(
         False, description="With --unlabelled: its classes are equally large."

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from marklearn.corpus.classes import class_warnings
 from marklearn.encoders import TFIDF
 from marklearn.learners import METHODS
-from marklearn.model.estimate import class_table, cross_validated, describe_estimate
+from marklearn.model.estimate import class_table, cross_validated, describe_estimate, model_warnings
+from marklearn.model.record import ClassProfile
 from marklearn.model.trained import Model
 from marklearn.terminal import one_line
 
@@ -18,8 +18,11 @@ its training labels. The folder holds short hashes of the training texts, and no
 _LIMITS = """\
 Run `marklearn evaluate` to measure it on your own documents. It gives
 {gives}, and it repeats the biases of
-its training labels. The folder holds short hashes of the training texts and their
-phrases{quotes}."""
+its training labels. The folder holds {holds}{quotes}."""
+_HOLDS_BEFORE = "short hashes of the training texts and their\nphrases"
+_HOLDS = "hashes of the words that were highlighted or that\nseveral documents share"
+_HOLDS_RARE = "hashes of the training documents' words, even of\nthose that one alone has"
+_WORDS = "Telling words: "
 
 
 def model_card(model: Model, is_bundled: bool) -> str:
@@ -36,10 +39,10 @@ def model_card(model: Model, is_bundled: bool) -> str:
     # An older model's card must stay as it was, or it passes for edited.
     limits, findings = _FIRST_LIMITS, ""
     if training.near_copies is not None:
-        sizes = dict(zip(model.classes, training.documents_by_class, strict=True))
-        warnings = class_warnings(sizes) if model.documents else []
-        sentences = [*describe_estimate(model, scores), *warnings]
+        sentences = [*describe_estimate(model, scores), *model_warnings(model)]
         limits, findings = _LIMITS, "\n\n" + "\n".join(map(_sentence, sentences))
+    holds = _HOLDS_RARE if training.keep_rare_words else _HOLDS
+    holds = holds if model.fingerprints else _HOLDS_BEFORE
     quotes = ", and the words and sentences quoted above" if training.profiles else ""
     bundled = ", bundled in this folder" if is_bundled else ""
     layers = str(training.finetune)
@@ -50,10 +53,12 @@ def model_card(model: Model, is_bundled: bool) -> str:
         precision = f", in {spec.precision}"
     if count := training.unlabelled_documents:
         unlabelled = f"\n- Unlabelled documents: {count}."
+    if teacher := training.teacher:
+        unlabelled += f"\n- A teacher's answers: {teacher.answers}, {teacher.quoted} with quotes."
     gives = "every text one of the classes above, even a text that belongs to none"
     if model.multi_label:
         gives = "a text each class above that it finds more likely than not"
-    threshold = f"\n- Threshold: {model.threshold.promise()}" if model.threshold else ""
+    threshold = _threshold(model)
     if model.threshold:
         gives = "a label only to a text that passes the threshold"
     return f"""\
@@ -71,8 +76,33 @@ To use it: `marklearn predict THIS_FOLDER DATA --explain`.
 {_classes(model)}
 ## Limits
 
-{limits.format(gives=gives, quotes=quotes)}
+{limits.format(gives=gives, holds=holds, quotes=quotes)}
 """
+
+
+def _threshold(model: Model) -> str:
+    return f"\n- Threshold: {model.threshold.promise()}" if model.threshold else ""
+
+
+def updated_card(model: Model, card: str) -> str:
+    """Return a card that someone has edited, with the model's present threshold."""
+    if _threshold(model) in card:
+        return card
+    return re.sub(r"\n- Threshold: .*", "", card) + _threshold(model) + "\n"
+
+
+def still_quoted(profiles: Sequence[ClassProfile], card: str) -> list[ClassProfile]:
+    """Return the profiles without the words and sentences that were taken out of the card."""
+    lines = re.findall(f"{_WORDS}(.*)", card)
+    listed = {word for line in lines for word in re.split(r"[,.\s]+", line)}
+    kept = [
+        ClassProfile(
+            words=[word for word in each.words if literal(word) in listed],
+            sentences=[text for text in each.sentences if f"“{literal(text)}”" in card],
+        )
+        for each in profiles
+    ]
+    return kept if any(each.words or each.sentences for each in kept) else []
 
 
 def _classes(model: Model) -> str:
@@ -82,7 +112,7 @@ def _classes(model: Model) -> str:
     ):
         parts = [f"Described as: {literal(description)}"] if description else []
         if profile and profile.words:
-            parts.append(f"Telling words: {', '.join(map(literal, profile.words))}.")
+            parts.append(f"{_WORDS}{', '.join(map(literal, profile.words))}.")
         if profile and profile.sentences:
             parts.append("\n".join(f"- “{literal(each)}”" for each in profile.sentences))
         if parts:

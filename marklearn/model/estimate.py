@@ -1,12 +1,13 @@
 """What cross-validation says of a new model, in the words of `train` and of the model card."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from marklearn.corpus.classes import quoted
+from marklearn.corpus.classes import class_warnings, quoted
 from marklearn.learners.metrics import decide
+from marklearn.model.record import TeacherRecord
 from marklearn.model.scores import ClassScores, Scores, flags, score
 from marklearn.model.trained import Model
 from marklearn.terminal import counted
@@ -38,6 +39,27 @@ def cross_validated(model: Model) -> Scores | None:
 
 def describe_estimate(model: Model, scores: Scores | None) -> list[str]:
     """Return the figures as sentences, or the reason that there are none."""
+    teacher = model.training.teacher
+    return [*_accuracy(model, scores), *(_agreement(teacher) if teacher else ())]
+
+
+def _agreement(teacher: TeacherRecord) -> Iterator[str]:
+    if teacher.agreement is not None:
+        yield (
+            f"Agreement with the teacher, cross-validated: {teacher.agreement:.0%} of documents, "
+            f"and macro-F1 {teacher.macro_agreement:.0%}. That is no accuracy: both may be wrong."
+        )
+    if teacher.checked:
+        both = counted(teacher.checked, "document")
+        yield f"The teacher gave your label to {teacher.confirmed:,} of the {both} that both have."
+    if teacher.weight < 1:
+        yield (
+            f"What it taught counts for {teacher.weight:.0%} of the model, and your labels alone "
+            "for the rest."
+        )
+
+
+def _accuracy(model: Model, scores: Scores | None) -> list[str]:
     if scores is None:
         return [f"It is unmeasured: {_why_unmeasured(model)}."]
     low, high = scores.macro_f1_interval
@@ -46,9 +68,10 @@ def describe_estimate(model: Model, scores: Scores | None) -> list[str]:
     ]
     scope = f" over {len(model.classes) - len(lacking)} of {len(model.classes)} classes"
     right = "all labels right" if model.multi_label else "accuracy"
+    scope = (scope if lacking else "") + (" on your labels" if model.training.teacher else "")
     sentences = [
-        f"Cross-validated macro-F1 {scores.macro_f1:.0%}{scope if lacking else ''}: on documents "
-        f"like these, expect {low:.0%} to {high:.0%}. {right.capitalize()} {scores.accuracy:.0%}.",
+        f"Cross-validated macro-F1 {scores.macro_f1:.0%}{scope}: on documents like these, expect "
+        f"{low:.0%} to {high:.0%}. {right.capitalize()} {scores.accuracy:.0%}.",
         describe_baseline(scores.baseline_macro_f1, scores.baseline_accuracy, model.multi_label),
     ]
     if lacking:
@@ -78,7 +101,20 @@ def class_table(model: Model, scores: Scores | None) -> tuple[Sequence[str], lis
         low, high = own.recall_interval or (None, None)
         reach = "–" if low is None else f"{low:.0%}–{high:.0%}"
         row += [_percent(own.recall), reach, _percent(own.precision)]
-    return CLASS_COLUMNS[: len(rows[0])], rows
+    columns = CLASS_COLUMNS[: len(rows[0])]
+    if teacher := model.training.teacher:
+        pairs = zip(rows, teacher.answers_by_class, strict=True)
+        return (*columns, "Teacher's answers"), [[*row, count] for row, count in pairs]
+    return columns, rows
+
+
+def model_warnings(model: Model) -> list[str]:
+    """Return what looks wrong about the classes that it has learnt from documents."""
+    training = model.training
+    sizes = np.array(training.documents_by_class)
+    sizes += training.teacher.answers_by_class if training.teacher else 0
+    by_class = dict(zip(model.classes, sizes.tolist(), strict=True))
+    return class_warnings(by_class) if sizes.any() else []
 
 
 def _percent(share: float | None) -> str:
@@ -86,6 +122,8 @@ def _percent(share: float | None) -> str:
 
 
 def _why_unmeasured(model: Model) -> str:
+    if not model.documents and model.training.teacher:
+        return "no person has labelled a document. Run `marklearn evaluate` on a checked sample"
     if not model.documents:
         return "it has learnt from descriptions alone. Label some documents, and train again"
     if model.out_of_fold is None:

@@ -13,7 +13,8 @@ from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.words import words
 from marklearn.encoders.base import EncodedCorpus, Encoder, encode_documents
-from marklearn.model.trained import ClassProfile, Model
+from marklearn.model.record import ClassProfile
+from marklearn.model.trained import Model
 
 # Enough to tell a class's words from chance, and few enough to add little to training.
 _DOCUMENTS_PER_CLASS, _MOST_UNLABELLED = 100, 500

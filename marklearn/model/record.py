@@ -20,6 +20,23 @@ class ClassProfile(BaseModel, frozen=True):
     sentences: list[str]
 
 
+class TeacherRecord(BaseModel, frozen=True):
+    """A teacher's part in the training. None of these figures is an accuracy."""
+
+    # Those that were learnt from, which leaves out the texts that people labelled.
+    answers: int
+    answers_by_class: list[int]
+    quoted: int
+    # The texts that both labelled, and those on which they agree.
+    checked: int
+    confirmed: int
+    # Of the student, against the model of people's labels alone.
+    weight: float
+    # Of the cross-validated student with the teacher: the share of documents, and macro-F1.
+    agreement: float | None
+    macro_agreement: float | None
+
+
 class TrainingRecord(BaseModel, frozen=True, extra="allow"):
     """What a model was trained on. Older models may lack the fields that have defaults."""
 
@@ -41,3 +58,8 @@ class TrainingRecord(BaseModel, frozen=True, extra="allow"):
     # The share of sentences that were highlighted for a label, which sets how much evidence is
     # listed. Models before version 3 lack it.
     highlighted_share: float | None = None
+    # The counts above are of people's labels alone.
+    teacher: TeacherRecord | None = None
+    keep_rare_words: bool = False
+    # The label of each highlighter colour in the descriptions table, for highlighted copies.
+    colours: dict[str, str] = {}

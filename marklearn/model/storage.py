@@ -2,8 +2,8 @@
 
 import hashlib
 import shutil
-from contextlib import suppress
-from dataclasses import asdict
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +16,34 @@ from marklearn.encoders import TFIDF
 from marklearn.encoders.base import EncoderSpec
 from marklearn.encoders.loading import open_encoder
 from marklearn.errors import InputError
-from marklearn.files import atomic_file, atomic_folder, is_vacant, read_json, write_json, write_text
+from marklearn.files import (
+    atomic_file,
+    atomic_folder,
+    cache_folder,
+    file_lock,
+    is_vacant,
+    json_digest,
+    read_json,
+    write_json,
+    write_text,
+)
 from marklearn.learners import METHODS, restore
 from marklearn.learners.base import strip_prefix
 from marklearn.learners.highlighter import Highlighter
-from marklearn.model.card import model_card
+from marklearn.model.card import model_card, still_quoted, updated_card
+from marklearn.model.fingerprints import Fingerprints
 from marklearn.model.novelty import Novelty
+from marklearn.model.record import OutOfFold, TrainingRecord
 from marklearn.model.thresholds import Threshold
-from marklearn.model.trained import Model, OutOfFold, TrainingRecord
+from marklearn.model.trained import Model
 from marklearn.terminal import note
 
 # Version 2 added int8 encoders and more views to auto. Version 3 added descriptions, joined titles,
-# published pooling, cross-validation's findings and thresholds. Earlier ones read as they stand.
-MODEL_VERSION = 3
+# published pooling, cross-validation's findings and thresholds. Version 4 added teachers and
+# promises by class, and has fingerprints for hashes and sketches. Earlier ones read as they stand.
+MODEL_VERSION = 4
 MANIFEST = "model.json"
-_FORMAT = "marklearn-model"
+_FORMAT, _CARD = "marklearn-model", "README.md"
 
 
 class _Manifest(BaseModel):
@@ -57,8 +70,18 @@ def check_destination(folder: Path) -> None:
         raise InputError(f"{folder}: it exists and is not a model. Choose another name.")
 
 
-def save_model(model: Model, folder: Path, bundle: bool = False) -> None:
-    """Replacing model.json is the one step that changes the model. Other files there are kept."""
+def model_stamp(folder: Path) -> str:
+    """Return a value that changes whenever the model in the folder does."""
+    return json_digest(_stored_manifest(folder))
+
+
+def save_model(
+    model: Model, folder: Path, bundle: bool = False, unless_changed_from: str | None = None
+) -> None:
+    """Replacing model.json is the one step that changes the model. Other files there are kept.
+
+    `unless_changed_from` is the `model_stamp` from before the model was loaded from this folder.
+    """
     check_destination(folder)
     for label in model.classes:
         if not isinstance(label, str | int | float):
@@ -67,8 +90,22 @@ def save_model(model: Model, folder: Path, bundle: bool = False) -> None:
             )
     if len(set(map(str, model.classes))) < len(model.classes):
         raise InputError(f"two of the labels {model.classes} are written alike. Rename one.")
+    lock = cache_folder() / "locks" / f"model-{json_digest(str(folder.resolve()))[:16]}.lock"
+    with ExitStack() as stack:
+        # Like the vectors, a model does not need the cache to be writable.
+        with suppress(OSError):
+            stack.enter_context(file_lock(lock, f"Waiting for another command to save {folder}."))
+        if unless_changed_from not in (None, model_stamp(folder)):
+            raise InputError(
+                f"{folder}: it was trained again meanwhile, and the new model is kept. "
+                "Run the command again."
+            )
+        _replace(model, folder, bundle)
+
+
+def _replace(model: Model, folder: Path, bundle: bool) -> None:
     if previous := _stored_manifest(folder):
-        _keep_edited_card(folder)
+        _keep_edited_card(folder, model.edited_card)
         manifest = _write(model, folder, bundle)
         if previous.get("threshold") and not model.threshold:
             note(f"{folder} no longer has a threshold. `marklearn calibrate` sets a new one.")
@@ -82,6 +119,7 @@ def save_model(model: Model, folder: Path, bundle: bool = False) -> None:
 
 
 def load_model(folder: Path) -> Model:
+    """Open a model. What someone has deleted from its card is gone from the model too."""
     manifest = _read_manifest(folder)
     for name in filter(None, (manifest.weights, manifest.bundle)):
         if not (folder / name).exists():
@@ -92,7 +130,8 @@ def load_model(folder: Path) -> Model:
     tensors = safetensors.load(stored)
     learnt, highlighter = strip_prefix("predictor.", tensors), strip_prefix("highlighter.", tensors)
     out_of_fold, novelty = strip_prefix("out_of_fold.", tensors), strip_prefix("novelty.", tensors)
-    return Model(
+    fingerprints = strip_prefix("fingerprints.", tensors)
+    model = Model(
         method=manifest.method,
         classes=manifest.classes,
         multi_label=manifest.multi_label,
@@ -101,7 +140,8 @@ def load_model(folder: Path) -> Model:
         predictor=restore(manifest.method, learnt, manifest.chosen, manifest.multi_label),
         highlighter=Highlighter.restore(highlighter) if highlighter else None,
         training=manifest.training,
-        seen=tensors["seen"],
+        fingerprints=Fingerprints(**fingerprints) if fingerprints else None,
+        seen=tensors.get("seen"),
         sketches=tensors.get("sketches"),
         out_of_fold=OutOfFold(**out_of_fold) if out_of_fold else None,
         novelty=Novelty(**novelty) if novelty else None,
@@ -109,18 +149,26 @@ def load_model(folder: Path) -> Model:
         join_title=manifest.join_title,
         bundle=folder.resolve() / manifest.bundle if manifest.bundle else None,
     )
+    path = folder / _CARD
+    card = path.read_bytes() if path.is_file() else b""
+    if _card_hash(card) == (manifest.card or _card_hash(_card_of(model))):
+        return model
+    text = card.decode(errors="replace")
+    if profiles := model.training.profiles:
+        training = model.training.model_copy(update={"profiles": still_quoted(profiles, text)})
+        model = replace(model, training=training)
+    return replace(model, edited_card=text)
 
 
-def _keep_edited_card(folder: Path) -> None:
-    card = folder / "README.md"
-    with suppress(InputError, FileNotFoundError):
-        text, written = card.read_bytes(), _read_manifest(folder).card
-        if written is None:
-            previous = load_model(folder)
-            written = _card_hash(model_card(previous, bool(previous.bundle)).encode())
-        if _card_hash(text) != written:
-            kept = folder / f"README-{_card_hash(text)}.md"
-            kept.write_bytes(text)
+def _card_of(model: Model) -> bytes:
+    return model_card(model, bool(model.bundle)).encode()
+
+
+def _keep_edited_card(folder: Path, successor: str | None) -> None:
+    with suppress(InputError):
+        if (text := load_model(folder).edited_card) and text != successor:
+            kept = folder / f"README-{_card_hash(text.encode())}.md"
+            shutil.copyfile(folder / _CARD, kept)
             note(f"The previous model's card had been edited. It is kept as {kept}.")
 
 
@@ -134,6 +182,7 @@ def _write(model: Model, folder: Path, bundle: bool) -> _Manifest:
         "highlighter.": model.highlighter.tensors() if model.highlighter else {},
         "out_of_fold.": model.out_of_fold._asdict() if model.out_of_fold else {},
         "novelty.": vars(model.novelty) if model.novelty else {},
+        "fingerprints.": vars(model.fingerprints) if model.fingerprints else {},
         "": {"seen": model.seen, "sketches": model.sketches},
     }
     tensors = {
@@ -163,7 +212,9 @@ def _write(model: Model, folder: Path, bundle: bool) -> _Manifest:
     )
     training = model.training.model_dump(exclude_unset=True)
     write_json(folder / MANIFEST, manifest.model_dump() | {"training": training})
-    write_text(folder / "README.md", card)
+    if model.edited_card != "":
+        own = model.edited_card
+        write_text(folder / _CARD, updated_card(model, own) if own else card)
     return manifest
 
 

@@ -1,14 +1,14 @@
 """Training a model, through the learners that the study measures."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 
 import numpy as np
 
 from marklearn.corpus.classes import descriptions_of, training_classes
-from marklearn.corpus.near_copies import near_copy_groups, representatives, sketches
+from marklearn.corpus.near_copies import near_copy_groups, representatives
 from marklearn.corpus.partition import separate_leaks
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.schema import to_record
@@ -20,24 +20,37 @@ from marklearn.learners import METHODS, fit, single_threaded
 from marklearn.learners.base import Checkpoint, Predictor, Task
 from marklearn.learners.finetune.checkpoint import FileCheckpoint, checkpoints_folder
 from marklearn.learners.highlighter import Highlighter, highlighted_share
+from marklearn.learners.rare_words import without_rare_words
 from marklearn.learners.settings import TrainConfig
+from marklearn.model.fingerprints import Fingerprints
 from marklearn.model.novelty import Novelty
 from marklearn.model.profiles import class_profiles
+from marklearn.model.record import ClassProfile, OutOfFold, TeacherRecord, TrainingRecord
 from marklearn.model.scores import flags
-from marklearn.model.trained import Model, OutOfFold, TrainingRecord, text_hashes
+from marklearn.model.teacher import (
+    check_classes,
+    classes_with,
+    learnable,
+    relabelled,
+    teacher_record,
+)
+from marklearn.model.trained import Model
 from marklearn.terminal import counted, note
 from marklearn.version import __version__
 
 # More would mostly add to the time of encoding.
 _MOST_UNLABELLED = 2000
-# The split that tells the unlabelled documents from those that are encoded with them.
-_PILE = "unlabelled"
+# The splits that tell these documents from those that are encoded with them.
+_PILE, _TEACHER = "unlabelled", "teacher"
 
 
 def drop_test_and_leaks(
-    documents: Sequence[Document], source: str, described: Iterable[str] = ()
+    documents: Sequence[Document], source: str, described: Iterable[str] = (), taught: bool = False
 ) -> list[Document]:
-    """Return the training and validation documents, without copies of held-out ones."""
+    """Return the training and validation documents, without copies of held-out ones.
+
+    They must give two classes, unless a teacher brings its own.
+    """
     documents = [replace(each, split=each.split or "train") for each in documents]
     has_splits = any(document.split != "train" for document in documents)
     kept, leaks = separate_leaks(documents, near_copy_groups(documents) if has_splits else None)
@@ -48,6 +61,9 @@ def drop_test_and_leaks(
             f"Left out {counted(len(leaks), 'document')} whose text also stands, wholly or "
             f"nearly, in a held-out split ({leaks[0].origin})."
         )
+    kept = [document for document in kept if document.split != "test"]
+    if taught:
+        return kept
     classes = training_classes(
         [document for document in kept if document.split == "train"], source, described
     )
@@ -58,7 +74,7 @@ def drop_test_and_leaks(
                 f'{document.origin}: no training document has the label "{unknown[0]}". '
                 "Add one, or remove this validation document."
             )
-    return [document for document in kept if document.split != "test"]
+    return kept
 
 
 def train(
@@ -67,19 +83,33 @@ def train(
     encoder: Encoder,
     *,
     unlabelled: Sequence[Document] = (),
+    teacher: Sequence[Document] = (),
+    held_out: Sequence[Document] = (),
     classes: Sequence[Label] | None = None,
     names: Sequence[str] = (),
     checkpoint: Checkpoint | None = None,
     title: str | None = None,
+    show: Callable[[list[ClassProfile]], None] | None = None,
 ) -> Model:
     """Train a model on what `drop_test_and_leaks` returned, with `config.open_encoder()`.
 
-    `classes` are the documents' own and the described ones, unless given. `names` are what people
-    call them, if they are mere positions. With a `title`, encoding shows its progress.
+    `teacher` is from `read_teacher`, and its answers to the `held_out` documents are left out.
+    `classes` are the documents' own, the teacher's and the described ones, unless given. `names`
+    are what people call them, if they are mere positions. With a `title`, encoding shows its
+    progress. `show` is given what the model has learnt, which the model itself does not keep.
     """
-    if not documents and not (unlabelled and config.descriptions):
+    if not documents and not teacher and not (unlabelled and config.descriptions):
         raise InputError("there are no labelled documents. Give some, or descriptions and a pile.")
     method, splitter = METHODS[config.method], Splitter(config.language)
+    if teacher:
+        config.require_auto("--teacher")
+        held_out = [*held_out, *(each for each in documents if each.split == "validation")]
+        teacher = learnable(teacher, held_out)
+        classes = classes or classes_with(teacher, documents, config.descriptions)
+        teacher = [replace(it, split=_TEACHER) for it in relabelled(teacher, classes, names)]
+        documents = [*documents, *teacher]
+        if any(isinstance(each.label, tuple) for each in documents):
+            documents = [replace(each, label=each.labels) for each in documents]
     if unlabelled:
         config.require_auto("--unlabelled")
         if config.equal_classes and any(isinstance(each.label, tuple) for each in documents):
@@ -93,56 +123,82 @@ def train(
         corpus = encode_documents(encoder, documents, title)
     learnt, validation = corpus.of_split("train"), corpus.of_split("validation")
     classes = classes or training_classes(learnt.documents, "the documents", config.descriptions)
-    descriptions = descriptions_of(names or classes, config.descriptions)
-    task = Task(classes, learnt, validation or None, config.seed, config, config.device, checkpoint)
-    task = replace(task, names=names, descriptions=descriptions)
-    if unlabelled:
-        task = replace(task, unlabelled=corpus.of_split(_PILE), equal_classes=config.equal_classes)
+    task = Task(
+        *(classes, learnt, validation or None, config.seed, config, config.device, checkpoint),
+        unlabelled=corpus.of_split(_PILE) or None,
+        equal_classes=config.equal_classes,
+        names=names,
+        descriptions=descriptions_of(names or classes, config.descriptions),
+        teacher=corpus.of_split(_TEACHER) or None,
+        keep_rare_words=config.keep_rare_words,
+    )
+    if task.teacher:
+        check_classes(task)
+    task, is_shown = without_rare_words(task), bool(show or config.card_examples)
     with nullcontext() if config.is_tuned else single_threaded():
-        predictor, highlighter = fit(config.method, task), None
-        if config.is_tuned and (method.uses_rationales or config.card_examples):
+        predictor = fit(config.method, task)
+        if config.is_tuned and (method.uses_rationales or is_shown):
             tuned = predictor.encoder(encoder, config.device)
             task = replace(task, train=encode_documents(tuned, learnt.documents, title))
-        if method.uses_rationales and learnt:
-            highlighter = Highlighter.fit(task)
-    read = [*learnt.documents, *(validation.documents if method.uses_validation else ())]
-    distinct = representatives(learnt.documents)
+        model = _assembled(task, predictor, config, splitter, encoder)
+    if not is_shown:
+        return model
+    quoted = _trusted(task, model.training.teacher).train or task.unlabelled or learnt
+    profiles = class_profiles(model, quoted, config.card_examples or 1)
+    if show:
+        show(profiles)
+    if not config.card_examples:
+        return model
+    return replace(model, training=model.training.model_copy(update={"profiles": profiles}))
+
+
+def _assembled(
+    task: Task, predictor: Predictor, config: TrainConfig, splitter: Splitter, encoder: Encoder
+) -> Model:
+    method, people = METHODS[config.method], task.train
+    teacher = teacher_record(task, predictor) if task.teacher else None
+    trusted, distinct = _trusted(task, teacher), representatives(people.documents)
+    validation = task.validation.documents if task.validation else []
     record = TrainingRecord(
-        documents=len(learnt),
-        documents_by_class=[sum(c in each.labels for each in learnt.documents) for c in classes],
-        highlighted_documents=int(np.count_nonzero(learnt.counts(learnt.is_rationale))),
+        documents=len(people),
+        documents_by_class=[sum(c in it.labels for it in people.documents) for c in task.classes],
+        highlighted_documents=int(np.count_nonzero(people.counts(people.is_rationale))),
         validation_documents=len(validation),
-        unlabelled_documents=len(unlabelled),
+        unlabelled_documents=len(task.unlabelled or ()),
         finetune=config.finetune,
         seed=config.seed,
         marklearn=__version__,
-        descriptions=descriptions,
-        near_copies=len(learnt) - len(distinct),
-        highlighted_share=highlighted_share(task),
+        descriptions=list(task.descriptions),
+        near_copies=len(people) - len(distinct),
+        highlighted_share=highlighted_share(trusted),
+        teacher=teacher,
+        keep_rare_words=config.keep_rare_words,
     )
-    model = Model(
+    read = [*task.taught.documents, *(validation if method.uses_validation else ())]
+    return Model(
         method=config.method,
-        classes=classes,
+        classes=task.classes,
         multi_label=task.multi_label,
         splitter=splitter,
         encoder_spec=encoder.spec,
         predictor=predictor,
-        highlighter=highlighter,
+        highlighter=Highlighter.fit(trusted) if method.uses_rationales and trusted.train else None,
         training=record,
-        seen=np.unique(text_hashes(read)),
-        sketches=sketches(read),
+        fingerprints=Fingerprints.of(read),
         out_of_fold=_out_of_fold(task, predictor, distinct),
-        novelty=_novelty(task, distinct),
+        novelty=_novelty(trusted),
     )
-    if not config.card_examples:
-        return model
-    profiles = class_profiles(model, task.train or task.unlabelled or learnt, config.card_examples)
-    return replace(model, training=record.model_copy(update={"profiles": profiles}))
 
 
-def _novelty(task: Task, distinct: np.ndarray) -> Novelty | None:
+def _trusted(task: Task, teacher: TeacherRecord | None) -> Task:
+    """Return the task with the teacher's answers among its own, if they count for the most."""
+    is_trusted = teacher and teacher.weight >= 0.5
+    return replace(task, train=task.taught if is_trusted else task.train, teacher=None)
+
+
+def _novelty(task: Task) -> Novelty | None:
     # With several labels, "none of them" is an answer that the model can give itself.
-    if len(distinct) < 2 or task.multi_label:
+    if task.multi_label or len(distinct := representatives(task.train.documents)) < 2:
         return None
     with single_threaded():
         return Novelty.fit(task.train.take(distinct.tolist()), task.unlabelled)

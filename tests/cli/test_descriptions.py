@@ -59,7 +59,6 @@ def test_descriptions_and_a_pile_give_an_unmeasured_model(cli, tasks):
     fresh = records(10, seed=1)
     found = RationaleClassifier.load("m").predict([each["text"] for each in fresh])
     assert [label.lower() for label in found] == [each["label"] for each in fresh]
-    assert "Telling words: charged" in Path("m/README.md").read_text()
 
 
 def test_python_needs_no_labels_with_descriptions():

@@ -102,16 +102,11 @@ def test_an_escape_code_in_a_label_stays_text(cli):
 
 @pytest.mark.parametrize("method", ["auto", "ra-lr", "rb-bow-proto"])
 def test_the_card_shows_what_speaks_for_each_class(cli, method):
-    train(cli, records(45, list(CUES)), "--method", method)
+    train(cli, records(45, list(CUES)), "--method", method, "--card-examples", "3")
     model = load_model(Path("m"))
     for label, profile in zip(model.classes, model.training.profiles, strict=True):
         assert profile.words[0] == CUES[label] and f"Telling words: {CUES[label]}" in card()
         assert [CUES[label] in each and each in card() for each in profile.sentences] == [True] * 3
-
-
-def test_the_card_can_quote_nothing(cli):
-    train(cli, records(20), "--card-examples", "0")
-    assert not any(b"charged" in path.read_bytes() for path in Path("m").iterdir())
 
 
 def test_validation_documents_count_as_learnt_only_if_the_method_reads_them(cli):

@@ -15,10 +15,12 @@ from marklearn.learners.auto.blend import Blend, OutOfFold
 from marklearn.learners.auto.descriptions import class_queries, query, with_stand_ins
 from marklearn.learners.auto.first_pass import safe_margin
 from marklearn.learners.auto.predictor import VIEWS, Blended, view_scores
+from marklearn.learners.auto.teacher import STUDENT_WEIGHT, Taught
 from marklearn.learners.auto.vectors import MeanEmbedding
 from marklearn.learners.auto.view import FoldData, View
 from marklearn.learners.base import Learner, Task
 from marklearn.learners.folds import FOLDS, NEVER_LEFT_OUT, assign_folds, copies
+from marklearn.learners.rare_words import without_rare_words
 
 # The views that are learnt from labels, each with a relative weight of 1 before any evidence.
 _FROM_LABELS = ("gist", "focus", "words", "kindred", "strongest", "terms")
@@ -39,60 +41,67 @@ _LEAST_FOR_FIRST_PASS = 5
 
 
 class Auto(Learner):
-    def fit(self, task: Task) -> Blended:
-        labelled = {each.label for each in task.train.documents}
-        if task.unlabelled and len(labelled) < 2 and any(task.descriptions):
-            return _from_descriptions(task, task.unlabelled)
-        train = with_stand_ins(task)
-        targets = task.targets(train)
-        y_onehot = targets[:, None] == np.arange(len(task.classes))
-        seen = y_onehot.any(axis=0)
-        folds = assign_folds(copies(train.documents), targets, task.seed)
-        fold_data = FoldData(
-            train,
-            y_onehot[:, seen],
-            # One model leaves out each fold, and the last learns from everything.
-            folds[:, None] != np.arange(FOLDS + 1),
-            [each for each, is_seen in zip(class_queries(task), seen, strict=True) if is_seen],
-            [query(*label) for label in task.other_labels],
-        )
-        views = {
-            name: OutOfFold.of(VIEWS[name].fit(fold_data), fold_data, folds)
-            for name in (*_FROM_LABELS, *_FROM_QUERIES)
-            if VIEWS[name].applies(fold_data)
-        }
-        if pile := task.unlabelled:
-            blend = _blend(views, fold_data, task)
-            guesses = [
-                softmax(blend.logits(view_scores(_models(views, model), pile)), axis=1)
-                for model in range(FOLDS + 1)
-            ]
-            views["pile"] = OutOfFold.of(MeanEmbedding.imitating(pile, guesses), fold_data, folds)
-        blend = _blend(views, fold_data, task)
-
-        logits, is_left_out = _left_out_logits(views, blend), folds != NEVER_LEFT_OUT
-        out_of_fold = np.zeros(y_onehot.shape)
-        out_of_fold[:, seen] = softmax(logits, axis=1)
-        out_of_fold[~is_left_out] = np.nan
-        predictor = Blended(_models(views), blend, seen, {}, out_of_fold[: len(task.train)])
-
-        words = {name: view for name, view in views.items() if not VIEWS[name].reads_vectors}
-        spec = train.encoder.spec
-        is_slow = spec.name != TFIDF and spec.pooling != "static"
-        fewest = fold_data.y_onehot[is_left_out].sum(axis=0).min()
-        if not (is_slow and words and seen.sum() > 1 and fewest >= _LEAST_FOR_FIRST_PASS):
-            return predictor
-        quick = _blend(words, fold_data, task)
-        sides = _left_out_logits(words, quick), logits, fold_data.y_onehot
-        margin = safe_margin(*(side[is_left_out] for side in sides))
-        if np.isinf(margin):
-            return predictor
-        return replace(predictor, word_blend=quick, margin=margin)
+    def fit(self, task: Task) -> Blended | Taught:
+        task = without_rare_words(task)
+        return Taught.fit(task, _from_labels) if task.teacher else _from_labels(task)
 
     def restore(
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
-    ) -> Blended:
-        return Blended.restore(tensors, fitted_params)
+    ) -> Blended | Taught:
+        kind = Taught if STUDENT_WEIGHT in fitted_params else Blended
+        return kind.restore(tensors, fitted_params)
+
+
+def _from_labels(task: Task) -> Blended:
+    labelled = {each.label for each in task.train.documents}
+    if task.unlabelled and len(labelled) < 2 and any(task.descriptions):
+        return _from_descriptions(task, task.unlabelled)
+    train = with_stand_ins(task)
+    targets = task.targets(train)
+    y_onehot = targets[:, None] == np.arange(len(task.classes))
+    seen = y_onehot.any(axis=0)
+    folds = assign_folds(copies(train.documents), targets, task.seed)
+    fold_data = FoldData(
+        train,
+        y_onehot[:, seen],
+        # One model leaves out each fold, and the last learns from everything.
+        folds[:, None] != np.arange(FOLDS + 1),
+        [each for each, is_seen in zip(class_queries(task), seen, strict=True) if is_seen],
+        [query(*label) for label in task.other_labels],
+        task.vocabulary,
+    )
+    views = {
+        name: OutOfFold.of(VIEWS[name].fit(fold_data), fold_data, folds)
+        for name in (*_FROM_LABELS, *_FROM_QUERIES)
+        if VIEWS[name].applies(fold_data)
+    }
+    if pile := task.unlabelled:
+        blend = _blend(views, fold_data, task)
+        guesses = [
+            softmax(blend.logits(view_scores(_models(views, model), pile)), axis=1)
+            for model in range(FOLDS + 1)
+        ]
+        views["pile"] = OutOfFold.of(MeanEmbedding.imitating(pile, guesses), fold_data, folds)
+    blend = _blend(views, fold_data, task)
+
+    logits, is_left_out = _left_out_logits(views, blend), folds != NEVER_LEFT_OUT
+    out_of_fold = np.zeros(y_onehot.shape)
+    out_of_fold[:, seen] = softmax(logits, axis=1)
+    out_of_fold[~is_left_out] = np.nan
+    predictor = Blended(_models(views), blend, seen, {}, out_of_fold[: len(task.train)])
+
+    words = {name: view for name, view in views.items() if not VIEWS[name].reads_vectors}
+    spec = train.encoder.spec
+    is_slow = spec.name != TFIDF and spec.pooling != "static"
+    fewest = fold_data.y_onehot[is_left_out].sum(axis=0).min()
+    if not (is_slow and words and seen.sum() > 1 and fewest >= _LEAST_FOR_FIRST_PASS):
+        return predictor
+    quick = _blend(words, fold_data, task)
+    sides = _left_out_logits(words, quick), logits, fold_data.y_onehot
+    margin = safe_margin(*(side[is_left_out] for side in sides))
+    if np.isinf(margin):
+        return predictor
+    return replace(predictor, word_blend=quick, margin=margin)
 
 
 def _from_descriptions(task: Task, pile: EncodedCorpus) -> Blended:

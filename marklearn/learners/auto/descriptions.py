@@ -1,11 +1,8 @@
 """What the classes' names and descriptions give to learn from."""
 
-from dataclasses import replace
 from itertools import zip_longest
 
-import numpy as np
 import regex
-from scipy import sparse
 
 from marklearn.corpus.record import Document, Span
 from marklearn.encoders.base import EncodedCorpus, encode_documents
@@ -40,6 +37,4 @@ def with_stand_ins(task: Task) -> EncodedCorpus:
             )
     if not stand_ins:
         return train
-    parts = [train.vectors, encode_documents(train.encoder, stand_ins).vectors]
-    vectors = sparse.vstack(parts, format="csr") if sparse.issparse(parts[1]) else np.vstack(parts)
-    return replace(train, documents=[*train.documents, *stand_ins], vectors=vectors)
+    return train.followed_by(encode_documents(train.encoder, stand_ins))

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from marklearn.encoders.base import EncodedCorpus
+from marklearn.learners.auto.terms import Terms
 from marklearn.learners.auto.word_space import WordSpaces
 
 _UNLIKELY = 0.2
@@ -26,6 +27,8 @@ class FoldData:
     queries: Sequence[str] = ()
     # The same for labels that are learnt elsewhere, from which these should be told apart.
     other_queries: Sequence[str] = ()
+    # The words that a view may hold, or None for all.
+    vocabulary: frozenset[str] | None = None
 
     @cached_property
     def word_spaces(self) -> WordSpaces | None:
@@ -62,6 +65,14 @@ class FoldData:
             " ".join(each.text[span.start : span.end] for span in each.supporting_rationales())
             for each in self.corpus.documents
         ]
+
+    @cached_property
+    def stems(self) -> np.ndarray:
+        """The documents' stems that a view may hold, hashed and sorted."""
+        stems = Terms.of(self.corpus.sentence_texts()).vocabulary()
+        if self.vocabulary is None:
+            return stems
+        return np.intersect1d(stems, Terms.of([" ".join(self.vocabulary)]).terms)
 
     def highlight_rates(self, marked: sparse.sparray, occurs: sparse.sparray) -> list[np.ndarray]:
         """Return for each model [words, classes]: how often a word was highlighted if it occurred.

@@ -30,7 +30,7 @@ class KeyWords(View):
     @classmethod
     def fit(cls, fold_data: FoldData) -> list[Self]:
         corpus, marked = fold_data.corpus, Terms.of(fold_data.phrases)
-        stems = marked.vocabulary()
+        stems = np.intersect1d(marked.terms, fold_data.stems)
         occurs = Terms.of(corpus.sentence_texts()).flags(stems, corpus.doc_index)
         fitted = []
         for rates in fold_data.highlight_rates(marked.flags(stems), occurs):
@@ -53,15 +53,20 @@ class AllWords(View):
 
     @classmethod
     def applies(cls, fold_data: FoldData) -> bool:
-        return bool(Terms.of(fold_data.corpus.sentence_texts()).lengths.any())
+        return bool(len(fold_data.stems))
 
     @classmethod
     def fit(cls, fold_data: FoldData) -> list[Self]:
-        corpus = fold_data.corpus
-        stems = Terms.of(corpus.sentence_texts()).vocabulary()
+        corpus, stems = fold_data.corpus, fold_data.stems
         holds = totals(corpus, _stem_weights(stems, corpus)).astype(np.float32)
         weights = balanced(fold_data.y_onehot, fold_data.train_mask)
         fitted = fit_logistic(holds, fold_data.y_onehot, weights)
+        if fold_data.vocabulary is not None:
+            # A word that only a left-out document made common would be unknown in a new one.
+            is_rare = holds.sign().T @ fold_data.train_mask < 2
+            is_rare &= ~np.isin(stems, Terms.of(fold_data.phrases).terms)[:, None]
+            for model, (columns, coefficients, _) in enumerate(fitted[:-1]):
+                coefficients[is_rare[columns, model]] = 0
         return [cls(stems[columns], *rest) for columns, *rest in fitted]
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:

@@ -23,6 +23,7 @@ from marklearn.learners.bags import Bag, bags_of, check_vocabulary, term_matrix,
 from marklearn.learners.base import Learner, Predictor, Task
 from marklearn.learners.baselines.term_weights import choose, tuning_documents
 from marklearn.learners.metrics import leads
+from marklearn.learners.rare_words import kept_terms
 
 ALPHAS = (1, 3, 6, 12)
 # For when there are no validation documents to choose on.
@@ -107,7 +108,8 @@ class BiasedPrototypes(Learner):
     def fit(self, task: Task) -> Prototypes:
         one_hot = np.zeros(0, dtype=np.int64)
         if task.train.encoder.spec.name == TFIDF:
-            one_hot = check_vocabulary(vocabulary_of(bags_of(task.train)))
+            terms = vocabulary_of(bags_of(task.train))
+            one_hot = check_vocabulary(kept_terms(terms, task.vocabulary))
         words, held_out = Words.of(task.train, one_hot), tuning_documents(task)
         check_vocabulary(words.terms)
         members = np.eye(len(task.classes))[task.targets(task.train)].T  # [classes, documents]

@@ -20,6 +20,7 @@ from marklearn.learners.bags import Bag, bags_of, check_vocabulary, term_matrix,
 from marklearn.learners.base import Learner, Predictor, Task
 from marklearn.learners.folds import NEVER_LEFT_OUT, assign_folds, copies
 from marklearn.learners.metrics import leads, macro_f1
+from marklearn.learners.rare_words import kept_terms
 
 Point = Mapping[str, float]
 C_VALUES = (0.01, 0.1, 1, 10, 100)
@@ -114,7 +115,7 @@ class TermLearner(Learner):
 
     def fit(self, task: Task) -> TermWeights:
         bags, targets = bags_of(task.train), task.targets(task.train)
-        terms = check_vocabulary(vocabulary_of(bags))
+        terms = check_vocabulary(kept_terms(vocabulary_of(bags), task.vocabulary))
         rationales = [
             each.supporting_rationales() if self.uses_rationales else []
             for each in task.train.documents
