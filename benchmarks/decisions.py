@@ -41,8 +41,8 @@ ANSWERED = (
 )
 SEGMENTS, SEGMENTS_TRAINED, SAMPLE_SIZES = (
     "privacy-segments",
-    (100, 400),
-    (150, 300, 600, 1200, 2400),
+    (300, 1000),
+    (300, 600, 1500, 3000),
 )
 NOVEL_TASK, NOVEL_TRAINED, SURE, MOST_SET_ASIDE = "privacy-policies", (30, 100), 0.8, 0.05
 
@@ -273,11 +273,14 @@ def write_example(folder: Path) -> None:
     """Write the files that docs/tickets.md routes, with the corpus's labels as people's."""
     new = [replace(each, split=None, extra={}) for each in split_of(SEGMENTS, "test")]
     new = [new[at] for at in np.random.default_rng(0).permutation(len(new))]
-    write_jsonl(folder / "answers.jsonl", drawn(split_of(SEGMENTS, "train"), SEGMENTS_TRAINED[-1]))
+    write_jsonl(folder / "answers.jsonl", split_of(SEGMENTS, "train"))
+    descriptions = read_card(LIBRARY / "datasets" / f"{SEGMENTS}.toml").descriptions
+    rows = [{"label": label, "description": text} for label, text in descriptions.items()]
+    write_csv(folder / "categories.csv", ["label", "description"], rows)
     for name, own, columns in (
         ("pile", new, ["id", "text"]),
-        ("checked", new[:1200], ["id", "text", "label"]),
-        ("rest", new[1200:], ["id", "text", "label"]),
+        ("checked", new[:1500], ["id", "text", "label"]),
+        ("rest", new[1500:], ["id", "text", "label"]),
     ):
         write_csv(folder / f"{name}.csv", columns, map(vars, own))
 
