@@ -229,7 +229,7 @@ def test_several_labels_and_their_highlights_stay_together(page, serve, pile):
     offer = {"labels": ["billing"], "confidence": 0.9, "highlights": [charged]}
     page.route("**/suggestion", lambda route: route.fulfill(json=offer))
     with closing(sqlite3.connect(server.project)) as database, database:
-        database.execute("UPDATE turns SET scored = 0")
+        database.execute("UPDATE assignments SET scored = 0")
     page.reload()
     reader.settle()
     reader.press("b", "g")

@@ -29,15 +29,22 @@ const nothing = ({ overlap }) =>
     `${Math.round(100 * overlap)}% of your documents too.`,
   );
 
-function describe({ goal }, { shared, conflicting, settled, columns, rows, conflicts }, open) {
+function table(columns, rows) {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
-  const table = element("table", {}, row("th", columns), ...rows.map((cells) => row("td", cells)));
+  const lines = [row("th", columns), ...rows.map((cells) => row("td", cells))];
+  return element("div", { className: "scrolling" }, element("table", {}, ...lines));
+}
+
+function describe({ goal }, compared, open) {
+  const { shared, conflicting, settled, conflicts } = compared;
   const isCut = conflicts.length < conflicting - settled;
   const shown = isCut ? ` The latest ${conflicts.length} follow.` : "";
   const summary = `Answers conflict on ${conflicting} of ${counted(shared, "shared document")}.`;
   const rule = conflicting ? ` Settled: ${settled}. ${UNTIL_SETTLED[goal]}` : "";
   return [
-    element("div", { className: "scrolling" }, table),
+    table(compared.kappa_columns, compared.kappa_rows),
+    // In a review highlights are optional, so their agreement would say little.
+    goal === "screen" ? "" : table(compared.columns, compared.rows),
     element("p", {}, summary, rule, shown),
     ...conflicts.map((conflict) => describeConflict(conflict, open)),
   ];

@@ -28,7 +28,7 @@ const WITHHELD = {
 };
 const DRAWN = {
   random: " · drawn at random",
-  sample: " · drawn at random",
+  unread: " · not read whole",
   added: " · from the update",
   known: " · known",
   overlap: " · second review",
@@ -77,7 +77,9 @@ function onTurn() {
   const citation = turn?.citation ?? {};
   $("citation").textContent = $("citation").title = reference(citation);
   $("doi").replaceChildren(citation.doi ? doiLink(citation.doi) : "");
-  $("unread").textContent = turn?.unread ? `Part of this file was not read: ${turn.unread}.` : "";
+  $("unread").textContent = turn?.unread
+    ? `Not read whole: ${turn.unread}. Open the original before you answer.`
+    : "";
   $("text").hidden = !turn;
   view.show(turn?.text ?? "", turn?.words ?? [], turn?.title_end);
   for (const id of ["finished", "start", "ranking"]) {
@@ -235,23 +237,22 @@ for (const [id, action] of Object.entries({
   compare: opening(showAgreement),
   confirm: () => editor.confirm(),
   copies: () => showDuplicates(refresh),
-  decisions: onceSaved(() => download(project, $("decisions"), "export")),
   discard: () => editor.discard(),
   edit: () => editCriteria(refresh),
-  export: onceSaved(() => download(project, $("export"), "export")),
   forward: () => editor.go(editor.turn.following),
   help: () => $("keys").showModal(),
   remove,
-  report: onceSaved(() => download(project, $("report"), "report")),
   review: onceSaved(() => showClasses(project, refresh)),
   revisit: () => editor.revisitSkipped(),
-  save: onceSaved(saveModel),
+  save: onceSaved(() => saveModel(project)),
   skip: () => editor.skip(),
   suggesting: () => editor.setSuggesting($("suggesting").checked),
-  table: onceSaved(() => download(project, $("table"), "export?table=true")),
   undo: () => editor.undo(),
 })) {
   $(id).onclick = action;
+}
+for (const button of document.querySelectorAll("[data-downloads]")) {
+  button.onclick = onceSaved(() => download(project, button, button.dataset.downloads));
 }
 for (const button of document.querySelectorAll("#start button, #ranking button")) {
   const { presses } = button.dataset;

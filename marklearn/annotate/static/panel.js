@@ -35,7 +35,7 @@ export async function refreshPanel(project, annotator, open) {
   } else {
     showCounts(figures);
     showMeasure(project, figures);
-    $("learner").textContent = describeLearner(figures.learner);
+    $("learner").textContent = describeLearner(project, figures.learner);
   }
   $("learner").className = figures.learner.fault ? "error" : "faint";
   const pace = figures.seconds?.toFixed(figures.seconds < 10 ? 1 : 0);
@@ -102,11 +102,16 @@ function recallRow([label, recall], position) {
   return barRow(label, position, `${percent(right / scored)}, ${right} of ${scored}`, interval);
 }
 
-function describeLearner({ fault, learnt, is_described, is_starting, is_reading, candidates }) {
+function describeLearner({ teacher }, learner) {
+  const { fault, learnt, taught, is_described, is_starting, is_reading, candidates } = learner;
   if (fault) return fault;
   if (is_starting) return "Loading. You need not wait for it.";
-  const model = learnt
-    ? `Learnt from ${counted(learnt, "document")}.`
+  const sources = [
+    learnt && counted(learnt, "document"),
+    taught && `${counted(taught, "answer")} of the teacher, ${teacher}`,
+  ].filter(Boolean);
+  const model = sources.length
+    ? `Learnt from ${sources.join(" and ")}.`
     : UNTIL_LEARNT[is_described];
   return is_reading ? `${model} Has read ${figure(candidates)} ahead.` : model;
 }
@@ -132,10 +137,11 @@ async function report(button, doing, work) {
   button.disabled = false;
 }
 
-export const saveModel = () =>
+export const saveModel = ({ teacher }) =>
   report($("save"), "Saving the model…", async () => {
     const { folder, documents } = await request("model", { body: {}, patient: true });
-    return `Saved the model of ${counted(documents, "document")} in ${folder}.`;
+    const taught = teacher ? " and the teacher’s answers" : "";
+    return `Saved the model of ${counted(documents, "document")}${taught} in ${folder}.`;
   });
 
 export const download = (project, button, path) =>

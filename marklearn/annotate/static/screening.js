@@ -6,7 +6,6 @@ import { $, counted, element, faint, figure } from "./dom.js";
 let [criteria, held] = ["", ""];
 
 export function showProgress(figures, open) {
-  figures = { mine: { ...figures, waiting: 0 }, holding: [], ...figures }; // TEMP
   const { documents, read, statement, is_reached, recall, estimate, mine } = figures;
   criteria = figures.criteria;
   if ($("stated").textContent !== criteria) $("stated").textContent = criteria;
@@ -44,7 +43,10 @@ function showFound(figures) {
 }
 
 // What is read next, and why.
-function outlook({ next_step, ranked_left, sample_size, added, found, mine }) {
+function outlook({ next_step, ranked_left, sample_size, added, unread, found, mine }) {
+  if (next_step === "waiting" && unread) {
+    return `The signal waits for ${counted(unread, "record")} that could not be read whole.`;
+  }
   if (next_step === "stop") return mine.waiting ? "Finish what waits for you before you stop." : "";
   if (next_step === "added") return `The search was updated: ${counted(added, "new record")} to read.`;
   if (next_step === "random" && sample_size) {
@@ -84,12 +86,14 @@ function drawCurve({ curve, read, found }) {
   $("furthest").textContent = figure(read);
 }
 
-function showRanking({ learner }) {
+function showRanking({ learner, mine }) {
   const { fault, warning, is_starting, is_reading, candidates, highlighted, moved } = learner;
   let text = candidates ? "By words and meaning." : "By words.";
   if (is_reading) text = `By words, and by meaning for ${figure(candidates)} so far.`;
   if (is_starting) text = "Reading the pile’s words.";
   $("learner").textContent = fault ?? `${text} ${warning ?? ""}`;
+  // They may be a colleague's, in a record that is still to come.
+  $("helped").hidden = mine.waiting > 0;
   $("helped").textContent = highlighted.length
     ? `Your highlights (${highlighted.join(", ")}) brought ${moved} of the next 20 forward.`
     : "Highlight the words that make a document relevant, and others like it come sooner.";

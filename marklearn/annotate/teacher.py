@@ -1,0 +1,83 @@
+"""A teacher on the annotation page: its answers, as suggestions."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from marklearn.annotate.background import Suggestion
+from marklearn.annotate.settings import ProjectOverrides
+from marklearn.corpus.class_list import ClassList
+from marklearn.corpus.predictions import read_predictions
+from marklearn.corpus.readers.project import read_records
+from marklearn.corpus.words import words, words_under
+from marklearn.project import Project
+from marklearn.project.answers import Highlight
+from marklearn.terminal import counted, muted, note, one_line
+
+
+def with_classes_of(teacher: Path, overrides: ProjectOverrides) -> ProjectOverrides:
+    """Let a new project begin with the teacher's classes."""
+    with muted():
+        file = read_predictions(teacher)
+    return replace(
+        overrides, predicted=[*map(str, file.classes)], predicts_several=file.multi_label
+    )
+
+
+class Teacher:
+    """Hold a file's predictions for a project's documents, which go by their numbers."""
+
+    def __init__(self, path: Path, project: Path) -> None:
+        with Project.open(project) as opened:
+            classes, pile = ClassList.of(opened.settings), set(opened.records.pile())
+        documents = {key: each for key, each in read_records(project).items() if key in pile}
+        matches = read_predictions(path).match([*documents.values()])
+        matches.report()
+        self._answers: dict[int, Suggestion] = {}
+        for (number, document), row in zip(documents.items(), matches.rows, strict=True):
+            # An answer to a part of a document would clear the rest unseen.
+            if row is None or row.label is None or document.unread:
+                continue
+            all_words = words(document.text) if row.evidence else []
+            quotes = [
+                Highlight(
+                    start=all_words[under[0]].start,
+                    end=all_words[under[-1]].end,
+                    label=None if span.label is None else str(span.label),
+                )
+                for span in row.evidence
+                if (under := words_under(span, all_words))
+            ]
+            self._answers[number] = Suggestion(
+                labels=[*map(str, row.labels)],
+                confidence=row.confidence,
+                highlights=quotes,
+                by="teacher",
+            )
+        given = (label for each in self._answers.values() for label in each.labels)
+        for label, count in Counter(it for it in given if not classes.class_of(it)).most_common(3):
+            note(
+                f'{path}: "{one_line(label)}" is no class, so it is not suggested for '
+                f"{counted(count, 'document')}. Add it under Classes on the page."
+            )
+
+    def __contains__(self, number: int) -> bool:
+        return number in self._answers
+
+    def suggestion(self, number: int, settings: Mapping[str, object]) -> Suggestion | None:
+        """Return its answer in the project's present classes, if it has one that fits them."""
+        if not (answer := self._answers.get(number)):
+            return None
+        classes, multi_label = ClassList.of(settings), settings["multi_label"]
+        labels = [*dict.fromkeys(filter(None, map(classes.class_of, answer.labels)))]
+        if (answer.labels and not labels) or (not multi_label and len(labels) != 1):
+            return None
+        # A quote that names no label is for all of them.
+        highlights = dict.fromkeys(
+            each.model_copy(update={"label": label if multi_label else None})
+            for each in answer.highlights
+            for label in labels
+            if each.label is None or classes.class_of(each.label) == label
+        )
+        return answer.model_copy(update={"labels": labels, "highlights": [*highlights]})
