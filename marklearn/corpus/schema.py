@@ -198,6 +198,12 @@ def whole(value: Any) -> int | None:
     return int(value) if isinstance(value, float) and value.is_integer() else None
 
 
+def as_offset(value: Any) -> int | None:
+    """Return an offset, which may have been through a spreadsheet and become text."""
+    is_digits = isinstance(value, str) and value.isdecimal() and len(value) < 10
+    return int(value) if is_digits else whole(value)
+
+
 def _scalar(value: Any, name: str) -> Label | None:
     if isinstance(value, str):
         return value.strip() or None
@@ -263,7 +269,7 @@ def _offsets(value: Any, text: str, key: str) -> tuple[int, ...]:
 def _span(item: Any, text: str, kind: str) -> Span:
     offsets = (item.get("start"), item.get("end")) if isinstance(item, Mapping) else item
     is_pair = isinstance(offsets, list | tuple) and len(offsets) == 2
-    start, end = map(whole, offsets) if is_pair else (None, None)
+    start, end = map(as_offset, offsets) if is_pair else (None, None)
     if start is None or end is None:
         raise InputError(
             f'the {kind} {show(item)} is not a span. Write it as {{"start": 6, "end": 19}}.'

@@ -143,6 +143,8 @@ class File:
     name: str = ""
     # Why it is not to be read, where it does not belong with the other files of its folder.
     refusal: str = ""
+    # How many files of mail it is attached within.
+    depth: int = 0
 
     @cached_property
     def format(self) -> str:
@@ -154,6 +156,8 @@ class File:
 
     def items(self) -> Iterator[Item]:
         format, source = FORMATS[self.format], self.source
+        if format.is_mail and self.depth > 2:
+            raise InputError(f"{source.path}: mailboxes are nested too deep. Save it as a file.")
         if format.is_mail:
             for origin, record in format.read(source):
                 yield from self._with_attachments(origin, record)
@@ -189,7 +193,7 @@ class File:
         inner, source = record["id"] and f"/{record['id']}", self.source
         fields = self.fields | without(record, mail.CONTENT, mail.ATTACHMENTS)
         fields["id"] = self.fields["id"] + inner
-        part = File(source, fields, is_document=True, name=self.name + inner)
+        part = File(source, fields, is_document=True, name=self.name + inner, depth=self.depth + 1)
         if mail.CONTENT in record:
             options, content = replace(source.options, format=None), record[mail.CONTENT]
             part.source = Source(Path(origin), options, source.account, content, source.dropped)

@@ -100,8 +100,10 @@ def _messages(source: Source) -> Iterator[bytes]:
     message = io.BytesIO()
     # A line that may be a separator, and the lines like headers that have followed it.
     held: list[bytes] = []
-    with source.binary() as file:
-        for line in iter(lambda: file.readline(1 << 20), b""):
+    # Old Macs end their lines with a carriage return alone.
+    newline = "\n" if b"\n" in source.start else None
+    with io.TextIOWrapper(source.binary(), "latin-1", newline=newline) as file:
+        for line in iter(lambda: file.readline(1 << 20).encode("latin-1"), b""):
             if held and _USUAL_HEADER.match(line):
                 if data := message.getvalue().lstrip():
                     yield data
@@ -147,6 +149,15 @@ def _parse(data: bytes, depth: int) -> EmailMessage:
                     f"{limits.MAIL_DEPTH} deep."
                 )
             super().attach(payload)
+
+        def set_payload(self, payload: Any, charset: Any = None) -> None:
+            # Gateways pad lines, and the standard library then misses the "=" that joins two.
+            encoding = str(self.get("content-transfer-encoding", "")).strip().lower()
+            if encoding == "quoted-printable" and isinstance(payload, str):
+                payload = re.sub(r"=[ \t]++(?=\r?\n)", "=", payload)
+            if "content-transfer-encoding" in self:
+                self.replace_header("content-transfer-encoding", encoding)
+            super().set_payload(payload, charset)
 
     policy = _Policy(message_factory=Part)
     data = data if b"\n" in data else data.replace(b"\r", b"\n")

@@ -69,3 +69,8 @@ def test_large_files_stream_in_flat_memory(name, header, row, write):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert count == 2500 and peak < path.stat().st_size / 4
+
+
+def test_offsets_may_be_written_as_text(write, seen):
+    record = {"title": "Hi", "abstract": "I paid", "rationales": [{"start": "2", "end": "6"}]}
+    assert seen(write("a.jsonl", [record])) == [("Hi\n\nI paid", None, ["paid"])]

@@ -36,9 +36,10 @@ def test_messages_and_attachments_take_ids_labels_and_highlights(examples, read,
 
 
 @pytest.mark.parametrize("ending", [b"\r\n", b"\r"])
-def test_line_ends_change_nothing(ending, examples, write, read):
-    path = examples / "mail/billing/t1.eml"
-    assert read(write("t1.eml", path.read_bytes().replace(b"\n", ending))) == read(path)
+@pytest.mark.parametrize("name", ["billing/t1.eml", "technical/march.mbox"])
+def test_line_ends_change_nothing(name, ending, examples, write, read):
+    path = examples / "mail" / name
+    assert read(write(path.name, path.read_bytes().replace(b"\n", ending))) == read(path)
 
 
 def test_subject_and_body_are_decoded(write, read):
@@ -191,3 +192,15 @@ def test_plain_part_that_only_points_to_the_html_is_passed_over(write, read):
 def test_message_that_is_cut_off_says_so(write, read):
     data = message(a_txt=b"Long. " * 50).as_bytes()[:-90]
     assert "cut off" in read(write("a.eml", data))[0].unread
+
+
+def test_padded_lines_of_quoted_printable_are_joined(write, read):
+    data = "Subject: A \nContent-Transfer-Encoding: quoted-printable \n\nMa= \nrch"
+    assert read(write("a.eml", data))[0].text == "A\n\nMarch"
+
+
+def test_mailboxes_within_mailboxes_end(write, read):
+    data = message().as_bytes()
+    for _ in range(6):
+        data = message(a_mbox=data).as_bytes()
+    assert "nested too deep" in read(write("a.mbox", data))[-1].unread

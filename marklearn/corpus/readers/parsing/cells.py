@@ -180,10 +180,11 @@ def interpreted(records: Iterator[Located], source: Source) -> Iterator[Located]
         yield from records
         return
     first = list(islice(records, _RECORDS_SAMPLED))
-    if first and all(is_address(record.get("text")) for _, record in first):
-        source.note(
-            "addresses",
-            "warning: its texts are files' names. To read those files, pass --texts FOLDER.",
+    are_names = first and all(is_address(record.get("text")) for _, record in first)
+    if are_names and not source.options.text_columns:
+        raise InputError(
+            f"{source.path}: its texts are files' names. Pass --texts FOLDER to read those files, "
+            "or name the column with --text-column to learn from the names."
         )
     width = _vector_width([record.get(_label_key(record)) for _, record in first])
     if width:

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from marklearn.corpus.readers.parsing.shapes import Record, without
-from marklearn.corpus.schema import show, whole
+from marklearn.corpus.schema import as_offset, show
 from marklearn.corpus.words import cuts_a_word
 from marklearn.errors import InputError
 
@@ -90,7 +90,7 @@ def in_code_points(text: str, claims: Sequence[Claim], usual: int) -> list[Recor
 
 
 def _checked(claim: Claim) -> Claim:
-    start, end = whole(claim.start), whole(claim.end)
+    start, end = as_offset(claim.start), as_offset(claim.end)
     if start is None or end is None:
         raise InputError(
             f"a highlight runs from {show(claim.start)} to {show(claim.end)}. "

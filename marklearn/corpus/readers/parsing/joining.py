@@ -8,7 +8,7 @@ from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers.parsing import columns
 from marklearn.corpus.readers.parsing.shapes import Located, Record, with_unread
 from marklearn.corpus.readers.parsing.source import Source
-from marklearn.corpus.schema import whole
+from marklearn.corpus.schema import as_offset
 from marklearn.errors import error_context
 
 Reader = Callable[[Source], Iterator[Located]]
@@ -97,14 +97,16 @@ def _listed(part: Record) -> list[Any]:
 def _quotes(item: Any, text: str) -> bool:
     if not (isinstance(item, dict) and isinstance(item.get("text"), str) and "start" in item):
         return False
-    return text[whole(item["start"]) : whole(item.get("end"))].strip() == item["text"].strip()
+    return (
+        text[as_offset(item["start"]) : as_offset(item.get("end"))].strip() == item["text"].strip()
+    )
 
 
 def _shifted(item: Any, by: int) -> Any:
     """Move a span. A phrase needs no moving, and anything else is left for the schema to refuse."""
 
     def moved(offset: Any) -> Any:
-        return offset if (number := whole(offset)) is None or number < 0 else number + by
+        return offset if (number := as_offset(offset)) is None or number < 0 else number + by
 
     if isinstance(item, dict):
         return item | {key: moved(item[key]) for key in ("start", "end") if key in item}

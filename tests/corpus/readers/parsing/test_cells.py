@@ -126,10 +126,9 @@ def test_addresses_are_refused_or_read_from_the_named_folder(write, seen, refusa
     assert seen(path, texts=write("d/a b.txt", "I paid").parent) == [("I paid", None, ["paid"])]
 
 
-def test_table_of_file_names_gets_a_warning(write, read, capsys):
+def test_table_of_file_names_is_not_learnt_from_by_accident(write, read, refusal):
     path = write("a.csv", "text\nC:\\data\\a.txt\n")
-    read(path)
-    assert "--texts" in capsys.readouterr().err
+    assert "--texts" in refusal(path) and read(path, text_column="text")
     assert read(path, texts=write("d/a.txt", "I paid").parent)[0].text == "I paid"
 
 
