@@ -1,12 +1,11 @@
-"""What `check` and `evaluate` print."""
+"""What `check` prints."""
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from marklearn.corpus.classes import class_warnings, quoted
+from marklearn.corpus.classes import class_warnings
 from marklearn.corpus.merge import Merged
 from marklearn.corpus.near_copies import near_copy_groups
 from marklearn.corpus.partition import text_key
@@ -158,79 +157,3 @@ def _in_context(text: str, span: Span) -> str:
     after = text[span.end :][:_CONTEXT] + ("…" if len(text) - span.end > _CONTEXT else "")
     marked = text[span.start : span.end]
     return f"{before}[[{marked if len(marked) <= 80 else f'{marked[:79]}…'}]]{after}"
-
-
-def scores_text(scores: Mapping[str, Any]) -> str:
-    low, high = scores["accuracy_interval"]
-    calibration, evidence = scores["calibration"], scores["evidence"]
-    per_class = [
-        [name, each["documents"], *_class_figures(each, scores["recall_intervals"][name])]
-        for name, each in scores["per_class"].items()
-    ]
-    bins = [
-        [
-            f"{b['from']:.0%} to {b['to']:.0%}",
-            b["documents"],
-            f"{b['confidence']:.1%}",
-            f"{b['accuracy']:.1%}",
-        ]
-        for b in calibration["bins"]
-    ]
-    highlighted = counted(evidence["auprc_documents"], "document")
-    meanings = {
-        "auprc": f"agreement with the highlights of {highlighted}",
-        "comprehensiveness": "probability lost without the evidence; higher is better",
-        "sufficiency": "probability lost with the evidence alone; lower is better",
-    }
-    measures = [
-        [
-            name.replace("auprc", "AUPRC"),
-            "–" if evidence[name] is None else f"{evidence[name]:.3f}",
-            meaning,
-        ]
-        for name, meaning in meanings.items()
-    ]
-    accuracy = f"{scores['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%})"
-    least, most = scores["macro_f1_interval"]
-    opening = (
-        f"Macro-F1 {scores['macro_f1']:.3f} (95% interval {least:.3f} to {most:.3f}), on "
-        f"{counted(scores['documents'], 'document')}."
-    )
-    if scores["multi_label"]:
-        opening += f" Micro-F1 {scores['micro_f1']:.3f}. All labels right: {accuracy}."
-        confusion, judged = "", "Decisions"
-    else:
-        opening, judged = f"{opening} Accuracy {accuracy}.", "Documents"
-        rows = zip(scores["classes"], scores["confusion_matrix"], strict=True)
-        confusion = table(["True \\ predicted", *scores["classes"]], ([k, *v] for k, v in rows))
-    sections = [
-        "\n".join([opening, *_caveats(scores)]),
-        table(["Class", "Documents", "Precision", "Recall", "Its interval", "F1"], per_class),
-        confusion,
-        table(["Confidence", judged, "Mean", "Accuracy"], bins)
-        + f"\nExpected calibration error {calibration['expected_error']:.3f}.",
-        table(["Evidence", "Value", "Meaning"], measures),
-    ]
-    return "\n\n".join(filter(None, sections))
-
-
-def _class_figures(own: Mapping[str, float], interval: Sequence[float] | None) -> list[str]:
-    if interval is None:
-        return ["–"] * 4
-    reach = f"{interval[0]:.2f}–{interval[1]:.2f}"
-    return [f"{own['precision']:.3f}", f"{own['recall']:.3f}", reach, f"{own['f1']:.3f}"]
-
-
-def _caveats(scores: Mapping[str, Any]) -> Iterator[str]:
-    from marklearn.model.estimate import describe_baseline
-
-    yield describe_baseline(**scores["baseline"], multi_label=scores["multi_label"])
-    if absent := [name for name, own in scores["per_class"].items() if not own["documents"]]:
-        yield f"No document has {quoted(absent)}, so the model may miss it unnoticed."
-    if copies := scores["near_copies"]:
-        yield f"{copies:,} of the documents repeat another, and narrow no interval."
-    if unseen := scores["unseen"]:
-        yield (
-            f"On the {counted(unseen['documents'], 'document')} that the model has not learnt, "
-            f"macro-F1 is {unseen['macro_f1']:.3f} and {unseen['accuracy']:.1%} are right."
-        )

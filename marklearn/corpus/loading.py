@@ -5,7 +5,7 @@ from dataclasses import replace
 from heapq import nsmallest
 from pathlib import Path
 
-from marklearn.corpus.account import COPY, UNKNOWN_LABEL, Account
+from marklearn.corpus.account import COPY, Account
 from marklearn.corpus.labels import label_key, labelled_records
 from marklearn.corpus.merge import Strategy, merge
 from marklearn.corpus.partition import text_key
@@ -13,7 +13,7 @@ from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.corpus.readers.parsing.columns import listed, plain
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import split_named
-from marklearn.errors import InputError, suggest
+from marklearn.errors import InputError
 from marklearn.files import json_digest
 from marklearn.terminal import counted, note, one_line
 
@@ -111,34 +111,15 @@ def read_labelled(
     options: ReadOptions,
     strategy: Strategy,
     multi_label: bool | None = None,
-    classes: Sequence[object] | None = None,
 ) -> list[Document]:
-    """Read and merge the labelled documents. Given `classes`, any other label makes a bad row."""
+    """Read and merge the labelled documents."""
     source, account = ", ".join(map(str, paths)), Account()
     records = read_records(paths, options, account, multi_label=bool(multi_label))
     records = labelled_records(records, source, multi_label, account)
-    if classes is not None:
-        records = _of_classes(records, classes, options, account)
     documents = merge_and_report(records, strategy)
     if not documents:
         raise InputError(f"{source}: the annotators agree on no label. Settle the disagreements.")
     return documents
-
-
-def _of_classes(
-    records: list[Document], classes: Sequence[object], options: ReadOptions, account: Account
-) -> list[Document]:
-    kept, names, known = [], [str(each) for each in classes], set(map(label_key, classes))
-    for record in records:
-        if unknown := [str(each) for each in record.labels if label_key(each) not in known]:
-            cause = f'the model has no class "{unknown[0]}". {suggest(unknown[0], names)}'
-            account.reject(record.origin, cause, options.skip_bad_rows, UNKNOWN_LABEL)
-        else:
-            kept.append(record)
-    account.has_good_row = bool(kept)
-    account.raise_errors()
-    account.report()
-    return kept
 
 
 def merge_and_report(records: Sequence[Document], strategy: Strategy) -> list[Document]:

@@ -55,8 +55,8 @@ class Legend:
         for mark, count in account.marks_met().items():
             unused[mark.colour] += 0 if mark.labels else count
         if comments := unused.pop("", 0):
-            count = counted(comments, "comment")
-            note(f"Passed over {count} naming no class. `marklearn check` lists them.")
+            passed = counted(comments, "comment")
+            note(f"Passed over {passed} naming no class. `marklearn check` lists them.")
         names = columns.listed(sorted({colour_name(each) for each in +unused}))
         if self._colours and unused.total():
             left_out = counted(unused.total(), "highlight")

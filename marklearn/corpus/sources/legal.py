@@ -130,8 +130,8 @@ def privacy_policies(paths: Sequence[Path]) -> list[Document]:
 
 
 def privacy_segments(paths: Sequence[Path]) -> list[Document]:
-    """Keep all of them, as a stream to route, with a fifth of the policies to train on."""
-    return draw_groups(_segments(paths), {"train": 700, "test": 2800})
+    """Keep all of them, as a stream to route, with a third of it to train on."""
+    return draw(_segments(paths), {"train": 1000, "test": 2500})
 
 
 def _segments(paths: Sequence[Path]) -> list[Document]:

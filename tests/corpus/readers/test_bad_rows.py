@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from marklearn.corpus.account import Account
-from marklearn.corpus.loading import read_labelled, read_records
+from marklearn.corpus.checked import read_answers
+from marklearn.corpus.loading import read_records
 from marklearn.corpus.readers import ReadOptions, detect_format, read_documents
 from marklearn.errors import InputError
 
@@ -89,8 +90,8 @@ def test_rows_of_one_document_pool_their_highlights_and_clashes_are_bad_rows(wri
 def test_labels_that_a_model_lacks_are_bad_rows(write):
     paths = [write("a.csv", "text,label\nx,A\ny,c\nz,d\n")]
     with pytest.raises(InputError, match=r'(?s)row 3: .*"c".*row 4: .*"d".*--skip-bad-rows'):
-        read_labelled(paths, ReadOptions(), "union", classes=["a", "b"])
-    kept = read_labelled(paths, ReadOptions(skip_bad_rows=True), "union", classes=["a", "b"])
+        read_answers(paths, ReadOptions(), None, classes=["a", "b"])
+    kept = read_answers(paths, ReadOptions(skip_bad_rows=True), None, classes=["a", "b"]).documents
     assert [it.text for it in kept] == ["x"]
 
 
