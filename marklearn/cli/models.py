@@ -1,7 +1,5 @@
-"""predict, evaluate and log."""
+"""predict and log."""
 
-import json
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,13 +9,12 @@ from marklearn.cli.options import (
     Data,
     Device,
     Explain,
-    Merge,
     MinConfidence,
     ModelFolder,
     check_output,
     reads_data,
 )
-from marklearn.terminal import counted, note
+from marklearn.terminal import note
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
@@ -68,33 +65,6 @@ def predict(
     else:
         check_output(output, data, reading)
         note(predict_to_file(job, output))
-
-
-@reads_data
-def evaluate(
-    model: ModelFolder,
-    data: Data,
-    reading: "ReadOptions",
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-    merge: Merge = "intersection",
-    device: Device = "auto",
-) -> None:
-    """Score a model and its evidence on labelled documents."""
-    from marklearn.cli.views import scores_text
-    from marklearn.corpus.loading import read_labelled
-    from marklearn.model import evaluation
-    from marklearn.model.storage import load_model
-
-    loaded = load_model(model)
-    reading = replace(reading, join_title=loaded.join_title)
-    documents = read_labelled(data, reading, merge, loaded.multi_label, loaded.classes)
-    tests = [document for document in documents if document.split == "test"]
-    if 0 < len(tests) < len(documents):
-        note(f"Scoring only the {counted(len(tests), 'document')} of the test split.")
-    scores = evaluation.evaluate(loaded, tests or documents, loaded.open_encoder(device))
-    if seen := scores["seen_in_training"]:
-        note(f"warning: the model has learnt from {seen:,} of these, so the figures flatter it.")
-    print(json.dumps(scores, indent=2, ensure_ascii=False) if as_json else scores_text(scores))
 
 
 def log(

@@ -11,7 +11,7 @@ import numpy as np
 from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.near_copies import matches_sketches
 from marklearn.corpus.partition import text_key
-from marklearn.corpus.prediction_rows import LOW_CONFIDENCE, UNLIKE_ANY
+from marklearn.corpus.reasons import LOW_CONFIDENCE, UNLIKE_ANY
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import EncodedCorpus, Encoder, EncoderSpec, encode_documents, unencoded
@@ -142,9 +142,6 @@ class Model:
             for index, prediction in zip(compress(readable, ~is_settled), found, strict=True):
                 results[index] = prediction
         return results
-
-    def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
-        return self.predictor.probabilities(corpus)
 
     def _first_pass(self) -> "Model | None":
         quick = self.predictor.first_pass()

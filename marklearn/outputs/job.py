@@ -128,9 +128,7 @@ class _Run:
             self._model.multi_label,
             decided=self._has_project,
             ranked_by=self.sort_by,
-            marked_colours=marked_colours(
-                self._classes, getattr(self._model.training, "colours", {})
-            ),
+            marked_colours=marked_colours(self._classes, self._model.training.colours),
         )
 
     def numbered_rows(self, spool: Spool) -> Iterator[tuple[int, Row]]:

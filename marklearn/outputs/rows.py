@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from marklearn.corpus.account import UNREADABLE
-from marklearn.corpus.prediction_rows import EMPTY
+from marklearn.corpus.reasons import EMPTY
 from marklearn.corpus.record import Document, Label
 from marklearn.encoders.base import Encoder
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches

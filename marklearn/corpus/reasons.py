@@ -1,0 +1,4 @@
+"""Why a prediction has no label. A served model imports these, and has none of the readers."""
+
+LOW_CONFIDENCE, UNLIKE_ANY, UNPROVEN = "low confidence", "unlike any class", "unproven class"
+NONE_OF_THESE, NO_ANSWER, EMPTY = "none of these", "no answer", "empty text"
