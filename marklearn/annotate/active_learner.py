@@ -52,6 +52,9 @@ class ActiveLearner:
     def refit(self) -> None:
         """Train as `train` would, on the answers as they stand."""
         with Project.open(self._setup.project) as project:
+            if project.settings["is_check"]:
+                self.is_reading, self._obstacle = False, "A check sample trains none."
+                return
             self._candidates.move_on(set(project.assignments.documents()))
         self.is_reading = self._setup.order == "active"
         given = training_set(self._setup.project, self._setup.merge)

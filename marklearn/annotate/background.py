@@ -31,8 +31,9 @@ Request = Literal["save", "describe", "doubts"]
 
 class Suggestion(BaseModel):
     labels: list[str] = []
-    confidence: float = 0
+    confidence: float | None = None
     highlights: list[Highlight]
+    by: Literal["model", "teacher"] = "model"
 
 
 class Advice(BaseModel):
@@ -41,6 +42,8 @@ class Advice(BaseModel):
     # How many documents the model has learnt from, and how many it chooses the next among.
     learnt: int = 0
     candidates: int = 0
+    # How many of a teacher's answers it has learnt from.
+    taught: int = 0
     # Whether it stands on the classes' descriptions.
     is_described: bool = False
     is_starting: bool = False

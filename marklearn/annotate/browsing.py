@@ -56,9 +56,12 @@ def list_documents(path: Path, listing: Listing, doubts: Doubts) -> dict[str, An
     doubts = {it: doubt for it, doubt in doubts.items() if it in seen and not seen[it].has_hidden}
     nothing = _Seen()
 
-    def place(number: int) -> tuple[float, int]:
+    def place(number: int) -> tuple[bool, float, int]:
         latest = max((each.revision or 0 for each in seen.get(number, nothing).answers), default=0)
-        return doubts[number][0] if number in doubts else 2, -latest
+        probability, labels = doubts.get(number, (2, []))
+        answers = counting(seen.get(number, nothing).answers)
+        is_disputed = number in doubts and all({*labels} != {*each.labels} for each in answers)
+        return not is_disputed, probability, -latest
 
     kept = _matching(path, [it for it in numbers if _passes(listing, seen.get(it, nothing))], terms)
     shown = sorted(kept, key=place)[listing.offset :][:_PAGE]

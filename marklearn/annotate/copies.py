@@ -3,8 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from marklearn.corpus.account import COPY, DUPLICATE, UNREADABLE
@@ -16,9 +15,9 @@ from marklearn.project import RELEVANT, Project
 from marklearn.project.answers import Answer
 from marklearn.project.records import Content, Gone, Record
 
-# Tells of each document whether the model that is being checked has learnt it.
-LeaveOut = Callable[[Sequence[Document]], Sequence[bool]]
-_PAGE, _AT_ONCE, _EXCERPT = 50, 2000, 200
+# Returns the positions of the documents that the model that is being checked has learnt.
+LeaveOut = Callable[[Iterable[Document]], Collection[int]]
+_PAGE, _EXCERPT = 50, 200
 
 
 def light_document(content: Content) -> Document:
@@ -118,11 +117,13 @@ def _judged(
     project: Project, records: dict[int, Record], leave_out: LeaveOut | None
 ) -> Iterator[tuple[Content, Document, bool]]:
     """Yield each record, and whether it is learnt. Without `leave_out` that stays as it is."""
-    contents = project.records.stream([*records])
-    while batch := list(islice(contents, _AT_ONCE)):
-        documents = [*map(light_document, batch)]
-        stored = [records[each.number].left_out == LEARNT for each in batch]
-        yield from zip(batch, documents, leave_out(documents) if leave_out else stored, strict=True)
+    numbers = [*records]
+    if leave_out:
+        learnt = leave_out(map(light_document, project.records.stream(numbers)))
+    else:
+        learnt = {at for at, each in enumerate(records.values()) if each.left_out == LEARNT}
+    for at, content in enumerate(project.records.stream(numbers)):
+        yield content, light_document(content), at in learnt
 
 
 def _group_identical(documents: Iterable[Document], is_review: bool) -> list[list[int]]:

@@ -14,7 +14,7 @@ from marklearn.annotate.storing import SearchImport
 from marklearn.corpus.readers import ReadOptions
 from marklearn.corpus.readers.project import SUFFIX, projects_among
 from marklearn.errors import InputError
-from marklearn.project import Goal, Project
+from marklearn.project import Project
 from marklearn.project.searches import Search
 from marklearn.terminal import counted, muted, note
 
@@ -29,20 +29,21 @@ def open_project(
 ) -> Path:
     """Make or resume the project of `pile`, which may be a project file itself.
 
-    The files in `more` are further searches of a review. `leave_out` tells of some documents
-    whether a model has learnt each, which keeps it out of the pile.
+    The files in `more` are further searches of a review. `leave_out` finds the documents that a
+    model has learnt, which stay out of the pile.
     """
     if named := projects_among([pile, *more]):
         if more or (project and project.resolve() != pile.resolve()):
             remedy = "Name it with --project, after the files" if more else "Leave out --project"
             raise InputError(f"{named[0]}: it is a project file already. {remedy}.")
-        _check_existing(pile, overrides.goal)
+        _check_existing(pile, overrides)
         _store(pile, [], overrides, reading, leave_out)
         return pile
 
     first = pile.resolve() if pile.is_dir() else pile
-    path = project or first.parent / f"{first.name if pile.is_dir() else first.stem}{SUFFIX}"
-    stored = _check_existing(path, overrides.goal) if path.exists() else {}
+    stem = (first.name if pile.is_dir() else first.stem) + "-check" * overrides.is_check
+    path = project or first.parent / f"{stem}{SUFFIX}"
+    stored = _check_existing(path, overrides) if path.exists() else {}
     if stored and not stored["join_title"]:
         # Read any other way, every text would change, and lose its place in the project.
         last = next(reversed(reading.text_columns), None)
@@ -101,6 +102,10 @@ def _store(
         is_upgraded = is_review and not settings["pile_version"]
         if is_rematched or is_upgraded or leave_out or any(it.has_changed for it in imports):
             place_records(project, leave_out)
+        if leave_out and not project.records.count_pile():
+            raise InputError(
+                "--check: the model has learnt every document of the pile. Give other documents."
+            )
         for each in imports:
             each.store_answers()
         lines = [line for each in imports for line in each.report()]
@@ -138,13 +143,18 @@ def _labels_in(scans: Sequence[Scan]) -> tuple[list[str], bool]:
     return sorted(labels), any(scan.multi_label for scan in scans)
 
 
-def _check_existing(project: Path, goal: Goal) -> dict[str, Any]:
+def _check_existing(project: Path, overrides: ProjectOverrides) -> dict[str, Any]:
     """Refuse a project that is damaged or has the other goal. Return its settings."""
     stored = Project.check_usable(project)
-    if stored and stored["goal"] != goal:
+    if stored and stored["goal"] != overrides.goal:
         raise InputError(
             f"{project}: it is a project of `marklearn {stored['goal']}`. Resume it with that "
             "command, or name a new file with --project."
+        )
+    if stored and overrides.is_check and not stored["is_check"]:
+        raise InputError(
+            f"{project}: it is no check sample, and cannot become one. Name the pile as FILE, "
+            "and leave --project out or name a new file there."
         )
     return stored
 

@@ -25,4 +25,5 @@ class Setup(TrainConfig):
     # Whether `annotator` was given, and whether the address is meant to be passed round.
     is_named: bool = False
     is_shared: bool = False
+    teacher: Path | None = None
     merge: Strategy = "intersection"

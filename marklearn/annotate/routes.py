@@ -55,16 +55,22 @@ class _ScreeningChange(BaseModel):
 
 def assignment_routes(setup: Setup, background: Background) -> APIRouter:
     """Return the routes that assign documents, take answers and report progress."""
-    router, screener = APIRouter(), None
+    router, screener, teacher = APIRouter(), None, None
     if setup.goal == "screen":
         # It brings SciPy, which would double the time that `annotate` takes to start.
         from marklearn.annotate.screening import Screener
 
         screener = Screener()
+    elif setup.teacher:
+        from marklearn.annotate.teacher import Teacher
+
+        # Here and not in the learner, so that the first document need not wait for a model.
+        teacher = Teacher(setup.teacher, setup.project)
 
     def suggestion_for(project: Project, number: int) -> dict[str, Any] | None:
         assignment = project.assignments.get(number)
-        suggestion = background.advice.suggestions.get(assignment.document)
+        suggestion = teacher.suggestion(assignment.document, project.settings) if teacher else None
+        suggestion = suggestion or background.advice.suggestions.get(assignment.document)
         reason = withholding(assignment, project.settings)
         # In screening it is the likely passage, which may be what a colleague highlighted.
         is_shown = reason != "overlap" if screener else not reason
@@ -149,6 +155,7 @@ def project_routes(setup: Setup, background: Background) -> APIRouter:
             "name": setup.project.stem,
             "annotator": setup.annotator,
             "annotators": names,
+            "teacher": setup.teacher and setup.teacher.name,
             "asks_name": setup.is_shared or bool(has_others and not setup.is_named),
         }
 
@@ -202,12 +209,13 @@ def project_routes(setup: Setup, background: Background) -> APIRouter:
         return {"folder": str(setup.model), "documents": background.ask("save")}
 
     @router.get("/export")
-    def export(table: bool = False) -> Response:
+    def export(table: bool = False, relevant: bool = False) -> Response:
         if setup.goal == "screen":
             from marklearn.annotate.record import export_decisions, export_suffix
 
             suffix = ".csv" if table else export_suffix(setup.project)
-            return _download(f"-screened{suffix}", lambda to: export_decisions(setup.project, to))
+            ending = f"-relevant{suffix}" if relevant else f"-screened{suffix}"
+            return _download(ending, lambda to: export_decisions(setup.project, to, relevant))
         with Project.open(setup.project) as project:
             records = answered(project)
         if not records:
@@ -219,6 +227,18 @@ def project_routes(setup: Setup, background: Background) -> APIRouter:
         from marklearn.annotate.record import write_report
 
         return _download("-report.html", lambda to: write_report(setup.project, to))
+
+    @router.get("/flow")
+    def flow() -> Response:
+        from marklearn.annotate.record import write_flow
+
+        return _download("-prisma.svg", lambda to: write_flow(setup.project, to))
+
+    @router.get("/duplicates.csv")
+    def duplicates_table() -> Response:
+        from marklearn.annotate.record import export_duplicates
+
+        return _download("-duplicates.csv", lambda to: export_duplicates(setup.project, to))
 
     return router
 

@@ -26,6 +26,9 @@ class ProjectOverrides:
     criteria: str | None = None
     recall: float | None = None
     is_check: bool = False
+    # The classes of a teacher or of a model to check, which a new project has unless told others.
+    predicted: Sequence[str] = ()
+    predicts_several: bool = False
 
 
 def first_settings(
@@ -33,7 +36,8 @@ def first_settings(
 ) -> dict[str, Any]:
     """Return a new project's settings. `labels` and `multi_label` are those of the pile."""
     described = {label_key(name): name for name in overrides.descriptions or ()}
-    found = [*(described | {label_key(name): name for name in labels}).values()]
+    named = [*(described.values() or overrides.predicted), *labels]
+    found = [*{label_key(name): name for name in named}.values()]
     classes = ClassList([]).with_labels(overrides.labels or found)
     for name in described.values():
         if not classes.class_of(name):
@@ -45,7 +49,7 @@ def first_settings(
         "goal": overrides.goal,
         "join_title": True,
         "labels": classes.labels,
-        "multi_label": multi_label and not overrides.labels,
+        "multi_label": (multi_label and not overrides.labels) or overrides.predicts_several,
         "overlap": DEFAULT_OVERLAP,
         "recall": DEFAULT_RECALL,
     }

@@ -53,6 +53,14 @@ def annotate(
     multi_label: Annotated[
         bool, Option("--multi-label", help="A document may have any number of labels.")
     ] = False,
+    teacher: Annotated[
+        Path | None,
+        Option(metavar="ANSWERS", help="Predictions for the pile, to suggest and to learn from."),
+    ] = None,
+    check: Annotated[
+        Path | None,
+        Option(metavar="MODEL", help="Label a random sample that checks a model or predictions."),
+    ] = None,
     annotator: Annotator = None,
     overlap: Overlap = None,
     order: Annotated[Order, Option(help="How the next document is chosen.")] = DEFAULT_ORDER,
@@ -78,8 +86,23 @@ def annotate(
 
         check_destination(output)
     overrides = ProjectOverrides(labels, multi_label, overlap, relabel, config.descriptions or None)
-    prepare = partial(open_project, file, overrides, reading, project)
-    _serve(prepare, config, annotator, host, port, token, browser, output, order=order, merge=merge)
+    if teacher and check:
+        raise InputError("a check sample shows no suggestions. Give --check or --teacher alone.")
+    leave_out = None
+    if check:
+        from marklearn.annotate.check_sample import checking
+        from marklearn.cli.audited import open_source
+
+        overrides, reading, leave_out = checking(
+            open_source(check, reading, None), overrides, reading
+        )
+    elif teacher:
+        from marklearn.annotate.teacher import with_classes_of
+
+        overrides = with_classes_of(teacher, overrides)
+    prepare = partial(open_project, file, overrides, reading, project, leave_out=leave_out)
+    options = {"order": order, "merge": merge, "teacher": teacher}
+    _serve(prepare, config, annotator, host, port, token, browser, output, **options)
 
 
 @partial(reads_data, without=["labels"])

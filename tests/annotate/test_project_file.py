@@ -319,7 +319,7 @@ def test_the_sample_has_a_repeated_text_as_often_as_the_stream_and_asks_about_it
 
 def test_a_check_sample_lacks_what_was_learnt_and_has_no_suggestions_after_a_restart(pile):
     def is_learnt(documents):
-        return [each.text.startswith("Learnt") for each in documents]
+        return {at for at, each in enumerate(documents) if each.text.startswith("Learnt")}
 
     file, overrides = (
         pile(["Learnt.", "New.", "Learnt."]),
