@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import pytest
 from mlflow import MlflowClient
 from support import REPOSITORY, document, free_port, records, write_records
@@ -15,7 +14,6 @@ from marklearn import jobs, tracking
 from marklearn.errors import InputError, MarklearnError
 from marklearn.jobs import retraining
 from marklearn.model.storage import load_model
-from marklearn.model.trained import text_hashes
 from marklearn.tracking.registry import Registry
 
 retrain = partial(jobs.retrain, data=["data.jsonl"], encoder="tfidf")
@@ -73,7 +71,7 @@ def test_a_better_model_is_promoted_and_a_worse_one_refused(fresh, monkeypatch):
     os.utime(fresh / "tests.jsonl", (0, 0))
     assert 'with version 2 of "classifier"' in jobs.classify(fresh, inbox="tests.jsonl").text
 
-    monkeypatch.delattr(retraining, "train")
+    monkeypatch.delattr(retraining.TrainingData, "train")
     assert "Nothing has changed since version 3" in run().text
     client.set_registered_model_alias("classifier", "champion", "1")
     assert "Version 1 was made the champion by hand" in run().text
@@ -89,7 +87,7 @@ def would_train(monkeypatch):
     def stop(*_, **__):
         raise Trains
 
-    monkeypatch.setattr(retraining, "train", stop)
+    monkeypatch.setattr(retraining.TrainingData, "train", stop)
 
     def ask(folder, **options):
         try:
@@ -144,13 +142,10 @@ def test_a_project_is_found_and_an_answer_counts_once_it_is_saved(fresh):
 def test_the_drawn_documents_reach_neither_model(folder):
     write_records(folder / "data.jsonl", grown := records(60) + records(60, seed=2))
     assert "is promoted" in retrain(folder).text
-    hashes, registry = (
-        text_hashes([document(**each) for each in grown]),
-        Registry(folder, "classifier"),
-    )
+    every, registry = [document(**each) for each in grown], Registry(folder, "classifier")
     with registry.opened("1") as old, registry.opened("2") as new:
-        unseen = (~np.isin(hashes, new.seen)).sum()
-        assert set(old.seen) < set(new.seen) and 12 < unseen < 36
+        before, after = old.has_learnt(every), new.has_learnt(every)
+        assert after[before].all() and 12 < (unseen := (~after).sum()) < 36
     assert registry.history()[0].tags["marklearn.held_out_documents"] == str(unseen)
 
 
