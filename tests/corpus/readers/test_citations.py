@@ -166,7 +166,8 @@ def export(format, copies=1):
 @pytest.mark.parametrize("format", CHAPTERS)
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_every_export_gives_the_same_record(format, encoding, write, read):
-    path = write("export.txt", export(format, copies=2).replace("\n", "\r\n").encode(encoding))
+    text = export(format, copies=2).replace("\n", "\r\n").replace("Kent", "Kent\0")
+    path = write("export.txt", re.sub("(%T|TI) ", "\\1\xa0", text).encode(encoding))
     first, second = read(path)
     assert detect_format(path) == format
     assert first.text == second.text == "Soil & rain in Kent\n\nYields fell 5% (p < 0.01)."
@@ -204,7 +205,8 @@ def test_latex_is_read_as_it_prints(latex, text, write, read):
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
-        ("a.bib", "@book{a, title={A}}\n@book{b, title={B", "line 2: the entry lacks a brace"),
+        ("a.bib", "@book{a, title={A}}\n@book{b, title={B", "line 2: the entry has a brace"),
+        ("a.bib", "@book{a, title={A}},\n abstract={B}}", "a brace too many"),
         ("a.xml", export("endnote-xml", 2)[:-40], "record 2: the XML is broken or cut off"),
         ("a.xml", '<?xml version="1.0"?>\n<PubmedArticleSet>', "Export it in the PubMed format"),
         ("a.txt", "Record #1 of 2\nID: CN-1\nAU: Roy A\n", "Cochrane Library's plain text"),

@@ -16,6 +16,7 @@ _START = re.compile(
     r"|[a-z]+\s*\{[^=\n]*,\s*[\w-]+\s*=)",
     re.IGNORECASE,
 )
+_FIELD = re.compile(r'^[^%\n]*?\w *+= *+[{"]', re.MULTILINE)
 _TAGS = {
     **{"id": "ID", "title": "TI", "author": "AU", "editor": "A2", "abstract": "AB", "year": "PY"},
     **{"date": "DA", "journal": "T2", "journaltitle": "T2", "booktitle": "T2", "volume": "VL"},
@@ -50,6 +51,7 @@ def _citations(source: Source) -> Iterator[Citation]:
     logging.getLogger("bibtexparser").setLevel(logging.ERROR)
     strings: dict[str, str] = {}
     places: set[str] = set()
+    was_broken = False
     for block in parse_string("".join(source.lines()), parse_stack=[]).blocks:
         place = f"line {(block.start_line or 0) + 1}"
         place += f", entry {len(places) + 1}" if place in places else ""
@@ -63,9 +65,14 @@ def _citations(source: Source) -> Iterator[Citation]:
             fields = [("id", block.key), *(it for each in values for it in _fields(*each))]
             kind = ris_type(dict(fields).get("type", "")) or ris_type(block.entry_type)
             yield place, retagged(kind or "GEN", fields, _TAGS)
-        elif isinstance(block, model.ParsingFailedBlock):
-            cause = "the entry lacks a brace, a comma or its key, or is cut off."
+        # After a brace too many, the parser takes the rest of an entry for a comment.
+        is_rest = isinstance(block, model.ImplicitComment) and _FIELD.search(block.comment)
+        if (is_broken := isinstance(block, model.ParsingFailedBlock)) or (
+            is_rest and not was_broken
+        ):
+            cause = "the entry has a brace too many or too few, lacks a comma, or is cut off."
             source.reject(f"{source.path}, {place}", cause)
+        was_broken = is_broken
 
 
 def _value(raw: str, strings: Mapping[str, str]) -> str:

@@ -44,7 +44,7 @@ def is_xml(source: Source) -> bool:
 
 
 def is_tagged(source: Source) -> bool:
-    return bool(re.match(r"\s*%0 [A-Z].*\n+%\S ", source.head()))
+    return bool(re.match(r"\s*%0\s[A-Z].*\s+%\S\s", source.head()))
 
 
 def read_xml(source: Source) -> Iterator[Located]:
@@ -103,7 +103,7 @@ def _tagged_citations(source: Source) -> Iterator[Citation]:
     fields: list[tuple[str, list[str]]] = []
     place = ""
     for number, line in enumerate([*source.lines(), "%0"], start=1):
-        tag, _, value = (line := line.replace("\ufeff", "").strip()).partition(" ")
+        tag, _, value = (line := " ".join(line.replace("\ufeff", "").split())).partition(" ")
         if tag == "%0":
             if fields:
                 yield place, [(name, "\n".join(lines).strip()) for name, lines in fields]

@@ -27,4 +27,4 @@ def without_markup(text: str) -> str:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     if "<" in text:
         text = _TAG.sub(lambda tag: " " if tag["block"] else "", text)
-    return " ".join(text.split())
+    return " ".join(text.replace("\0", "").split())

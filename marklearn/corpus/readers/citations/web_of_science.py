@@ -8,8 +8,10 @@ from marklearn.corpus.readers.citations.fields import Citation, as_records, reta
 from marklearn.corpus.readers.parsing.shapes import Located
 from marklearn.corpus.readers.parsing.source import Source
 
-_START = re.compile(r"[\s\ufeff]*(FN .*\s+VR \d|(FN .*\s+)?PT [A-Z] *\n+(AU|AF|BA|BE|CA|GP|TI) )")
-_LINE = re.compile(r"([A-Z][A-Z0-9])(?: (.*))?")
+_START = re.compile(
+    r"[\s\ufeff]*(FN\s.*\s+VR\s\d|(FN\s.*\s+)?PT\s[A-Z] *\n+(AU|AF|BA|BE|CA|GP|TI)\s)"
+)
+_LINE = re.compile(r"([A-Z][A-Z0-9])(?:\s(.*))?")
 _TAGS = {
     **{"AF": "AU", "CA": "AU", "BE": "A2", "TI": "TI", "SO": "T2", "JI": "J2", "AB": "AB"},
     **{"PY": "PY", "VL": "VL", "IS": "IS", "BP": "SP", "EP": "EP", "DI": "DO", "UT": "AN"},
