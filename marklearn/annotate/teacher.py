@@ -11,6 +11,7 @@ from marklearn.corpus.class_list import ClassList
 from marklearn.corpus.predictions import read_predictions
 from marklearn.corpus.readers.project import read_records
 from marklearn.corpus.words import words, words_under
+from marklearn.errors import InputError
 from marklearn.project import Project
 from marklearn.project.answers import Highlight
 from marklearn.terminal import counted, muted, note, one_line
@@ -30,9 +31,15 @@ class Teacher:
 
     def __init__(self, path: Path, project: Path) -> None:
         with Project.open(project) as opened:
-            classes, pile = ClassList.of(opened.settings), set(opened.records.pile())
+            settings, pile = opened.settings, set(opened.records.pile())
+        classes, file = ClassList.of(settings), read_predictions(path)
+        if not settings["multi_label"] and any(len(row.labels) > 1 for row in file.rows):
+            raise InputError(
+                f"{path}: the teacher gives several labels, and {project} takes one a document. "
+                "Add --multi-label, or use a teacher that gives one."
+            )
         documents = {key: each for key, each in read_records(project).items() if key in pile}
-        matches = read_predictions(path).match([*documents.values()])
+        matches = file.match([*documents.values()])
         matches.report()
         self._answers: dict[int, Suggestion] = {}
         for (number, document), row in zip(documents.items(), matches.rows, strict=True):
@@ -61,9 +68,6 @@ class Teacher:
                 f'{path}: "{one_line(label)}" is no class, so it is not suggested for '
                 f"{counted(count, 'document')}. Add it under Classes on the page."
             )
-
-    def __contains__(self, number: int) -> bool:
-        return number in self._answers
 
     def suggestion(self, number: int, settings: Mapping[str, object]) -> Suggestion | None:
         """Return its answer in the project's present classes, if it has one that fits them."""
