@@ -1,5 +1,6 @@
 """The model in the loop: refitting it, choosing the next documents, and making suggestions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,8 +8,8 @@ import numpy as np
 
 from marklearn.annotate.background import Advice, Doubts, Suggestion
 from marklearn.annotate.candidates import Candidates
+from marklearn.annotate.disputes import Disputes
 from marklearn.annotate.options import Setup
-from marklearn.corpus.readers.project import training_set
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.schema import parse_record
 from marklearn.corpus.sentences import Splitter
@@ -19,8 +20,8 @@ from marklearn.learners.selection import most_instructive
 from marklearn.model.label_issues import label_probabilities
 from marklearn.model.profiles import class_profiles
 from marklearn.model.storage import save_model
-from marklearn.model.trained import ClassProfile, Model, Prediction
-from marklearn.model.training import drop_test_and_leaks, train
+from marklearn.model.trained import Model, Prediction
+from marklearn.model.training_data import TrainingData, answers_to
 from marklearn.project import Project
 from marklearn.project.answers import Highlight
 from marklearn.project.records import Content
@@ -42,57 +43,78 @@ class ActiveLearner:
         self._candidates = Candidates(setup.project, self._encoder, self._splitter)
         self._generator = np.random.default_rng(0)
         self._model: Model | None = None
+        # What the model was trained on, and people's part of that.
+        self._data: TrainingData | None = None
         self._learnt: list[Document] = []
-        self._config = setup
-        self._unlabelled: list[Document] = []
+        # The documents that are on a page now, and the next random ones.
+        self._ahead: list[int] = []
+        with muted():
+            self._teacher = answers_to([setup.project], setup.teacher) if setup.teacher else []
+        self._disputes = Disputes(setup.project, self._teacher)
         self._obstacle = _TOO_FEW
         # Whether there are candidates left to encode.
         self.is_reading = setup.order == "active"
 
     def refit(self) -> None:
-        """Train as `train` would, on the answers as they stand."""
+        """Train on the answers as they stand."""
         with Project.open(self._setup.project) as project:
             if project.settings["is_check"]:
                 self.is_reading, self._obstacle = False, "A check sample trains none."
                 return
             self._candidates.move_on(set(project.assignments.documents()))
+            drawn = [number for number, _ in project.records.next_shuffled(_PREDICTED)]
+            ahead = project.records.texts([*project.assignments.open_documents(), *drawn])
         self.is_reading = self._setup.order == "active"
-        given = training_set(self._setup.project, self._setup.merge)
-        merged, described = given.documents, given.descriptions
-        has_two = len({label for each in merged for label in each.labels}) > 1
+        data, texts = self._read(), set(ahead.values())
+        # The accuracy would flatter a model that had learnt the teacher's answers to these.
+        rest = [each for each in data.teacher if each.text not in texts]
+        if _has_two_classes(rest):
+            data = replace(data, teacher=rest)
+        taught = {each.text for each in data.teacher}
+        self._ahead = [number for number, text in ahead.items() if text not in taught]
+        if data == self._data:
+            return
         try:
             with muted():
-                documents = drop_test_and_leaks(merged, str(self._setup.project), described)
+                learnt = data.learnable()
         except InputError as error:
-            self._model, self._learnt = None, []
+            self._model, self._data, self._learnt = None, None, []
             # The pile's own `split` column can stand in the way of two classes too.
-            self._obstacle = str(error) if has_two else _TOO_FEW
+            self._obstacle = str(error) if _has_two_classes(data.labelled) else _TOO_FEW
             return
-        if not self._model or (documents, described) != (self._learnt, self._config.descriptions):
-            # Telling words would slow every refit, so they are found only when they are asked for.
-            changes = {"descriptions": described, "card_examples": 0}
-            self._config = self._setup.model_copy(update=changes)
-            self._unlabelled = given.pile
-            model = train(documents, self._config, self._encoder, unlabelled=self._unlabelled)
-            self._model = replace(model, join_title=given.join_title)
-            self._learnt = documents
+        # Telling words would slow every refit, so they are found only when they are asked for.
+        with muted():
+            self._model = data.train(
+                self._setup.model_copy(update={"card_examples": 0}), self._encoder
+            )
+        self._data, self._learnt = data, learnt
+
+    def _read(self) -> TrainingData:
+        with muted():
+            return TrainingData.of_project(
+                self._setup.project, self._setup.merge, teacher=self._teacher
+            )
 
     def read_on(self) -> None:
         self.is_reading = self._candidates.grow() and not self._candidates.is_full
 
     def save(self) -> int:
-        """Write the model, and return the number of documents that it has learnt from."""
-        model = self._latest_model()
-        if examples := self._setup.card_examples:
-            record = model.training.model_copy(update={"profiles": self._profiles(model, examples)})
-            model = replace(model, training=record)
+        """Write the model that `train` would, and return how many of people's documents it has."""
+        model, data = self._latest_model(), self._read()
+        if data != self._data or self._setup.card_examples:
+            with muted():
+                model = data.train(self._setup, self._encoder)
         save_model(model, self._setup.model)
         return len(self._learnt)
 
     def describe(self) -> list[dict[str, Any]]:
         """Return each class's label, telling words and example sentences."""
         model = self._latest_model()
-        profiles = zip(model.classes, self._profiles(model, _EXAMPLES), strict=True)
+        assert self._data
+        taught = [each for each in self._data.teacher if each.label is not None]
+        documents = [each for each in [*self._learnt, *taught] if each.split in ("train", None)]
+        corpus = model.encode(documents or self._data.pile, self._encoder)
+        profiles = zip(model.classes, class_profiles(model, corpus, _EXAMPLES), strict=True)
         return [{"label": str(label), **each.model_dump()} for label, each in profiles]
 
     def doubts(self) -> Doubts:
@@ -110,10 +132,6 @@ class ActiveLearner:
             if not np.isnan(probability)
         }
 
-    def _profiles(self, model: Model, examples: int) -> list[ClassProfile]:
-        documents = [each for each in self._learnt if each.split == "train"] or self._unlabelled
-        return class_profiles(model, model.encode(documents, self._encoder), examples)
-
     def _latest_model(self) -> Model:
         self.refit()
         if not self._model:
@@ -121,10 +139,15 @@ class ActiveLearner:
         return self._model
 
     def advise(self) -> Advice:
-        ranking = self._ranking()
+        model, data, ranking = self._model, self._data, self._ranking()
+        teacher = model.training.teacher if model else None
+        if model and data and teacher and self._setup.order == "active":
+            disputed = self._disputes.among(data.teacher, model)[:_RANKED]
+            ranking = [*dict.fromkeys([*disputed, *ranking])]
         return Advice(
             learnt=len(self._learnt),
-            is_described=bool(self._model and self._config.descriptions),
+            taught=teacher.answers if teacher else 0,
+            is_described=bool(data and data.descriptions),
             candidates=len(self._candidates.numbers),
             is_reading=self.is_reading,
             ranking=ranking,
@@ -148,10 +171,7 @@ class ActiveLearner:
         if not self._model:
             return {}
         with Project.open(self._setup.project) as project:
-            drawn = [number for number, _ in project.records.next_shuffled(_PREDICTED)]
-            rows = project.records.contents(
-                [*project.assignments.open_documents(), *chosen, *drawn]
-            )
+            rows = project.records.contents([*self._ahead, *chosen])
         predictions = self._model.predict(
             [*map(_document, rows)], self._encoder, explain=True, read_all=True
         )
@@ -160,6 +180,10 @@ class ActiveLearner:
             for row, prediction in zip(rows, predictions, strict=True)
             if prediction
         }
+
+
+def _has_two_classes(documents: Sequence[Document]) -> bool:
+    return len({label for each in documents for label in each.labels}) > 1
 
 
 def _labels(model: Model, probabilities: np.ndarray) -> list[str]:

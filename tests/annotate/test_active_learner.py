@@ -53,15 +53,15 @@ def test_saving_names_a_split_that_stands_in_the_way_of_a_model(tmp_path):
         learner_of(tmp_path, [billing, technical | {"split": "validation"}]).save()
 
 
-def test_the_saved_model_has_the_telling_words_that_the_page_shows(tmp_path):
+def test_the_page_shows_the_telling_words_and_sentences_that_the_saved_model_lacks(tmp_path):
     learner = learner_of(tmp_path, records(20))
     described = learner.describe()
     assert {each["label"]: each["words"][0] for each in described} == {
         label: CUES[label] for label in ("billing", "technical")
     }
     learner.save()
-    profiles = load_model(tmp_path / "model").training.profiles
-    assert [each.words for each in profiles] == [each["words"] for each in described]
+    assert all(each["sentences"] for each in described)
+    assert not load_model(tmp_path / "model").training.profiles
 
 
 def test_a_wrong_answer_among_several_labels_is_doubted_most(tmp_path):
