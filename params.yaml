@@ -26,6 +26,8 @@ split:
   # on, and the next fold validates, unless validation is 0.
   cross_validate: []
   folds: 5
+  # Keep only the documents that this file of predictions has a row for.
+  only_in: null
 
 encode:
   # A Hugging Face model or folder, or tfidf, which needs no download.
@@ -40,6 +42,7 @@ encode:
 train:
   # auto-plain is auto without the highlights, which shows what they alone are worth.
   # my_module:MyMethod names a method of your own, from my_module.py in this folder.
+  # A file of predictions, such as vendor.csv, is a baseline.
   methods: [auto, auto-plain, lwr-rc, lwr-rc-dvm, lwr-rc-rvm, labels-only]
   budgets: [10, 30, 50, 70, 90, 110]  # Numbers of training documents.
   drop_large_budgets: false  # Skip those beyond a dataset's pool. false makes them an error.
@@ -50,6 +53,10 @@ train:
   # description, as in {sample: descriptions.csv}.
   use_descriptions: true
   description_files: {}
+  # A file of predictions, such as the answers of `marklearn ask`. {dataset} in its name stands for
+  # each dataset's. The methods student, student-plain and auto-teacher learn from it, and the
+  # method teacher is its own score.
+  teacher: null
   # lwr-rc tries every pair of these as its two loss weights, and chooses on validation.
   lambdas: [0, 0.125, 0.25, 0.5]
   # For a head over frozen vectors.
@@ -90,3 +97,4 @@ report:
   alpha: 0.05  # The significance level.
   answer_budget: null  # The budget that the opening sentence is about. null is the smallest.
   highlight_cost: 2  # A highlighted document takes the time of this many plain ones.
+  caveat: ""  # A sentence that goes with every figure, before any of the corpus's card.

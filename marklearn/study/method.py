@@ -19,9 +19,38 @@ __all__ = ["Example", "Method"]
 OWN: dict[str, "OwnMethod"] = {}
 # Auto with the highlights withheld. Where a study lists it, it is auto's twin.
 AUTO_PLAIN = "auto-plain"
-# The library's table of methods with that one, to which loading adds a row for each of OWN.
-METHODS = ChainMap(
-    {AUTO_PLAIN: replace(learners.METHODS["auto"], title="Auto, no highlights", twin=None)},
+# Auto on a budget of the teacher's answers alone, with their quotes and without.
+STUDENTS = STUDENT, STUDENT_PLAIN = "student", "student-plain"
+# Auto on a budget of people's documents and all of the teacher's answers.
+AUTO_TEACHER = "auto-teacher"
+# The teacher's own answers, as a baseline.
+TEACHER = "teacher"
+_TABLES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx")
+_AUTO = learners.METHODS["auto"]
+
+
+def is_file_baseline(name: str) -> bool:
+    """Tell whether a method is a file of predictions, which learns nothing."""
+    return name == TEACHER or name.lower().endswith(_TABLES)
+
+
+class _Methods(ChainMap[str, learners.Method]):
+    def __missing__(self, name: str) -> learners.Method:
+        if not is_file_baseline(name):
+            raise KeyError(name)
+        title = "Teacher" if name == TEACHER else name
+        return learners.Method(title, "", reads="terms", uses_validation=False)
+
+
+# The library's methods and the study's, to which loading adds a row for each of OWN.
+METHODS = _Methods(
+    {
+        "auto": replace(_AUTO, reads_teacher=False),
+        AUTO_PLAIN: replace(_AUTO, title="Auto, no highlights", twin=None, reads_teacher=False),
+        STUDENT: replace(_AUTO, title="Student", twin=STUDENT_PLAIN),
+        STUDENT_PLAIN: replace(_AUTO, title="Student, no quotes", twin=None),
+        AUTO_TEACHER: replace(_AUTO, title="Auto with the teacher"),
+    },
     learners.METHODS,
 )
 
@@ -58,12 +87,16 @@ class Method(ABC):
     # The method that it is compared with to show what highlights were worth.
     # None means that it uses no highlights itself, and then it is given none.
     twin: ClassVar[str | None] = "labels-only"
+    # Whether it learns from the answers of `train.teacher` too.
+    reads_teacher: ClassVar[bool] = False
 
     classes: list[str]
     # A sentence or some keywords for each class, or "" where there are none.
     descriptions: list[str]
     # Cells run side by side in threads, so seed a generator of your own with it.
     seed: int
+    # With `reads_teacher`: the pool's documents, with the teacher's labels and quotes.
+    teacher: list[Example]
 
     @abstractmethod
     def fit(self, train: Sequence[Example], validation: Sequence[Example]) -> object:

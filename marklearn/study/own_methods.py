@@ -97,22 +97,29 @@ class OwnMethod(Learner):
             raise InputError(f"{self.name} must be a subclass of marklearn.study.method.Method.")
         # Not inherited, or a twin that is a subclass would share it.
         title = str(vars(found).get("title") or found.__name__)
-        METHODS[self.name] = learners.Method(title, self.name, found.twin, reads_descriptions=True)
+        METHODS[self.name] = learners.Method(
+            title, self.name, found.twin, reads_descriptions=True, reads_teacher=found.reads_teacher
+        )
         OWN[self.name] = self
 
     def fit(self, task: Task) -> Predictor:
-        vectors = task.train.vectors
+        learnt = [each.vectors for each in (task.train, task.teacher) if each]
         # Of tfidf's many columns, only those that the training documents use.
-        columns = np.unique(vectors.indices) if sparse.issparse(vectors) else slice(None)  # type: ignore[union-attr]
+        columns = (
+            np.unique(sparse.vstack(learnt, "csr").indices)
+            if sparse.issparse(learnt[0])
+            else slice(None)
+        )
         is_highlighted = METHODS[self.name].uses_rationales
-        train, validation = (
+        train, validation, teacher = (
             _examples(each, columns, task.targets(each), is_highlighted) if each else []
-            for each in (task.train, task.validation)
+            for each in (task.train, task.validation, task.teacher)
         )
         with self.errors_explained():
             method: Method = resolve_name(self.name)()
             method.classes, method.seed = list(task.class_names), task.seed
             method.descriptions = list(task.descriptions) or [""] * len(task.classes)
+            method.teacher = teacher
             method.fit(train, validation)
         return _OwnPredictor(self, method, columns, len(task.classes))
 

@@ -21,7 +21,7 @@ from marklearn.corpus.sentences import LANGUAGE_CODE
 from marklearn.encoders import DEFAULT_ENCODER, TFIDF
 from marklearn.errors import InputError, suggest
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study.method import AUTO_PLAIN, METHODS
+from marklearn.study.method import AUTO_PLAIN, METHODS, TEACHER, is_file_baseline
 from marklearn.study.yaml_files import best_clue, place_of, syntax_explained
 
 
@@ -40,9 +40,11 @@ def _dataset_name(name: str) -> str:
 
 
 def _method(name: str, info: ValidationInfo) -> str:
+    if is_file_baseline(name):
+        return name
     if ":" not in name:
         if name not in METHODS:
-            raise ValueError(f'there is no method "{name}". {suggest(name, METHODS)}')
+            raise ValueError(f'there is no method "{name}". {suggest(name, [*METHODS, TEACHER])}')
         return name
     from marklearn.study.own_methods import OwnMethod
 
@@ -81,6 +83,7 @@ class SplitSettings(Group):
     groups: dict[DatasetName, Annotated[str, Field(min_length=1)]] = Field({})
     cross_validate: Annotated[list[DatasetName], Distinct] = []
     folds: int = Field(5, ge=3, le=20)
+    only_in: str | None = Field(None, min_length=1)
 
     @model_validator(mode="after")
     def _leaves_documents_to_train_on(self) -> Self:
@@ -107,6 +110,7 @@ class TrainSettings(LearnerSettings):
     validation_documents: int | None = Field(None, ge=2)
     use_descriptions: bool = True
     description_files: dict[DatasetName, Annotated[str, Field(min_length=1)]] = Field({})
+    teacher: str | None = Field(None, min_length=1)
     cells_per_gpu: int = Field(1, ge=1)
     # A params.yaml that lacks this key was written to score every validation document.
     validation_ratio: float = Field(0.0, ge=0)
@@ -120,6 +124,21 @@ class TrainSettings(LearnerSettings):
             if (twin := METHODS[name].twin) and (":" in str(twin) or twin not in METHODS):
                 _check_trained(f"the twin of {name} is", twin, self)
         return self
+
+    @model_validator(mode="after")
+    def _has_the_teacher_that_it_needs(self) -> Self:
+        pupils = [name for name in self.methods if name == TEACHER or METHODS[name].reads_teacher]
+        if pupils and not self.teacher:
+            raise ValueError(f"{pupils[0]} needs a file of predictions. Name it in train.teacher.")
+        if self.teacher and not pupils:
+            raise ValueError("no method reads the teacher. List student, auto-teacher or teacher.")
+        return self
+
+    def predictions_for(self, method: str) -> str | None:
+        """Return the file of predictions that the method is, or that it learns from."""
+        if method == TEACHER or METHODS[method].reads_teacher:
+            return self.teacher
+        return method if is_file_baseline(method) else None
 
     def twin(self, method: str) -> str | None:
         """Return the method that shows what highlights were worth to this one."""
@@ -156,10 +175,10 @@ class ExperimentSettings(Group):
             )
         for method in self.selection:
             _check_trained("experiments.selection lists", method, train)
-            if not train.reads_vectors(method):
+            if not train.reads_vectors(method) or METHODS[method].reads_teacher:
                 raise ValueError(
                     f"experiments.selection lists {method}, and selection needs a method that "
-                    "reads frozen sentence vectors, such as auto. Replace it."
+                    "reads frozen sentence vectors and no teacher, such as auto. Replace it."
                 )
 
     def _check_thinning(self, key: str, budgets_key: str, train: TrainSettings) -> None:
@@ -197,6 +216,7 @@ class ReportSettings(Group):
     alpha: Share = 0.05
     answer_budget: int | None = None
     highlight_cost: float = Field(2, ge=1, allow_inf_nan=False)
+    caveat: str = ""
 
 
 class ScreeningSettings(Group):

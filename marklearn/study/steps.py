@@ -7,10 +7,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
+from itertools import zip_longest
 from pathlib import Path
 
 from marklearn.corpus import merge as merging
 from marklearn.corpus import sources
+from marklearn.corpus.classes import descriptions_of
 from marklearn.corpus.labels import classes_of, labelled_records
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.record import Document
@@ -83,6 +85,7 @@ def merge(study: Study, dataset: str) -> None:
         write_csv(output / "agreement.csv", columns, [row | caveat for row in table])
         write_csv(output / "conflicts.csv", ["id", "labels", "outcome"], conflicts)
         write_json(output / "summary.json", summary)
+        write_json(output / "descriptions.json", _class_table(study, dataset, records))
         _pass_card_on(study, dataset, output)
     if conflicts:
         listing = study.output("merge", dataset) / "conflicts.csv"
@@ -92,13 +95,16 @@ def merge(study: Study, dataset: str) -> None:
 
 
 def split(study: Study, dataset: str) -> None:
+    from marklearn.study.answers import answered_only, answers_by_method
     from marklearn.study.protocol.plan import Plan
 
     settings = study.settings.split
     documents, leaks = hold_out(_documents(study, "merge", dataset), settings, dataset)
+    documents = answered_only(study, dataset, documents)
     # The train stage checks again. Here the message comes before minutes of encoding.
     plan = Plan.checked(study.settings, documents, dataset)
     study.descriptions(dataset, classes_of(documents, dataset))
+    answers_by_method(study, dataset, documents, plan)
     language = study.card(dataset).language
     splitter = Splitter(
         settings.language if language == "en" else language, settings.max_characters
@@ -162,6 +168,13 @@ def report(study: Study) -> None:
         write_report(study, output)
     if not stage_errors.flow_is_running():
         print(study.summary())
+
+
+def _class_table(study: Study, dataset: str, records: list[Document]) -> list[dict[str, object]]:
+    """Return the classes and the card's descriptions, for `marklearn ask`."""
+    classes = classes_of(records, dataset)
+    pairs = zip_longest(classes, descriptions_of(classes, study.card(dataset).descriptions))
+    return [{"label": label, "description": text or ""} for label, text in pairs]
 
 
 def _pass_card_on(study: Study, dataset: str, output: Path) -> None:

@@ -39,7 +39,7 @@ def experiment_name(dataset: str, experiment: str = "curves") -> str:
 def log_results(study: Study, all_results: Sequence[Results]) -> None:
     experiments: dict[str, list[Run]] = defaultdict(list)
     for results in (with_peak_memory(study, each) for each in all_results):
-        caveat = study.card(results.dataset).caveat
+        caveat = study.caveat(results.dataset)
         tags = {"mlflow.source.git.commit": results.commit}
         tags |= {"caveat": caveat, NOTE_TAG: caveat} if caveat else {}
         curves: dict[tuple[str, str], list[CellResult]] = defaultdict(list)

@@ -1,7 +1,7 @@
 """A cell's key in the store: the data, the settings and the code that it depends on."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +11,7 @@ from marklearn.files import json_digest
 from marklearn.learners import FINE_TUNING
 from marklearn.learners.settings import LearnerSettings
 from marklearn.study.method import METHODS, OWN
+from marklearn.study.protocol.cells import Answers
 from marklearn.study.settings import TrainSettings
 from marklearn.study.source_code import imported_modules, module_file
 from marklearn.version import LIBRARY
@@ -30,7 +31,7 @@ def training_code(method: str, modules: Iterable[str], library: Path = LIBRARY) 
     learner = METHODS[method].learner
     own = OWN[method].modules if method in OWN else {}
     start = [name for module in own.values() for name in module.imports]
-    start = start if own else [f"marklearn.learners.{learner.partition(':')[0]}"]
+    start = start if own or not learner else [f"marklearn.learners.{learner.partition(':')[0]}"]
     found = own | imported_modules([*start, *modules], cache(lambda name: _path(name, library)))
     digests = {name: module.digest for name, module in found.items()}
     return json_digest([learner, digests, *map(_version, _ENGINES)])
@@ -52,6 +53,7 @@ class Inputs:
     encoder: Mapping[str, Any]
     validation_documents: int
     descriptions: Sequence[str] = ()
+    answers: Mapping[str, Answers] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -83,4 +85,7 @@ class CacheKey:
             key["vectors_hash"] = inputs.vectors_hash
         if inputs.descriptions and METHODS[method].reads_descriptions:
             key["descriptions_hash"] = json_digest(inputs.descriptions)
+        if answers := inputs.answers.get(method):
+            rows = [[id, it.label, [*map(astuple, it.quotes)]] for id, it in answers.items()]
+            key["answers_hash"] = json_digest(rows)
         return cls(LearnerSettings(**settings), key)

@@ -11,6 +11,7 @@ from marklearn.encoders.base import EncodedCorpus, EncoderSpec, load_vectors
 from marklearn.encoders.loading import open_encoder
 from marklearn.errors import InputError
 from marklearn.files import file_digest, json_digest, read_json
+from marklearn.study.answers import answers_by_method
 from marklearn.study.execution.cache_key import CacheKey, Inputs
 from marklearn.study.execution.runner import Runner, Trainer
 from marklearn.study.execution.store import CellStore
@@ -52,6 +53,7 @@ class Grid:
             encoder=read_json(self._vectors_path.with_name("encoder.json")),
             validation_documents=min(held_out, settings.validation_documents or held_out),
             descriptions=study.descriptions(dataset, self._classes),
+            answers=answers_by_method(study, dataset, self._documents, self.plan),
         )
         self.cells = [*self.plan.curve_cells(), *self.plan.experiment_cells()]
         self.keys = {

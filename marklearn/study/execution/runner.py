@@ -47,13 +47,15 @@ class Trainer:
     def splits(self, seed: int) -> Splits:
         if (fold := seed % fold_count(self.corpus.documents)) not in self._folds:
             splits = Splits.of(self.corpus, self.inputs.validation_documents, fold)
-            self._folds[fold] = replace(splits, descriptions=self.inputs.descriptions)
+            self._folds[fold] = replace(
+                splits, descriptions=self.inputs.descriptions, answers=self.inputs.answers
+            )
         return self._folds[fold]
 
     def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> tuple[CellResult, Cost]:
         began, cpu_began = time.monotonic(), time.thread_time()
         splits = self.splits(job.cell.seed)
-        train = training_set(job.cell, splits.pool, job.sequence)
+        train = training_set(job.cell, splits.pool_for(job.cell.method), job.sequence)
         settings = self.keys[job.cell.family].settings
         result = run_cell(job.cell, train, splits, settings, self.device, checkpoint)
         return result, Cost(time.monotonic() - began, time.thread_time() - cpu_began)
@@ -121,7 +123,7 @@ class Runner:
 
     def _copy_repeat(self, job: Job) -> bool:
         """Store an experiment's cell untrained if it reads just what a finished plain one read."""
-        cell, pool = job.cell, self.trainer.splits(job.cell.seed).pool
+        cell, pool = job.cell, self.trainer.splits(job.cell.seed).pool_for(job.cell.method)
         plain = Cell(cell.method, cell.budget, cell.seed)
         if not cell.variant or not (same := self.store.get(plain)):
             return False
@@ -190,7 +192,8 @@ def _all_cores(trainer: Trainer, cells: Sequence[Cell]) -> Iterator[Executor]:
     """Run one cell a core, each on a single thread, so the results are those of a serial run."""
     # Before the threads start: scikit-learn and torch cannot be imported from several at once.
     for method in {cell.method for cell in cells} - OWN.keys():
-        resolve_name(f"marklearn.learners.{METHODS[method].learner}")
+        if learner := METHODS[method].learner:
+            resolve_name(f"marklearn.learners.{learner}")
     if any(METHODS[cell.method].tunes for cell in cells):
         # These methods import their training, and its optimiser this part of torch, only in `fit`.
         import torch._dynamo  # noqa: F401

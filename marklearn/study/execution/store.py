@@ -1,5 +1,6 @@
 """Finished cells, kept outside DVC's outputs, which DVC deletes before a rerun."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -57,8 +58,8 @@ class CellStore:
         return self._place(cell, f"{'-'.join(parts)}.{suffix}")
 
     def _place(self, cell: Cell, name: str) -> Path:
-        # Windows allows no colon, which the name of a folder's own method has.
-        return self.folder / json_digest(self.keys[cell.family])[:24] / name.replace(":", ".")
+        # The name of a folder's own method has a colon, and that of a file may have slashes.
+        return self.folder / json_digest(self.keys[cell.family])[:24] / re.sub(r"[:/\\]", ".", name)
 
 
 def adopt_cells(study: Study, dataset: str) -> None:

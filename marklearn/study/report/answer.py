@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study.method import AUTO_PLAIN, METHODS
+from marklearn.study.method import AUTO_PLAIN, METHODS, STUDENT, STUDENTS
 from marklearn.study.protocol.statistics import Needed, gains
 from marklearn.study.report import published as paper
 from marklearn.study.report.findings import Findings, Group
@@ -70,10 +70,12 @@ def headline(findings: Findings) -> str:
             "train.methods needs both a method that uses highlights and its labels-only twin."
         )
     opening = f"On {findings.short_title}, at {worth.budget} documents,"
+    marks, one, plain = "highlights", "highlighted document", "plain labels"
+    if findings.pairs[0][0] == STUDENT:
+        marks, one, plain = "answers with quotes", "answer with quotes", "plain answers"
     if not worth.beaten:
-        return f"{opening} the tests do not show that highlights were worth more than plain labels."
-    shown = f"{opening} one highlighted document was worth more than "
-    shown += f"{worth.beaten / worth.budget:.1f} plain labels"
+        return f"{opening} the tests do not show that {marks} were worth more than {plain}."
+    shown = f"{opening} one {one} was worth more than {worth.beaten / worth.budget:.1f} {plain}"
     if worth.plain.documents <= worth.beaten:
         return f"{shown}."
     bound = "over" if worth.plain.relation == ">" else "about"
@@ -82,7 +84,11 @@ def headline(findings: Findings) -> str:
 
 def explanation(findings: Findings) -> list[str]:
     """The sentences that follow the headline."""
-    return [*_comparison(findings), _outlook(findings)]
+    files = [
+        f"{METHODS[name].title} scored {findings.curves[name].means[0]:.1%}."
+        for name in findings.files
+    ]
+    return [*_comparison(findings), *([_outlook(findings)] if findings.learners else []), *files]
 
 
 def reservations(findings: Findings) -> list[str]:
@@ -92,6 +98,13 @@ def reservations(findings: Findings) -> list[str]:
         sentences.append("Every figure is macro-F1, in which each class counts alike.")
     elif findings.results.multi_label:
         sentences.append("Documents may have several labels, so every figure is micro-F1.")
+    if any(name in STUDENTS for name in findings.curves):
+        sentences.append(
+            "A student’s documents have the teacher’s labels, and its quotes as highlights. Every "
+            "score is measured against the corpus’s own labels."
+        )
+    if findings.settings.split.only_in:
+        sentences.append("Only the documents that split.only_in has predictions for are used.")
     if findings.plan.dropped:
         sentences.append(findings.plan.describe_dropped())
     folds = findings.tested.fold_count if findings.tested else 1
@@ -144,7 +157,7 @@ def _comparison(findings: Findings) -> list[str]:
 
 def _outlook(findings: Findings) -> str:
     """How many more documents the next target would take."""
-    method = findings.pairs[0][0] if findings.pairs else next(iter(findings.curves))
+    method = findings.pairs[0][0] if findings.pairs else findings.learners[0]
     curve, targets = findings.curves[method], findings.settings.report.targets
     last = f"At {curve.budgets[-1]} documents {METHODS[method].title} reached {curve.means[-1]:.1%}"
     beyond = [target for target in targets if curve.documents_needed(target).relation == ">"]

@@ -4,6 +4,7 @@ import io
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import matplotlib
 import numpy as np
@@ -18,6 +19,7 @@ from marklearn.study.report.findings import Findings, Group
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#d55e00", "#56b4e9")
 GREY = "#444444"
+_FILE_COLOURS = ("#000000", "#8c564b", "#7f7f7f", "#6a3d9a")
 _MARKERS = "os^DvP"
 
 
@@ -53,6 +55,8 @@ def method_line(method: str, curve: Curve) -> Line:
 
 def learning_curves(findings: Findings, group: Group) -> str:
     lines = {method: method_line(method, findings.curves[method]) for method in group.methods}
+    for name, colour in zip(findings.files, cycle(_FILE_COLOURS)):
+        lines[name] = replace(lines[name], colour=colour, marker="", dashes="-.")
     # No further than it takes to cover our budgets.
     reach = bisect_left(paper.BUDGETS, findings.plan.budgets[-1]) + 1
     for title, method in paper.COUNTERPARTS.items():

@@ -1,7 +1,7 @@
 """What the stages found about one dataset."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from marklearn.corpus.sources.card import Card
 from marklearn.errors import InputError
 from marklearn.files import read_json
-from marklearn.study.method import METHODS
+from marklearn.study.method import METHODS, is_file_baseline
 from marklearn.study.protocol.plan import Plan
 from marklearn.study.protocol.predictions import Tested
 from marklearn.study.protocol.statistics import Curve, Gain, gains
@@ -50,7 +50,7 @@ class Findings:
         return cls(
             name=dataset,
             settings=study.settings,
-            card=study.card(dataset),
+            card=study.card(dataset).model_copy(update={"caveat": study.caveat(dataset)}),
             results=Results.read(study.output("train", dataset)),
             **read_json(study.output("split", dataset) / "summary.json"),
             **read_json(study.output("merge", dataset) / "summary.json"),
@@ -141,6 +141,15 @@ class Findings:
             for result in [*self.results.cells, *self.results.experiments]
         }
 
+    @property
+    def learners(self) -> list[str]:
+        return [name for name in self.curves if not is_file_baseline(name)]
+
+    @property
+    def files(self) -> list[str]:
+        """The baselines that are files of predictions."""
+        return [name for name in self.curves if is_file_baseline(name)]
+
     @cached_property
     def pairs(self) -> list[Pair]:
         """Each method that uses highlights, with its twin. The first is the headline's.
@@ -149,7 +158,7 @@ class Findings:
         """
         highlighted = self.plan.highlighted_methods
         twins = [(name, twin) for name in highlighted if (twin := self.settings.train.twin(name))]
-        plain = [name for name in self.curves if name not in highlighted]
+        plain = [name for name in self.learners if name not in highlighted]
         stand_in = [(highlighted[0], plain[0])] if highlighted and plain else []
         return [pair for pair in twins if pair[1] in self.curves] or stand_in
 
@@ -163,10 +172,11 @@ class Findings:
 
     @property
     def groups(self) -> list[Group]:
-        on_sentences = [name for name in self.curves if METHODS[name].reads == "sentences"]
-        on_words = [name for name in self.curves if name not in on_sentences]
+        on_sentences = [name for name in self.learners if METHODS[name].reads == "sentences"]
+        on_words = [name for name in self.learners if name not in on_sentences]
         groups = [
             Group("over sentence vectors", on_sentences, self.published),
             Group("over bags of words", on_words, None),
         ]
-        return [group for group in groups if group.methods]
+        groups = [group for group in groups if group.methods] or groups[:1]
+        return [replace(group, methods=[*group.methods, *self.files]) for group in groups]

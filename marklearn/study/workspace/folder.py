@@ -1,10 +1,12 @@
 """A study folder, and where things lie in it."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from marklearn.corpus.classes import descriptions_of
@@ -12,6 +14,7 @@ from marklearn.corpus.labels import label_key
 from marklearn.corpus.readers.descriptions import read_descriptions
 from marklearn.corpus.record import Label
 from marklearn.corpus.sources.card import Card
+from marklearn.corpus.sources.download import mirror_folder
 from marklearn.errors import InputError, suggest
 from marklearn.files import atomic_file, file_lock, read_json, remove_temp_files
 from marklearn.study.method import OWN
@@ -22,7 +25,7 @@ DOCUMENTS = "documents.jsonl"
 WAITING = "Waiting for another run of this study to finish."
 _WATCH_MARK = "  # Listed by marklearn."
 _WATCHED = re.compile(rf'^ *- (".*"){re.escape(_WATCH_MARK)}\r?\n', re.MULTILINE)
-_TRAIN_SCRIPT = re.compile(r"^( *- )stages/train\.py *(\r?\n)", re.MULTILINE)
+_SCRIPT = re.compile(r"^( *- )stages/(split|train)\.py *(\r?\n)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,10 @@ class Study:
     def card(self, dataset: str) -> Card:
         return Card(**read_json(self.output("fetch", dataset) / "card.json"))
 
+    def caveat(self, dataset: str) -> str:
+        """Return what every figure is to be read with: the study's caveat, and the corpus's."""
+        return f"{self.settings.report.caveat} {self.card(dataset).caveat}".strip()
+
     def descriptions(self, dataset: str, classes: Sequence[Label]) -> list[str]:
         """Return the classes' descriptions from the dataset's file of them, or else its card."""
         train = self.settings.train
@@ -97,8 +104,19 @@ class Study:
                 )
         return descriptions_of(classes, given)
 
+    def predictions_file(self, name: str, dataset: str) -> Path:
+        """Return a file of predictions. If only the mirror has it, the study takes a copy."""
+        path = self.root / (name := name.replace("{dataset}", dataset))
+        if not path.exists() and (mirror := mirror_folder()) and (mirror / name).is_file():
+            copy_file(mirror / name, path)
+        return path
+
+    def _predictions_files(self, *names: str | None) -> set[str]:
+        pairs = product(filter(None, names), self.datasets)
+        return {os.path.relpath(self.predictions_file(*pair), self.root) for pair in pairs}
+
     def watch_own_files(self) -> None:
-        """List the files of own methods and descriptions in dvc.yaml, as the train stage's inputs.
+        """List the files of own methods, descriptions and predictions in dvc.yaml, as inputs.
 
         DVC cannot derive them from params.yaml. One stays listed for as long as it exists, or DVC
         could restore a run from before it was listed.
@@ -108,14 +126,17 @@ class Study:
         files = {module.path.relative_to(self.root.resolve()).as_posix() for module in modules}
         text = path.read_bytes().decode()
         files |= {*train.description_files.values(), *map(json.loads, _WATCHED.findall(text))}
-        present = sorted(file for file in files if (self.root / file).exists())
+        files |= self._predictions_files(*map(train.predictions_for, train.methods))
+        of_split = self._predictions_files(self.settings.split.only_in)
+        present = sorted(file for file in files | of_split if (self.root / file).exists())
 
         def listed(line: re.Match[str]) -> str:
-            added = (f"{line[1]}{json.dumps(file)}{_WATCH_MARK}{line[2]}" for file in present)
+            read = [file for file in present if line[2] == "train" or file in of_split]
+            added = (f"{line[1]}{json.dumps(file)}{_WATCH_MARK}{line[3]}" for file in read)
             return line[0] + "".join(added)
 
-        changed, found = _TRAIN_SCRIPT.subn(listed, _WATCHED.sub("", text))
-        if present and not found:
+        changed = _SCRIPT.sub(listed, _WATCHED.sub("", text))
+        if present and "train" not in [line[2] for line in _SCRIPT.finditer(text)]:
             note(f"{path}: list {', '.join(present)} among the train stage's deps.")
         elif changed != text:
             with atomic_file(path) as draft:

@@ -43,6 +43,7 @@ _OTHER_TASKS = (
     "exploration",
     "hatebr",
 )
+_ANSWERS = "llm-answers/{dataset}.jsonl"
 
 # By "group.key".
 PRESETS: dict[str, dict[str, Any]] = {
@@ -91,6 +92,19 @@ PRESETS: dict[str, dict[str, Any]] = {
         "train.drop_large_budgets": True,
         "report.measure": "macro_f1",
         "report.targets": [0.5, 0.6, 0.7, 0.8],
+    },
+    "teacher": {
+        **_cards("laptop-support", "laptop-topics", "exploration", "terms-en", "privacy-policies"),
+        "split.groups": dict.fromkeys(("terms-en", "privacy-policies"), "group"),
+        "split.only_in": _ANSWERS,
+        "train.teacher": _ANSWERS,
+        "train.methods": ["student", "student-plain", "teacher"],
+        "train.budgets": [30, 100, 200],
+        "report.measure": "macro_f1",
+        "report.baselines": ["teacher"],
+        "report.targets": [0.6, 0.7, 0.8, 0.9],
+        "report.answer_budget": 100,
+        "report.caveat": "Model-labelled teacher: its answers and quotes are a language model's.",
     },
     "classes": {
         **_cards("tweets", "hallmarks"),

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -143,7 +144,11 @@ def _add_own_data(
             "`marklearn check` shows what was read, and --merge union keeps every annotator's."
         )
     write_jsonl(folder / "data" / f"{name}.jsonl", records)
+    sizes = Counter(label for document in pool for label in document.labels)
+    # Where a class has less than half of an even share, never finding it hardly lowers accuracy.
+    has_rare_class = 2 * min(sizes.values()) * len(sizes) < sizes.total()
     return {
+        "report.measure": "macro_f1" if has_rare_class else "accuracy",
         "fetch.datasets": {name: f"data/{name}.jsonl"},
         "train.methods": ["auto", "auto-plain", "labels-only"],
         "train.budgets": fitted_budgets(len(pool), len(classes_of(pool, title))),

@@ -36,6 +36,13 @@ def test_own_data_gets_budgets_that_fit_it(cli):
     assert study.source("my-tickets").is_file()
     assert study.settings.train.budgets == [10, 20, 30, 50, 60]
     assert study.settings.train.methods == ["auto", "auto-plain", "labels-only"]
+    assert study.settings.report.measure == "accuracy"
+
+
+def test_own_data_with_a_rare_class_is_measured_by_macro_f1(cli):
+    skewed = records(60, ("billing", *["technical"] * 5))
+    cli("init", "mine", "--data", write_records("tickets.jsonl", skewed))
+    assert Study.open("mine").settings.report.measure == "macro_f1"
 
 
 @pytest.mark.parametrize(

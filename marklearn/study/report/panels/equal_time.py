@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from marklearn.study.method import METHODS
+from marklearn.study.method import METHODS, STUDENT
 from marklearn.study.protocol.statistics import Curve, Gain, gains
 from marklearn.study.report import formatting
 from marklearn.study.report.answer import answer_index
@@ -33,11 +33,12 @@ class _Match:
 
 
 def panel(findings: Findings) -> Panel | None:
-    if not findings.pairs:
+    # A teacher's quotes take nobody's time.
+    if not (pairs := [pair for pair in findings.pairs if pair[0] != STUDENT]):
         return None
     cost, key = findings.settings.report.highlight_cost, findings.measure_key
-    matches = [_Match.of(findings, *pair) for pair in findings.pairs]
-    method, twin = findings.pairs[0]
+    matches = [_Match.of(findings, *pair) for pair in pairs]
+    method, twin = pairs[0]
     times = [cost * budget for budget in findings.plan.budgets]
     lines = [
         method_line(method, replace(findings.curves[method], budgets=times)),
