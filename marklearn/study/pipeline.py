@@ -98,7 +98,8 @@ def track(folder: str) -> None:
 
         screening.track(study, study.datasets)
         return
-    log_results(study, [Results.read(study.output("train", name)) for name in study.datasets])
+    results = [Results.read(study.output("train", name)) for name in study.datasets]
+    log_results(study, results, [*study.report.glob("report.html")])
 
 
 def summary(folder: str) -> str:

@@ -10,8 +10,8 @@ from typing import Any
 from marklearn.errors import InputError
 from marklearn.files import read_json, write_json
 
-# Version 1 had no predictions by document.
-RESULTS_VERSION = 2
+# Version 1 had no predictions by document, and up to version 2 micro-F1 stood under "accuracy".
+RESULTS_VERSION = 3
 _FILE = "results.json"
 
 
@@ -123,7 +123,10 @@ class Results:
     tested: Mapping[str, Any] | None = None
 
     def write(self, folder: Path) -> None:
-        write_json(folder / _FILE, {"results_version": RESULTS_VERSION} | asdict(self))
+        stored = {"results_version": RESULTS_VERSION} | asdict(self)
+        for name in ("cells", "experiments") if self.multi_label else ():
+            stored[name] = [_renamed(cell, "accuracy", "micro_f1") for cell in stored[name]]
+        write_json(folder / _FILE, stored)
 
     @classmethod
     def read(cls, folder: Path) -> "Results":
@@ -133,9 +136,10 @@ class Results:
     def read_file(cls, path: Path) -> "Results":
         try:
             stored = read_json(path)
-            if (version := stored.pop("results_version")) in (1, RESULTS_VERSION):
+            if (version := stored.pop("results_version")) in (1, 2, RESULTS_VERSION):
                 for name in stored.keys() & {"cells", "experiments"}:
-                    stored[name] = [CellResult(**cell) for cell in stored[name]]
+                    cells = (_renamed(cell, "micro_f1", "accuracy") for cell in stored[name])
+                    stored[name] = [CellResult(**cell) for cell in cells]
                 return cls(**stored)
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             raise InputError(f"{path}: missing or damaged. Run the study again.") from None
@@ -143,3 +147,7 @@ class Results:
             f"{path}: these results are of version {version}, and this marklearn reads "
             f"up to {RESULTS_VERSION}. Upgrade marklearn."
         )
+
+
+def _renamed(cell: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
+    return {key.replace(old, new): value for key, value in cell.items()}

@@ -3,6 +3,7 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from urllib.parse import quote
@@ -14,10 +15,10 @@ from marklearn.study.execution.store import with_peak_memory
 from marklearn.study.results import CellResult, Results
 from marklearn.study.workspace.folder import Study
 from marklearn.terminal import note
-from marklearn.tracking.runs import NOTE_TAG, PARENT_TAG, Run, log_runs
+from marklearn.tracking.runs import CURRENT_TAG, NOTE_TAG, Run, log_runs
 
-_MEANS_ONLY = quote(f'tags.`{PARENT_TAG}` = "true"')
-CHART_VIEW = f"searchFilter={_MEANS_ONLY}&compareRunsMode=CHART&workflowType=machine_learning"
+_CURRENT_MEANS = quote(f'tags.`{CURRENT_TAG}` = "true"')
+CHART_VIEW = f"searchFilter={_CURRENT_MEANS}&compareRunsMode=CHART&workflowType=machine_learning"
 _SIGNS_OF_DAMAGE = ("file is not a database", "disk image is malformed")
 
 
@@ -36,7 +37,7 @@ def experiment_name(dataset: str, experiment: str = "curves") -> str:
     return f"marklearn-{dataset}.{experiment}".removesuffix(".curves")
 
 
-def log_results(study: Study, all_results: Sequence[Results]) -> None:
+def log_results(study: Study, all_results: Sequence[Results], files: Sequence[Path] = ()) -> None:
     experiments: dict[str, list[Run]] = defaultdict(list)
     for results in (with_peak_memory(study, each) for each in all_results):
         caveat = study.caveat(results.dataset)
@@ -46,7 +47,14 @@ def log_results(study: Study, all_results: Sequence[Results]) -> None:
         for cell in [*results.cells, *results.experiments]:
             curves[experiment_name(results.dataset, cell.experiment), _name(cell)].append(cell)
         for (experiment, _), cells in curves.items():
-            experiments[experiment].append(_mean_run(results, cells, tags))
+            run = _mean_run(results, cells, tags)
+            measure = "micro_f1" if results.multi_label else "accuracy"
+            measure = "macro_f1" if study.settings.report.measure == "macro_f1" else measure
+            scores = {f"scores/{measure}_at_{at}": run.points[at][measure] for at in run.points}
+            dataset = results.dataset, results.data_hash
+            experiments[experiment].append(
+                replace(run, scores=scores, files=files, dataset=dataset)
+            )
     log_curves(study, experiments)
 
 

@@ -1,22 +1,26 @@
 """Copying finished curves into MLflow, so that logging them again adds only what is missing."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from marklearn.files import json_digest
+from marklearn.files import file_digest, json_digest
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run as StoredRun
 
 KEY_TAG = "marklearn.key"
-# Only parents have it, so a page can show them alone.
-PARENT_TAG = "marklearn.mean"
+# Only parents have this one, and only those that were logged last the next.
+PARENT_TAG, CURRENT_TAG = "marklearn.mean", "marklearn.current"
 # MLflow's pages show this one as the description.
 NOTE_TAG = "mlflow.note.content"
 # A digest of the steps that a run holds, which saves reading them.
 _STEPS_TAG = "marklearn.steps"
+# A digest of the scores, files and dataset that a parent has.
+_ATTACHED_TAG = "marklearn.attached"
 _CHILD_OF = "mlflow.parentRunId"
 
 
@@ -33,6 +37,10 @@ class Run:
     tags: Mapping[str, str] = field(default_factory=dict)
     # The runs that it is the mean of.
     children: Sequence["Run"] = ()
+    # These three are for parents: single figures to sort by, files, and the data's name and hash.
+    scores: Mapping[str, float] = field(default_factory=dict)
+    files: Sequence[Path] = ()
+    dataset: tuple[str, str] | None = None
 
     @property
     def key(self) -> str:
@@ -58,8 +66,11 @@ def log_runs(client: "MlflowClient", experiment: str, runs: Sequence[Run]) -> No
     found = sorted(stored_runs(client, experiment), key=lambda run: run.info.status == "FINISHED")
     by_key = {run.data.tags[KEY_TAG]: run for run in found}
     living = {run.info.run_id for run in found}
+    current = set()
     for run in runs:
-        parent = _log(client, experiment, run, by_key.get(run.key), {}).info.run_id
+        logged = _log(client, experiment, run, by_key.get(run.key), {})
+        _attach(client, run, logged)
+        current.add(parent := logged.info.run_id)
         for child in run.children:
             stored = _log(client, experiment, child, by_key.get(child.key), {_CHILD_OF: parent})
             if (former := stored.data.tags.get(_CHILD_OF)) != parent:
@@ -69,12 +80,36 @@ def log_runs(client: "MlflowClient", experiment: str, runs: Sequence[Run]) -> No
                     living.remove(former)
                 client.set_tag(stored.info.run_id, _CHILD_OF, parent)
 
+    for stored in found:
+        if CURRENT_TAG in stored.data.tags and stored.info.run_id in living - current:
+            client.delete_tag(stored.info.run_id, CURRENT_TAG)
+
     keys = {each.key for run in runs for each in (run, *run.children)}
     for abandoned in list(stored_runs(client, experiment, "attributes.status = 'RUNNING'")):
         client.set_terminated(abandoned.info.run_id, "KILLED")
         # A lost reply leaves a double.
         if abandoned.data.tags[KEY_TAG] in keys:
             client.delete_run(abandoned.info.run_id)
+
+
+def _attach(client: "MlflowClient", run: Run, stored: "StoredRun") -> None:
+    """Mark a parent as current, and give it what it lacks of its scores, files and dataset."""
+    from mlflow.entities import Dataset, DatasetInput, Metric
+
+    run_id, digests = stored.info.run_id, [*map(file_digest, run.files)]
+    attached = json_digest([run.scores, digests, run.dataset])[:16]
+    if stored.data.tags.get(_ATTACHED_TAG) != attached:
+        scores = [Metric(*each, stored.info.start_time, 0) for each in run.scores.items()]
+        client.log_batch(run_id, scores)
+        for file in run.files:
+            client.log_artifact(run_id, str(file))
+        if run.dataset:
+            name, digest = run.dataset
+            source = json.dumps({"tags": {}})
+            client.log_inputs(run_id, [DatasetInput(Dataset(name, digest[:32], "code", source))])
+        client.set_tag(run_id, _ATTACHED_TAG, attached)
+    if CURRENT_TAG not in stored.data.tags:
+        client.set_tag(run_id, CURRENT_TAG, "true")
 
 
 def _log(

@@ -4,6 +4,7 @@ import shutil
 import signal
 import socket
 from contextlib import suppress
+from pathlib import Path
 from statistics import fmean
 from urllib.parse import parse_qs
 
@@ -11,7 +12,7 @@ import pytest
 from support import free_port, is_listening, run, set_params, start, wait_until
 
 from marklearn import tracking
-from marklearn.study import steps
+from marklearn.study import pipeline, steps
 from marklearn.study.results import Results
 from marklearn.study.tracking import CHART_VIEW, curves_page
 from marklearn.study.workspace.folder import Study
@@ -78,6 +79,26 @@ def test_each_method_has_one_parent_run_with_the_mean_of_its_present_seeds(
         budget: fmean(c.accuracy for c in cells if (c.method, c.budget) == ("lr", budget))
         for budget in (4, 10)
     }
+
+
+@pytest.mark.slow
+def test_first_view_has_the_current_runs_with_scores_report_and_dataset(small, run_steps, database):
+    def shown(method):
+        set_params(small, train__methods=["lr", method])
+        study = run_steps(small)
+        pipeline.track(str(small))
+        client, runs = runs_of(small)
+        experiment, view = runs["lr"].info.experiment_id, parse_qs(CHART_VIEW)["searchFilter"][0]
+        found = client.search_runs([experiment], view, order_by=["metrics.`scores/accuracy_at_4`"])
+        assert sorted(each.info.run_name for each in found) == ["lr", method]
+        report = client.download_artifacts(found[0].info.run_id, "report.html", str(small.parent))
+        assert Path(report).read_bytes() == (study.report / "report.html").read_bytes()
+        assert [each.dataset.name for each in found[0].inputs.dataset_inputs] == ["toy"]
+        return [each.data.metrics["scores/accuracy_at_4"] for each in found]
+
+    database(small)
+    assert shown("ra-lr") != shown("svm")
+    shown("ra-lr")
 
 
 def test_failing_server_only_warns_and_the_next_run_logs(

@@ -1,11 +1,12 @@
-"""The report: one self-contained page, a terminal summary, and CSV files."""
+"""The report: one self-contained page, a terminal summary, figures and CSV files."""
 
+from functools import partial
 from pathlib import Path
 
 from marklearn.files import write_text
 from marklearn.pages import template
 from marklearn.study.method import METHODS
-from marklearn.study.report import answer, figure, published, summary, tables
+from marklearn.study.report import answer, figure, published, references, summary, tables
 from marklearn.study.report.exports import write_exports
 from marklearn.study.report.findings import Findings
 from marklearn.study.report.formatting import level
@@ -23,11 +24,14 @@ def write_report(study: Study, folder: Path) -> None:
         answer=answer,
         level=level(study.settings.report.alpha),
         tables=tables,
-        figure=figure,
+        learning_curves=figure.learning_curves,
+        chart=partial(figure.chart, folder / "figures"),
+        bibtex=(bibtex := references.bibtex(all_findings)),
         methods=METHODS,
         paper=published,
     )
     write_text(folder / "report.html", page)
+    write_text(folder / "references.bib", bibtex)
     texts = [summary.terminal_summary(each, panels[each.name]) for each in all_findings]
     write_text(folder / "summary.txt", "\n".join(texts))
     write_exports(all_findings, panels, folder)

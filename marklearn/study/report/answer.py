@@ -64,6 +64,37 @@ def answer_worth(findings: Findings) -> Worth | None:
 
 
 def headline(findings: Findings) -> str:
+    """What highlights were worth to the first method, and any finding that outshines it."""
+    return " ".join(filter(None, [_worth(findings), _other_gain(findings), _rival(findings)]))
+
+
+def _other_gain(findings: Findings) -> str:
+    """If the first method shows no gain from highlights, name the one that gains most."""
+    index, alpha = answer_index(findings), findings.settings.report.alpha
+    at_budget = {pair: findings.gains[pair][index] for pair in findings.pairs}
+    shown = {pair: gain.absolute for pair, gain in at_budget.items() if gain.holds(alpha)}
+    if not shown or findings.pairs[0] in shown:
+        return ""
+    method, twin = best = max(shown, key=shown.__getitem__)
+    return (
+        f"{METHODS[method].title} did gain a significant {100 * shown[best]:.1f} points over "
+        f"{METHODS[twin].title}."
+    )
+
+
+def _rival(findings: Findings) -> str:
+    """Name the best method or baseline, if it scored above the first method."""
+    if not findings.pairs:
+        return ""
+    index, ours = answer_index(findings), findings.pairs[0][0]
+    # As they are printed.
+    means = {name: round(curve.means[index], 3) for name, curve in findings.curves.items()}
+    if means[best := max(means, key=means.__getitem__)] <= means[ours]:
+        return ""
+    return f"{METHODS[best].title} scored higher: {means[best]:.1%} against {means[ours]:.1%}."
+
+
+def _worth(findings: Findings) -> str:
     if (worth := answer_worth(findings)) is None:
         return (
             f"On {findings.short_title}, what a highlight was worth is unmeasured: "
@@ -73,6 +104,7 @@ def headline(findings: Findings) -> str:
     marks, one, plain = "highlights", "highlighted document", "plain labels"
     if findings.pairs[0][0] == STUDENT:
         marks, one, plain = "answers with quotes", "answer with quotes", "plain answers"
+    plain += f" to {METHODS[findings.pairs[0][0]].title}"
     if not worth.beaten:
         return f"{opening} the tests do not show that {marks} were worth more than {plain}."
     shown = f"{opening} one {one} was worth more than {worth.beaten / worth.budget:.1f} {plain}"

@@ -141,7 +141,9 @@ def _metrics(findings: Findings) -> dict[str, Any]:
         for method, curve in findings.curves.items()
     }
     if worth := answer.answer_worth(findings):
-        suffix = {"=": "", "≤": "_at_most", ">": "_more_than"}[worth.plain.relation]
-        metrics[f"worth_in_labels{suffix}"] = round(worth.ratio, 3)
+        if worth.beaten:
+            metrics["worth_in_labels_more_than"] = round(worth.beaten / worth.budget, 3)
+        if worth.beaten and worth.plain.relation == "=":
+            metrics["worth_in_labels"] = round(worth.ratio, 3)
         metrics["gain_is_shown"] = worth.beaten is not None
     return metrics | ({"caveat": findings.card.caveat} if findings.card.caveat else {})

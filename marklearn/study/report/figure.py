@@ -1,17 +1,16 @@
-"""The report's figures, as SVG."""
+"""The report's figures: SVG for its page, and files for a paper."""
 
-import io
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import cycle
+from dataclasses import dataclass
+from pathlib import Path
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from marklearn.study.method import AUTO_PLAIN, METHODS
+from marklearn.study.method import METHODS
 from marklearn.study.protocol.statistics import Curve
 from marklearn.study.report import published as paper
 from marklearn.study.report.findings import Findings, Group
@@ -33,30 +32,36 @@ class Line:
     dashes: str = "-"
 
 
-def method_line(method: str, curve: Curve) -> Line:
-    """Style a method's line. Twins share a colour, and the one without highlights is dashed.
+def method_line(findings: Findings, method: str, curve: Curve) -> Line:
+    """Style a method's line, as no other in its figure is styled.
 
-    A shared twin is grey. The style follows the method, so it is the same in every report.
+    Twins share a colour, and the one without highlights is dashed. A shared twin is grey.
     """
-    if method == AUTO_PLAIN:
-        return replace(method_line("auto", curve), title=METHODS[method].title, dashes="--")
-    title, on_sentences = METHODS[method].title, METHODS[method].reads == "sentences"
-    highlighted = [
-        name
-        for name, each in METHODS.items()
-        if each.uses_rationales and (each.reads == "sentences") == on_sentences
-    ]
-    claimants = [name for name in highlighted if method in (name, METHODS[name].twin)]
-    if len(claimants) != 1:
-        return Line(title, curve, GREY, "X", "--")
-    index = highlighted.index(claimants[0]) % len(COLOURS)
-    return Line(title, curve, COLOURS[index], _MARKERS[index], "-" if method in claimants else "--")
+    title = METHODS[method].title
+    if method in findings.files:
+        index = findings.files.index(method)
+        turn, colour = divmod(index, len(_FILE_COLOURS))
+        return Line(title, curve, _FILE_COLOURS[colour], _MARKERS[turn - 1] * bool(turn), "-.")
+    group = next(each for each in findings.groups if method in each.methods)
+    learners = [name for name in group.methods if name not in findings.files]
+    twins = [findings.settings.train.twin(name) for name in learners]
+    shared = [name for name in learners if twins.count(name) > 1]
+    dashes = "-" if METHODS[method].uses_rationales else "--"
+    if shared[:1] == [method]:
+        return Line(title, curve, GREY, "X", dashes)
+    # The twin of one method has that method's colour, unless both are drawn solid.
+    follows = {
+        twin: name
+        for name, twin in zip(learners, twins, strict=True)
+        if twin in learners and twin not in shared and not METHODS[twin].uses_rationales
+    }
+    coloured = [name for name in learners if name not in (*follows, *shared[:1])]
+    turn, index = divmod(coloured.index(follows.get(method, method)), len(COLOURS))
+    return Line(title, curve, COLOURS[index], _MARKERS[(index + turn) % len(_MARKERS)], dashes)
 
 
-def learning_curves(findings: Findings, group: Group) -> str:
-    lines = {method: method_line(method, findings.curves[method]) for method in group.methods}
-    for name, colour in zip(findings.files, cycle(_FILE_COLOURS)):
-        lines[name] = replace(lines[name], colour=colour, marker="", dashes="-.")
+def learning_curves(findings: Findings, group: Group) -> list[Line]:
+    lines = {name: method_line(findings, name, findings.curves[name]) for name in group.methods}
     # No further than it takes to cover our budgets.
     reach = bisect_left(paper.BUDGETS, findings.plan.budgets[-1]) + 1
     for title, method in paper.COUNTERPARTS.items():
@@ -64,10 +69,13 @@ def learning_curves(findings: Findings, group: Group) -> str:
             values = np.array(group.published.accuracy[title])[:reach, None] / 100
             curve = Curve(paper.BUDGETS[:reach], values)
             lines[title] = Line(f"Paper: {title}", curve, lines[method].colour, "", ":")
-    return chart(findings, list(lines.values()), "Training documents")
+    return list(lines.values())
 
 
-def chart(findings: Findings, lines: Sequence[Line], horizontal: str) -> str:
+def chart(
+    folder: Path, findings: Findings, name: str, lines: Sequence[Line], horizontal: str
+) -> str:
+    """Write the figure to the folder as SVG and PDF, and return it as an element of a page."""
     figure = Figure(figsize=(8.6, 4.2 if len(lines) > 3 else 3.4), layout="constrained")
     axes = figure.subplots()
     for line in lines:
@@ -88,10 +96,13 @@ def chart(findings: Findings, lines: Sequence[Line], horizontal: str) -> str:
     titles = [line.title.replace("$", r"\$") for line in lines]
     figure.legend(axes.lines, titles, loc="outside right upper", frameon=False, handlelength=2.8)
 
-    svg = io.StringIO()
-    # A fixed salt and no metadata, so that the same results give the same bytes.
-    with matplotlib.rc_context({"svg.hashsalt": findings.name, "svg.fonttype": "none"}):
-        figure.savefig(
-            svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
-    return svg.getvalue()[svg.getvalue().index("<svg") :]
+    folder.mkdir(exist_ok=True)
+    svg, pdf = (folder / f"{findings.name}.{name}.{kind}" for kind in ("svg", "pdf"))
+    # A fixed salt and no metadata, so that the same results give the same bytes. Journals refuse
+    # the default Type 3 fonts.
+    settings = {"svg.hashsalt": findings.name, "svg.fonttype": "none", "pdf.fonttype": 42}
+    with matplotlib.rc_context(settings):
+        figure.savefig(svg, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        figure.savefig(pdf, metadata=dict.fromkeys(("CreationDate", "Creator", "Producer")))
+    drawn = svg.read_text(encoding="utf-8")
+    return drawn[drawn.index("<svg") :]

@@ -26,6 +26,8 @@ Pair = tuple[str, str]
 class Group:
     """Methods that share a figure and a table. A method's twin is always in its group."""
 
+    # Of its figure's files.
+    name: str
     title: str
     methods: Sequence[str]
     published: Published | None
@@ -175,8 +177,8 @@ class Findings:
         on_sentences = [name for name in self.learners if METHODS[name].reads == "sentences"]
         on_words = [name for name in self.learners if name not in on_sentences]
         groups = [
-            Group("over sentence vectors", on_sentences, self.published),
-            Group("over bags of words", on_words, None),
+            Group("curves", "over sentence vectors", on_sentences, self.published),
+            Group("word_curves", "over bags of words", on_words, None),
         ]
         groups = [group for group in groups if group.methods] or groups[:1]
         return [replace(group, methods=[*group.methods, *self.files]) for group in groups]

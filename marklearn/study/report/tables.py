@@ -76,7 +76,7 @@ def overview_table(findings: Findings) -> Table:
         for (method, baseline), gains in findings.gains.items()
     ]
     at = [f"Gain at {budgets[index]}" for index in shown]
-    tests = ["Significant budgets", "After Holm", "With an interval above 0"]
+    tests = [f"p < {alpha}", "After Holm", "Significant budgets"]
     return Table(["Points", *at, "Mean gain", *tests], rows)
 
 

@@ -11,7 +11,8 @@ from support import set_params
 from marklearn.learners import METHODS
 from marklearn.study import steps
 from marklearn.study.report import published
-from marklearn.study.report.answer import differences_from_paper
+from marklearn.study.report.answer import differences_from_paper, headline
+from marklearn.study.report.figure import learning_curves
 from marklearn.study.report.findings import Findings
 from marklearn.study.results import Results
 from marklearn.study.workspace.folder import Study
@@ -21,10 +22,10 @@ def test_answer_is_the_labels_needed_to_match_divided_by_the_budget(report_of, t
     def said(*given, **settings):
         return " ".join(report_of(*given, **settings).summary().split())
 
-    assert "worth more than 2.5 plain labels, and about 4.0 by the mean curves." in said(0.72)
-    assert "at 4 documents, one highlighted document was worth more than 5.0 plain labels." in said(
-        0.9
+    assert "worth more than 2.5 plain labels to LwR-RC, and about 4.0 by the mean curves." in said(
+        0.72
     )
+    assert "one highlighted document was worth more than 5.0 plain labels to LwR-RC." in said(0.9)
     study = report_of(0.7, report__answer_budget=10)
     assert study.summary().startswith("On toy, at 10 documents, one highlighted document was")
     assert json.loads((study.report / "metrics.json").read_text())["toy"]["worth_in_labels"] == 1.5
@@ -38,9 +39,24 @@ def test_answer_is_the_labels_needed_to_match_divided_by_the_budget(report_of, t
     [(0.45, "p = 0.993"), (0.522, "p = 0.031, and p = 0.094 after Holm")],
 )
 def test_answer_claims_no_worth_that_the_adjusted_test_does_not_support(report_of, mean, reason):
-    said = " ".join(report_of(mean).summary().split())
+    said = " ".join((study := report_of(mean)).summary().split())
+    assert "worth_in" not in (study.report / "metrics.json").read_text()
+    assert ("Labels only scored higher: 50.0% against 45.0%." in said) == (mean < 0.5)
     assert said.startswith("On toy, at 4 documents, the tests do not show that highlights were")
     assert f"no significant gain: {reason}" in said
+
+
+def test_headline_names_a_later_method_that_gains_where_the_first_does_not(folder, report_of):
+    output = report_of(0.7).output("train", "toy")
+    results = Results.read(output)
+    plain = [each for each in results.cells if each.method == "labels-only"]
+    idle = [replace(each, method="rb-wavg") for each in plain]
+    replace(results, cells=[*results.cells, *idle]).write(output)
+    set_params(folder, train__methods=["rb-wavg", "lwr-rc", "labels-only"])
+    assert headline(Findings.read(Study.open(folder), "toy")).endswith(
+        "plain labels to RB-WAVG. LwR-RC did gain a significant 20.0 points over Labels only. "
+        "LwR-RC scored higher: 70.0% against 50.0%."
+    )
 
 
 def test_macro_f1_is_reported_from_the_same_cells_with_their_predictions(small, run_steps, table):
@@ -116,11 +132,17 @@ def test_every_method_is_tested_against_its_twin_in_a_summary_that_fits(folder, 
     assert max(map(len, summary.splitlines())) <= 100
     assert all(method.title in summary for method in METHODS.values())
     assert "Every method but Auto may also" in (study.report / "report.html").read_text()
+    findings = Findings.read(study, "toy")
+    for group in findings.groups:
+        styles = {(it.colour, it.marker, it.dashes) for it in learning_curves(findings, group)}
+        assert len(styles) == len(group.methods)
+        assert (study.report / f"figures/toy.{group.name}.pdf").read_bytes().startswith(b"%PDF")
+    assert (study.report / "references.bib").read_text().count("\n  year = ") == 4
 
 
 def test_caveat_stands_wherever_the_figures_do(folder, report_of, table):
     caveat = "Model-labelled: made up."
-    card = {"title": "T", "caveat": caveat}
+    card = {"title": "T", "caveat": caveat, "credit": "A & B}"}
     (folder / "outputs/fetch/toy/card.json").write_text(json.dumps(card))
     study = report_of(0.7)
     names = [path.name for path in study.report.glob("*.csv")]
@@ -130,6 +152,8 @@ def test_caveat_stands_wherever_the_figures_do(folder, report_of, table):
     assert caveat in " ".join(study.summary().split())
     html = (study.report / "report.html").read_text()
     assert html.count(">Model-labelled</text>") == html.count("<svg") == 2
+    credits = (study.report / "references.bib").read_text()
+    assert r"note = {A \& B\textbraceright{}}" in credits and "Zaidan" not in credits
 
 
 def test_differences_from_the_paper_follow_the_settings(folder, report_of):

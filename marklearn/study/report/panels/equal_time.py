@@ -41,8 +41,8 @@ def panel(findings: Findings) -> Panel | None:
     method, twin = pairs[0]
     times = [cost * budget for budget in findings.plan.budgets]
     lines = [
-        method_line(method, replace(findings.curves[method], budgets=times)),
-        method_line(twin, findings.curves[twin]),
+        method_line(findings, method, replace(findings.curves[method], budgets=times)),
+        method_line(findings, twin, findings.curves[twin]),
     ]
     return Panel(
         name="equal_time",

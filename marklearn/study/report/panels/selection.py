@@ -34,7 +34,7 @@ def panel(findings: Findings) -> Panel | None:
         return None
     lines = []
     for race in races:
-        line = method_line(race.method, race.active)
+        line = method_line(findings, race.method, race.active)
         colour = line.colour if len(races) > 1 else GREY
         lines += [
             replace(line, title=f"{line.title}, selected", dashes="-"),
