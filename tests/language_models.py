@@ -1,5 +1,6 @@
 """Servers for `marklearn ask`: a stand-in that plays any part, and a real Ollama."""
 
+import csv
 import json
 import os
 import shutil
@@ -60,6 +61,13 @@ def by_cues(request, cues=None):
     if '"labels"' in request.system:
         return {"labels": found, "confidence": 90}
     return (found or [{"label": "none of these", "quotes": []}])[0] | {"confidence": 90}
+
+
+def knowing(tickets):
+    """Answer by the second sentences of these labelled tickets, which say what each is about."""
+    rows = csv.DictReader(tickets.read_text().splitlines())
+    labelled = [row for row in rows if row["label"] != "other"]
+    return partial(by_cues, cues={row["text"].split(". ")[1]: row["label"] for row in labelled})
 
 
 @contextmanager
