@@ -176,7 +176,7 @@ def _passed_through(row: "Predicted", file: "PredictionFile") -> "Row":
 
 
 def _row(document: "Document", verdict: "Verdict | None", question: "Question", llm: str) -> "Row":
-    from marklearn.corpus.prediction_rows import NONE_OF_THESE
+    from marklearn.corpus.reasons import NONE_OF_THESE
     from marklearn.outputs.rows import new_row
 
     if verdict is None or verdict.reason or document.unread:

@@ -11,7 +11,7 @@ from typing import Any
 
 from marklearn.corpus.labels import class_position, label_key
 from marklearn.corpus.partition import text_key
-from marklearn.corpus.prediction_rows import NONE_OF_THESE as NONE
+from marklearn.corpus.reasons import NONE_OF_THESE as NONE
 from marklearn.corpus.record import Document, Label, Span
 from marklearn.corpus.words import occurrences
 from marklearn.files import json_digest

@@ -97,6 +97,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         **_cards("laptop-support", "laptop-topics", "exploration", "terms-en", "privacy-policies"),
         "split.groups": dict.fromkeys(("terms-en", "privacy-policies"), "group"),
         "split.only_in": _ANSWERS,
+        "encode.precision": "int8",
         "train.teacher": _ANSWERS,
         "train.methods": ["student", "student-plain", "teacher"],
         "train.budgets": [30, 100, 200],
