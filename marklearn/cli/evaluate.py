@@ -50,7 +50,9 @@ def evaluate(
     from marklearn.outputs.scores import comparison_text, scores_text
 
     scored, data = (paths, checked) if checked else _sources_and_data(paths, reading)
-    sources = {str(path): open_source(path, reading, none) for path in scored}
+    are_distinct = len({path.name for path in scored} - {""}) == len(scored)
+    names = [path.name if are_distinct else str(path) for path in scored]
+    sources = {k: open_source(path, reading, none) for k, path in zip(names, scored, strict=True)}
     documents = read_checked(data, reading, [*sources.values()], merge).documents
     tests = [document for document in documents if document.split == "test"]
     if 0 < len(tests) < len(documents):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from marklearn.corpus.account import UNKNOWN_LABEL, Account
@@ -13,9 +13,14 @@ from marklearn.corpus.merge import Strategy
 from marklearn.corpus.predictions import read_predictions
 from marklearn.corpus.readers import ReadOptions, project
 from marklearn.corpus.readers.parsing.columns import plain
+from marklearn.corpus.readers.parsing.shapes import holds_spans
 from marklearn.corpus.record import Document, Label
 from marklearn.errors import InputError, suggest
+from marklearn.project import Project
 from marklearn.terminal import counted, note
+
+# How a project's export says that a document was no random draw.
+_PICKED = ("active", "search", "known")
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,12 @@ def read_sample(paths: Sequence[Path], options: ReadOptions, multi_label: bool |
     projects = project.projects_among(paths)
     files = [path for path in paths if path not in projects]
     checked = read_answers(files, options, multi_label) if files else Checked()
+    if picked := [each for each in checked.documents if each.extra.get("drawn") in _PICKED]:
+        note(f"Left out {counted(len(picked), 'answer')} that the column \"drawn\" calls picked.")
+        drawn = [each for each in checked.documents if each.extra.get("drawn") not in _PICKED]
+        checked = Checked(drawn, checked.doubled, picked)
     for path in projects:
-        own = project.random_sample(path)
+        own = _without_a_teachers_answers(project.random_sample(path), path)
         if own.unlisted_repeats:
             raise InputError(
                 f"{path}: it has not kept the {counted(own.unlisted_repeats, 'repeat')} of its "
@@ -56,6 +65,8 @@ def read_sample(paths: Sequence[Path], options: ReadOptions, multi_label: bool |
         checked.documents.extend(_labelled(own.drawn, str(path), multi_label))
         checked.others.extend(own.others)
         checked.withheld.extend(own.withheld)
+    if not checked.documents:
+        raise InputError(f"{paths[0]}: none of its documents was drawn at random. Check some.")
     return checked
 
 
@@ -76,7 +87,7 @@ def read_answers(
     if made := next(filter(_is_a_machines, records), None):
         raise InputError(
             f"{made.origin}: this is a model's answer, and only people's count as checked. If "
-            'people did check these, remove the columns "decided_by" and "confidence".'
+            'people did check these, remove the columns "decided_by" and "evidence".'
         )
     records = _labelled(records, source, multi_label, account)
     if classes is not None:
@@ -103,6 +114,18 @@ def labels_by_id(paths: Sequence[Path], options: ReadOptions) -> Checked | None:
     return None
 
 
+def _without_a_teachers_answers(sample: project.Sample, path: Path) -> project.Sample:
+    """Keep the draws that were shown no suggestion, if the suggestions were a teacher's."""
+    with Project.open(path) as opened:
+        if not opened.settings.get("teacher"):
+            return sample
+    blind = [each for each in sample.drawn if each.extra.get("suggestion", "none") == "none"]
+    shown = [each for each in sample.drawn if each.extra.get("suggestion", "none") != "none"]
+    if shown:
+        note(f"{path}: left out {counted(len(shown), 'draw')} that showed a teacher's answer.")
+    return replace(sample, drawn=blind, others=[*sample.others, *shown])
+
+
 def _labelled(
     records: Sequence[Document],
     source: str,
@@ -120,7 +143,8 @@ def _is_a_machines(record: Document) -> bool:
     # People correct what `predict` writes, which has probabilities.
     if "decision" in keys or any(key.startswith("probabilit") for key in keys):
         return False
-    return "decidedby" in keys or {"confidence", "evidence"} <= keys
+    has_offsets = holds_spans(record.extra.get("evidence"))
+    return has_offsets or "decidedby" in keys or {"confidence", "evidence"} <= keys
 
 
 def _of_classes(

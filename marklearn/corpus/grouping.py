@@ -26,7 +26,8 @@ def value_of(document: Document, column: str | None) -> str | None:
 
 
 def no_such_column(column: str, example: Document) -> InputError:
-    return InputError(f'--by: the pile has no column "{column}". {suggest(column, example.extra)}')
+    advice = suggest(column, example.extra) if example.extra else "It has none to count by."
+    return InputError(f'--by: the pile has no column "{column}". {advice}')
 
 
 def grouped(values: Sequence[str | None], column: str, size: int) -> tuple[list[str], np.ndarray]:

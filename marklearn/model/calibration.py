@@ -21,11 +21,12 @@ from marklearn.model.trained import Model, in_batches
 from marklearn.terminal import counted, note, progress
 
 ALL = "(all)"
-LARGER = 4
 _SHARES, _CLASS_SHARES = (0.1, 0.25, 0.5, 0.75, 1), (0.5, 1)
 _PRECISIONS = (*(each / 100 for each in range(50, 100)), 0.995, 0.999)
 _SAMPLE_SIZES = [int(step * 10**power) for power in range(1, 6) for step in (1, 1.5, 2, 3, 4, 6, 8)]
 _MOST_TO_CHECK = 10_000
+# Fewer labels say too little of a rate to forecast from.
+FEWEST_TO_FORECAST = 10
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Cut:
     let_through: int
     right: int
     # The highest precision that can be promised while this much goes through: by this sample, and
-    # by one that is LARGER times its size and as often right.
+    # by a larger one that is as often right.
     proven: float | None
     proven_by_larger: float | None
     # The size of such a sample that would prove the goal's precision, if this one does not.
@@ -58,6 +59,8 @@ class Cut:
 class Calibration:
     goal: Goal
     documents: int
+    # The size of the larger sample that the cuts speak of.
+    larger: int
     # None if the sample proves nothing. `other` is what the other kind of promise would give.
     threshold: Threshold | None
     other: Threshold | None
@@ -135,7 +138,7 @@ def calibrate(predictions: Predictions, truth: np.ndarray, goal: Goal) -> Calibr
         is_weak = (given & true).sum(axis=0) < goal.precision * most
         weak = [str(name) for name in compress(predictions.classes, is_weak)]
     aside = dict(Counter(reasons[reasons != ""].tolist()).most_common())
-    return Calibration(goal, size, chosen, other, cuts, aside, weak)
+    return Calibration(goal, size, _larger(size), chosen, other, cuts, aside, weak)
 
 
 def curves(
@@ -216,6 +219,10 @@ def _repeats(documents: Sequence[Document], among: np.ndarray) -> np.ndarray:
     return repeats
 
 
+def _larger(documents: int) -> int:
+    return next((each for each in _SAMPLE_SIZES if each >= 3 * documents), 3 * documents)
+
+
 def _cuts(
     curves: Mapping[str, Curve], documents: int, goal: Goal, is_asked: bool
 ) -> dict[str, list[Cut]]:
@@ -226,10 +233,9 @@ def _cuts(
         return prove(scaled, precision, goal.confidence_level)
 
     precisions = sorted({*_PRECISIONS, goal.precision})
-    now, later = ({p: proven(p, k * documents) for p in precisions} for k in (1, LARGER))
-    sizes = [
-        each for each in _SAMPLE_SIZES if documents < each <= max(_MOST_TO_CHECK, 4 * documents)
-    ]
+    larger = _larger(documents)
+    now, later = ({p: proven(p, size) for p in precisions} for size in (documents, larger))
+    sizes = [each for each in _SAMPLE_SIZES if documents < each <= max(_MOST_TO_CHECK, larger)]
     by_size = {size: proven(goal.precision, size) for size in sizes}
 
     def cut(name: str, at: int) -> Cut:
@@ -242,14 +248,15 @@ def _cuts(
         chosen = now[goal.precision].get(name, -1)
         # The tests start at other sizes for each precision, so a higher one can pass by luck.
         reach = [p for p in passing(now) if chosen >= at or p < goal.precision]
-        needed = None if chosen >= at else min(passing(dict(by_size.items())), default=None)
+        can_forecast = size >= FEWEST_TO_FORECAST
+        enough = [total for total, places in by_size.items() if places.get(name, -1) >= at]
         return Cut(
             float(curve.thresholds[at]),
             size,
             right,
             max((p for p in reach if p <= right / size), default=None),
-            max((p for p in passing(later) if p <= right / size), default=None),
-            None if needed is None else int(needed),
+            max((p for p in passing(later) if can_forecast and p <= right / size), default=None),
+            min(enough) if enough and can_forecast and chosen < at else None,
             is_asked and at == chosen,
         )
 

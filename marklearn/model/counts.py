@@ -107,9 +107,10 @@ def count_file(
 ) -> PileCounts:
     """Count the file's rows, or else the pile's documents by their rows."""
     file = _as_pile(file, pile)
-    values = [value_of(row.as_document(), by) if by else None for row in file.rows]
+    columns = [Document("", "", extra=row.extra) for row in file.rows]
+    values = [value_of(each, by) for each in columns]
     if by and all(value is None for value in values):
-        raise no_such_column(by, file.rows[0].as_document())
+        raise no_such_column(by, columns[0])
     predictions = Predictions.of_rows(file, file.rows)
     sought = [*checked.documents, *checked.doubled]
     if sought:

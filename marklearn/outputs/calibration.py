@@ -8,13 +8,13 @@ from typing import Any
 from marklearn.corpus.classes import quoted
 from marklearn.corpus.predictions import Predicted, PredictionFile
 from marklearn.corpus.statistics import wilson_interval
-from marklearn.model.calibration import ALL, LARGER, Calibration, Cut, routed
+from marklearn.model.calibration import ALL, FEWEST_TO_FORECAST, Calibration, Cut, routed
 from marklearn.model.thresholds import Threshold, fewest_documents, percent
 from marklearn.outputs.rows import Row, new_row
 from marklearn.outputs.writers import write_rows
 from marklearn.terminal import counted, one_line, table, wrapped
 
-_MOST_CLASSES = 30
+_MOST_CLASSES = 20
 
 
 def as_json(found: Calibration) -> dict[str, Any]:
@@ -28,6 +28,7 @@ def as_json(found: Calibration) -> dict[str, Any]:
         "none": goal.none,
     }
     return (asdict(found.threshold) if found.threshold else refused) | {
+        "larger_sample": found.larger,
         "set_aside": found.set_aside,
         "table": {name: [*map(asdict, cuts)] for name, cuts in found.cuts.items()},
     }
@@ -35,7 +36,7 @@ def as_json(found: Calibration) -> dict[str, Any]:
 
 def as_text(found: Calibration) -> str:
     heads = ["Predicted", "Confidence from", "Let through", "Right", "Precision", "Proven"]
-    heads += [f"With {LARGER * found.documents:,}", f"For {percent(found.goal.precision)}"]
+    heads += [f"With {found.larger:,}", f"For {percent(found.goal.precision)}"]
     shown = [*found.cuts.items()][: 1 + _MOST_CLASSES]
     rows = [
         [name * (not index), *_cells(cut, found)]
@@ -44,8 +45,8 @@ def as_text(found: Calibration) -> str:
     ]
     legend = (
         f"Let through is a share of all {counted(found.documents, 'checked document')}. Proven is "
-        "the precision that they can promise for it. The last two columns assume that more "
-        "documents would be as often right: what so many would prove, and how many it would take."
+        "the highest --precision that lets so much through. If more documents were as often right, "
+        "the last two columns say what a larger sample would prove, and how large it must be."
     )
     if hidden := len(found.cuts) - len(shown):
         legend += f" --json has {hidden:,} more classes."
@@ -75,15 +76,17 @@ def refusal(found: Calibration) -> str:
     if proven := [(it.proven, it.let_through, name) for name, it in own if it.proven]:
         best, through, name = max(proven)
         advice.append(
-            f"--precision {best:g} lets at least {through / found.documents:.0%} of the documents "
-            f"through{_as(name)}."
+            f"--precision {best:g} lets {through / found.documents:.0%} of the documents "
+            f"through{_as(name)}{', or more' * (through < found.documents)}."
         )
     if hopeful := [(name, it) for name, it in own if it.documents_needed]:
         name, cut = min(hopeful, key=lambda each: (each[1].documents_needed, -each[1].let_through))
+        needed = cut.documents_needed or 0
         advice.append(
-            f"{cut.right:,} of the surest {cut.let_through:,} labels{_as(name)} are right, but "
-            f"they are too few to prove it. If that rate holds, checking {cut.documents_needed:,} "
-            "documents in all would."
+            f"The surest {cut.let_through:,} labels{_as(name)} have "
+            f"{counted(cut.let_through - cut.right, 'error')}, but are too few: at that rate, proof "
+            f"takes about {cut.let_through * needed // found.documents:,} of them. Checking "
+            f"{needed:,} documents in all would bring so many."
         )
     elif not found.other:
         advice.append(
@@ -156,14 +159,21 @@ def _as(name: str) -> str:
 
 
 def _cells(cut: Cut, found: Calibration) -> list[str]:
-    precision = found.goal.precision
-    verdict = "proven" if (cut.proven or 0) >= precision else "out of reach"
-    verdict = f"check {cut.documents_needed:,}" if cut.documents_needed else verdict
     return [
         f"{cut.min_confidence:.3f}" if cut.min_confidence else "–",
         f"{cut.let_through / found.documents:.0%}",
         f"{cut.right:,} of {cut.let_through:,}",
         f"{cut.right / cut.let_through:.1%}",
         *(percent(each) if each else "–" for each in (cut.proven, cut.proven_by_larger)),
-        "chosen" if cut.is_chosen else verdict,
+        _verdict(cut, found.goal.precision),
     ]
+
+
+def _verdict(cut: Cut, precision: float) -> str:
+    if (cut.proven or 0) >= precision:
+        return "chosen" if cut.is_chosen else "proven"
+    if cut.documents_needed:
+        return f"check {cut.documents_needed:,}"
+    if cut.let_through < FEWEST_TO_FORECAST:
+        return "too few to tell"
+    return "too close to call" if cut.right > precision * cut.let_through else "too many errors"

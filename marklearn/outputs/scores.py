@@ -76,7 +76,7 @@ def comparison_text(results: Mapping[str, Figures], differences: Sequence[Figure
     sections = [
         "\n".join(map(wrapped, lines)),
         table(["Predictions", *heads, "No answer"], rows),
-        table(["Paired difference", *heads, "Better"], pairs),
+        table(["Paired difference", *heads, "Higher macro-F1"], pairs),
         table(["F1 by class", "Documents", *results], by_class),
     ]
     return "\n\n".join(sections)

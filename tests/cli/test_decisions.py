@@ -74,7 +74,7 @@ def signed(some):
         (without_cues(100, seed=1), "Train on more"),
         (
             [*records(70, seed=1), records(1, seed=2)[0] | {"label": "other"}],
-            "too few to prove it. If that rate holds, checking 200 documents",
+            "have 1 error, but are too few: at that rate, proof takes about 200",
         ),
     ],
     ids=["learnt", "nearly learnt", "doubled export", "test split", "guesses", "one error"],
@@ -121,7 +121,7 @@ def test_good_queues_are_automated_and_the_others_go_to_a_person(cli):
     refused = cli("calibrate", "m", "sample.jsonl", "--none", "Shipping", code=2)
     assert "--by-class lets 3" in refused.err and 'as "billing"' in words(refused.err)
     assert re.search(r"^billing .* (\d+) of \1 +100.0% +9\d% +99% +proven$", refused.out, re.M)
-    assert re.search(r"^technical .* out of reach$", refused.out, re.M)
+    assert re.search(r"^technical .* too many errors$", refused.out, re.M)
 
     out = cli("calibrate", "m", "sample.jsonl", "--none", "shipping", "--by-class").out
     assert out.startswith('In "billing" (from') and "none of these 100" in words(out)
@@ -242,11 +242,11 @@ def test_bad_arguments_get_a_message(cli, model, arguments, said):
     assert said in cli(*arguments.split(), code=2).err
 
 
-def annotated(pile, drawn, sought=0, leave_out=None):
+def annotated(pile, drawn, sought=0, leave_out=None, teacher=None):
     """Return a project with so many random answers, and so many for "billing" that were sought."""
     labels = {each["text"]: each["label"] for each in pile}
     write_records("pile.jsonl", [{"text": each["text"]} for each in pile])
-    overrides = ProjectOverrides(["billing", "technical"])
+    overrides = ProjectOverrides(["billing", "technical"], teacher=teacher)
     path = open_project(Path("pile.jsonl"), overrides, ReadOptions(), leave_out=leave_out)
     with Project.open(path, write=True) as project:
         order = project.records.shuffled(len(pile))
@@ -254,7 +254,9 @@ def annotated(pile, drawn, sought=0, leave_out=None):
 
         def answer(assignment):
             label = labels[texts[project.assignments.get(assignment).document]]
-            project.assignments.save(assignment, Answer(outcome="labelled", labels=[label]))
+            shown = "accepted" if teacher and assignment % 4 else "none"
+            given = Answer(outcome="labelled", labels=[label], suggestion=shown)
+            project.assignments.save(assignment, given)
 
         for _ in range(drawn):
             answer(next_assignment(project, "me", "random", [], False))
@@ -269,7 +271,14 @@ def test_only_a_projects_random_draws_are_its_sample(cli, model):
     assert "40 of its 65 answers" in outcome.err
     billing = json.loads(outcome.out)["billing"]
     assert billing["low"] <= 50 <= billing["high"] < 80
-    assert "40 new documents cannot" in cli("calibrate", model, project, code=2).err
+    cli("convert", project, "-o", "exported.jsonl")
+    for sample in (project, "exported.jsonl"):
+        assert "40 new documents cannot" in cli("calibrate", model, sample, code=2).err
+
+
+def test_a_draw_that_showed_a_teachers_answer_is_not_checked(cli, model):
+    project = annotated(records(100, seed=1), 80, teacher="large")
+    assert "20 new documents cannot" in cli("calibrate", model, project, code=2).err
 
 
 def test_a_projects_sample_has_the_repeats_of_its_pile(cli, model):
