@@ -54,20 +54,11 @@ def calibrate(
     device: Device = "auto",
 ) -> None:
     """Find the threshold above which labels can go through unread."""
-    from marklearn.files import file_digest
     from marklearn.model.calibration import Goal, calibrate_file, calibrate_model
-    from marklearn.model.storage import save_model as save
+    from marklearn.model.storage import model_stamp, save_model
     from marklearn.model.trained import Model
     from marklearn.outputs import calibration as formats
     from marklearn.outputs.writers import writer_for
-
-    def model_stamp(folder: Path) -> str:
-        return file_digest(folder / "model.json")
-
-    def save_model(new: Model, folder: Path, unless_changed_from: str | None) -> None:
-        if model_stamp(folder) != unless_changed_from:
-            raise InputError(f"{folder}: it was trained again meanwhile. Run the command again.")
-        save(new, folder)
 
     for flag, share in (("--precision", precision), ("--confidence", confidence)):
         if not 0.5 <= share < 1:

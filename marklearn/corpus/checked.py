@@ -43,7 +43,7 @@ def read_sample(paths: Sequence[Path], options: ReadOptions, multi_label: bool |
     files = [path for path in paths if path not in projects]
     checked = read_answers(files, options, multi_label) if files else Checked()
     if picked := [each for each in checked.documents if each.extra.get("drawn") in _PICKED]:
-        note(f"Left out {counted(len(picked), 'answer')} that the column \"drawn\" calls picked.")
+        note(f'Left out {counted(len(picked), "answer")} that the column "drawn" calls picked.')
         drawn = [each for each in checked.documents if each.extra.get("drawn") not in _PICKED]
         checked = Checked(drawn, checked.doubled, picked)
     for path in projects:
