@@ -184,7 +184,7 @@ def _check_output(
 def _none_classes(source: "Source", name: str | None) -> tuple[str, ...]:
     """Return the class that the flag names, and any that is called "none of these" outright."""
     from marklearn.corpus.labels import class_position, label_key
-    from marklearn.corpus.prediction_rows import NONE_OF_THESE
+    from marklearn.corpus.reasons import NONE_OF_THESE
 
     if name and class_position(name, source.classes) is None:
         raise InputError(

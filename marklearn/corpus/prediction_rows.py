@@ -16,6 +16,14 @@ from marklearn.corpus.readers.parsing import cells, columns, table
 from marklearn.corpus.readers.parsing.joining import cell_text, join_parts
 from marklearn.corpus.readers.parsing.shapes import Located, Record, with_extras, without
 from marklearn.corpus.readers.parsing.source import ReadOptions, Source
+from marklearn.corpus.reasons import (
+    EMPTY,
+    LOW_CONFIDENCE,
+    NO_ANSWER,
+    NONE_OF_THESE,
+    UNLIKE_ANY,
+    UNPROVEN,
+)
 from marklearn.errors import InputError, error_context
 from marklearn.files import plain_text
 
@@ -37,9 +45,7 @@ _NAMES = {
 _PROBABILITY = "probability_"
 _PAGE_DATA = re.compile(r'<script type="application/json">(.*?)</script>', re.DOTALL)
 _OURS = "marklearn: "
-# Why a row has no label. RIS has one field for both.
-LOW_CONFIDENCE, UNLIKE_ANY, UNPROVEN = "low confidence", "unlike any class", "unproven class"
-NONE_OF_THESE, NO_ANSWER, EMPTY = "none of these", "no answer", "empty text"
+# RIS has one field for a label and for the reason that there is none.
 _REASONS = (LOW_CONFIDENCE, UNLIKE_ANY, UNPROVEN, NONE_OF_THESE, NO_ANSWER, UNREADABLE, EMPTY)
 
 

@@ -11,8 +11,8 @@ from marklearn.corpus.checked import Checked
 from marklearn.corpus.grouping import grouped, no_such_column, value_of
 from marklearn.corpus.near_copies import near_copy_groups
 from marklearn.corpus.partition import text_key
-from marklearn.corpus.prediction_rows import EMPTY
 from marklearn.corpus.predictions import Predicted, PredictionFile
+from marklearn.corpus.reasons import EMPTY
 from marklearn.corpus.record import Document, Label
 from marklearn.encoders.base import Encoder
 from marklearn.errors import InputError

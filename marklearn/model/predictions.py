@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from marklearn.corpus.labels import label_key
-from marklearn.corpus.prediction_rows import NONE_OF_THESE, UNLIKE_ANY
 from marklearn.corpus.predictions import Predicted, PredictionFile
+from marklearn.corpus.reasons import NONE_OF_THESE, UNLIKE_ANY
 from marklearn.corpus.record import Document, Label
 from marklearn.errors import InputError
 from marklearn.learners.metrics import confidence, decide

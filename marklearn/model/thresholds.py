@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from marklearn.corpus.labels import label_key
-from marklearn.corpus.prediction_rows import LOW_CONFIDENCE, NONE_OF_THESE, UNPROVEN
+from marklearn.corpus.reasons import LOW_CONFIDENCE, NONE_OF_THESE, UNPROVEN
 from marklearn.corpus.record import Label
 from marklearn.errors import InputError
 
