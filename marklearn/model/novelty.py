@@ -10,13 +10,16 @@ from typing import Self
 
 import numpy as np
 from scipy import linalg
+from scipy.cluster import hierarchy
 
 from marklearn.encoders.base import EncodedCorpus
 from marklearn.learners.bags import bags_of
 
 # Of documents that do belong to a class, at most this share is expected to be set aside.
 _FALSE_ALARMS = 0.04
-_MOST_ANCHORS = 750
+_MOST_DOCUMENTS = 750
+# An anchor is the mean of a cluster, so that the model holds no one document's vector.
+_USUAL_CLUSTER, _SMALLEST_CLUSTER = 12, 5
 # Of the kernel, and its value for a document and its own anchor, which is rounded.
 _SHARPNESS, _SAME = 2, 0.998
 # In standard deviations. Strange words are seldom borderline, so the ratio gets most of the alarms.
@@ -29,13 +32,13 @@ _LEAST_SPREADS, _HIGHEST_CUT = (0.1, 0.01), -1.0
 class Novelty:
     """A score that is low for novel documents, and the cut below which one is set aside."""
 
-    vocabulary: np.ndarray  # [terms]
+    vocabulary: np.ndarray  # [terms]: those that several labelled documents have
     centre: np.ndarray  # [width]
-    # Labelled and unlabelled documents' directions, and their weights. Empty without a pile.
-    anchors: np.ndarray  # [documents, width]
-    coefficients: np.ndarray  # [documents]
-    # What each unlabelled anchor takes from its own ratio, which it gets back when it is scored.
-    own_weights: np.ndarray  # [documents]
+    # Directions among the documents, and their weights. Empty without a pile.
+    anchors: np.ndarray  # [anchors, width]
+    coefficients: np.ndarray  # [anchors]
+    # In models up to version 3 each anchor is a document, and gets this back when it is scored.
+    own_weights: np.ndarray  # [anchors]
     # Of each sign on the labelled documents, each left out in turn.
     means: np.ndarray  # [signs]
     spreads: np.ndarray  # [signs]
@@ -46,22 +49,23 @@ class Novelty:
         """Learn from labelled documents, of which none may be a near-copy of another."""
         terms = [bag.terms for bag in bags_of(labelled)]
         vocabulary, documents = np.unique(np.concatenate(terms), return_counts=True)
-        signs = [_known_shares(terms, vocabulary[documents > 1])]
-        centre = anchors = coefficients = own_weights = np.zeros(0)
-        if pile and isinstance(pile.vectors, np.ndarray):
+        signs = [_known_shares(terms, vocabulary[documents > 2])]
+        centre = anchors = coefficients = np.zeros(0)
+        if pile and len(pile) >= _USUAL_CLUSTER and isinstance(pile.vectors, np.ndarray):
             own, others = _spread_over(len(labelled)), _spread_over(len(pile))
             vectors = np.vstack([labelled.document_means[own], pile.document_means[others]])
             centre = vectors.mean(axis=0)
-            anchors = _directions(vectors, centre).astype(np.float16)
-            coefficients, own_weights, left_out = _density_ratio(anchors, len(own))
+            directions = _directions(vectors, centre)
+            anchors = _cluster_means(directions).astype(np.float16)
+            coefficients, left_out = _density_ratio(directions, anchors, len(own))
             signs = [signs[0][own], left_out]
         table = np.array(signs)
         means, spreads = (
             table.mean(axis=1),
             table.std(axis=1).clip(min=_LEAST_SPREADS[: len(signs)]),
         )
-        ratio = centre, anchors, coefficients, own_weights
-        fitted = cls(vocabulary, *ratio, means, spreads, cut=np.zeros(1))
+        ratio = centre, anchors, coefficients, np.zeros(len(anchors))
+        fitted = cls(vocabulary[documents > 1], *ratio, means, spreads, cut=np.zeros(1))
         return fitted.cut_on(fitted._combined(table))
 
     def cut_on(self, scores: np.ndarray) -> Self:
@@ -94,7 +98,7 @@ def _known_shares(terms: list[np.ndarray], vocabulary: np.ndarray) -> np.ndarray
 
 
 def _spread_over(documents: int) -> np.ndarray:
-    return np.linspace(0, documents - 1, min(documents, _MOST_ANCHORS)).astype(int)
+    return np.linspace(0, documents - 1, min(documents, _MOST_DOCUMENTS)).astype(int)
 
 
 def _directions(vectors: np.ndarray, centre: np.ndarray) -> np.ndarray:
@@ -106,15 +110,24 @@ def _kernel(directions: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     return np.exp(_SHARPNESS * (directions.astype(float) @ anchors.astype(float).T - 1))
 
 
-def _density_ratio(anchors: np.ndarray, labelled: int) -> tuple[np.ndarray, ...]:
-    """Regress "is labelled" on the first `labelled` anchors and the rest, weighted equally.
+def _cluster_means(directions: np.ndarray) -> np.ndarray:
+    tree = hierarchy.linkage(directions, "ward")
+    clusters = hierarchy.fcluster(tree, len(directions) // _USUAL_CLUSTER, "maxclust")
+    large = np.flatnonzero(np.bincount(clusters) >= _SMALLEST_CLUSTER)
+    return _directions((large[:, None] == clusters) @ directions, np.zeros(1))
 
-    Return the coefficients, the own weights, and each labelled anchor's value when it is left out.
+
+def _density_ratio(
+    directions: np.ndarray, anchors: np.ndarray, labelled: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Regress "is labelled" on the first `labelled` documents and the rest, weighted equally.
+
+    Return the anchors' coefficients, and each labelled document's value when it is left out.
     """
-    is_labelled = np.arange(len(anchors)) < labelled
-    penalties = np.where(is_labelled, 1, (len(anchors) - labelled) / labelled)
-    inverse = linalg.inv(_kernel(anchors, anchors) + np.diag(penalties))
-    coefficients = inverse @ is_labelled
-    left_out = is_labelled - coefficients / np.diag(inverse)
-    own_weights = np.where(is_labelled, 0, left_out + penalties * coefficients)
-    return coefficients, own_weights, left_out[:labelled]
+    is_labelled = np.arange(len(directions)) < labelled
+    weights = np.where(is_labelled, 1, labelled / (len(directions) - labelled))
+    basis = _kernel(directions, anchors)
+    solver = linalg.pinvh((basis.T * weights) @ basis + _kernel(anchors, anchors)) @ basis.T
+    coefficients = solver @ is_labelled
+    leverages = (basis * solver.T).sum(axis=1)[:labelled]
+    return coefficients, (basis[:labelled] @ coefficients - leverages) / (1 - leverages)
