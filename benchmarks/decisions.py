@@ -9,10 +9,10 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from marklearn.corpus.reasons import NONE_OF_THESE
 from peers import documents
 from suite import TASKS
 
-from marklearn.corpus.prediction_rows import NONE_OF_THESE
 from marklearn.corpus.predictions import read_predictions
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl

@@ -51,7 +51,7 @@ class Predictions:
         return cls(
             classes=file.classes,
             multi_label=file.multi_label,
-            labels=label_flags(given, file.classes)[0],
+            labels=label_flags([row.as_document() for row in given], file.classes)[0],
             probabilities=np.nan_to_num(file.probabilities(given, file.classes)),
             confidences=np.array([row.confidence for row in given], dtype=float),
             is_answered=np.array([row.label is not None for row in given], dtype=bool),

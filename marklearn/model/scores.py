@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from marklearn.corpus.labels import class_position
-from marklearn.corpus.predictions import Predicted
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.statistics import wilson_interval
 
@@ -96,7 +95,7 @@ def flags(targets: np.ndarray, classes: int) -> np.ndarray:
 
 
 def label_flags(
-    documents: Sequence[Document | Predicted], classes: Sequence[object]
+    documents: Sequence[Document], classes: Sequence[object]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return [documents, classes] of flags, and a column of flags for each label of no class."""
     columns: dict[Label, np.ndarray] = defaultdict(lambda: np.zeros(len(documents), dtype=bool))

@@ -246,9 +246,10 @@ def annotated(pile, drawn, sought=0, leave_out=None, teacher=None):
     """Return a project with so many random answers, and so many for "billing" that were sought."""
     labels = {each["text"]: each["label"] for each in pile}
     write_records("pile.jsonl", [{"text": each["text"]} for each in pile])
-    overrides = ProjectOverrides(["billing", "technical"], teacher=teacher)
+    overrides = ProjectOverrides(["billing", "technical"])
     path = open_project(Path("pile.jsonl"), overrides, ReadOptions(), leave_out=leave_out)
     with Project.open(path, write=True) as project:
+        project.update_settings(teacher=teacher)
         order = project.records.shuffled(len(pile))
         texts = project.records.texts(order)
 
