@@ -9,11 +9,11 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
-from marklearn.corpus.reasons import NONE_OF_THESE
 from peers import documents
 from suite import TASKS
 
 from marklearn.corpus.predictions import read_predictions
+from marklearn.corpus.reasons import NONE_OF_THESE
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl
 from marklearn.corpus.sources.card import read_card

@@ -84,8 +84,8 @@ def refusal(found: Calibration) -> str:
         needed = cut.documents_needed or 0
         advice.append(
             f"The surest {cut.let_through:,} labels{_as(name)} have "
-            f"{counted(cut.let_through - cut.right, 'error')}, but are too few: at that rate, proof "
-            f"takes about {cut.let_through * needed // found.documents:,} of them. Checking "
+            f"{counted(cut.let_through - cut.right, 'error')}, but are too few: at that rate, "
+            f"proof takes about {cut.let_through * needed // found.documents:,} of them. Checking "
             f"{needed:,} documents in all would bring so many."
         )
     elif not found.other:
