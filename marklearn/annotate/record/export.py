@@ -7,7 +7,7 @@ from pathlib import Path
 from marklearn.corpus.readers.citations import RIS_KEY, describe
 from marklearn.corpus.readers.citations.decisions import INCLUDED, VOTE_COLUMN
 from marklearn.corpus.readers.citations.duplicates import why_copy
-from marklearn.corpus.readers.project import read_records
+from marklearn.corpus.readers.project import document_of, stream_contents
 from marklearn.corpus.record import Document
 from marklearn.files import write_csv
 from marklearn.outputs.rows import Answer, Row, giving_way, new_row
@@ -35,7 +35,7 @@ def export_suffix(path: Path) -> str:
 
 def export_decisions(path: Path, output: Path, only_relevant: bool = False) -> str:
     """Write each record with its decision and votes, in the input's order. Return a summary."""
-    write, review, documents = writer_for(output), read_review(path), read_records(path)
+    write, review = writer_for(output), read_review(path)
     screenings = {each.number: each for each in review.screenings}
     places = {each.number: place for place, each in enumerate(review.decided, 1)}
     relevant = {each.number for each in review.decided if each.relevant}
@@ -44,14 +44,18 @@ def export_decisions(path: Path, output: Path, only_relevant: bool = False) -> s
     ]
     names = sorted({it.annotator for each in review.screenings for it in each.votes if _said(it)})
     is_table = output.suffix.lower() != ".ris"
-    has_titles = is_table and any(each.title_end for each in documents.values())
+    has_titles = is_table and any(
+        it.fields.get("title_end") for it in stream_contents(path, numbers)
+    )
     spellings: dict[str, str] = {}
 
     def rows() -> Iterator[Row]:
-        for number in numbers:
-            document, screening = documents[number], screenings.get(number)
+        for content in stream_contents(path, numbers):
+            document, screening = document_of(path, content), screenings.get(content.number)
             row = _row(_as_citation(document, spellings) if has_titles else document, screening)
-            added = {"read_order": places.get(number)} | _findings(document, screening, names)
+            added = {"read_order": places.get(content.number)} | _findings(
+                document, screening, names
+            )
             yield giving_way(row, [*added, *filter(_holds_a_decision, row)]) | added
 
     sheet = Sheet(
@@ -63,8 +67,11 @@ def export_decisions(path: Path, output: Path, only_relevant: bool = False) -> s
 
 def export_duplicates(path: Path, output: Path) -> str:
     """Write a table of the removed duplicates, each beside the record that was kept."""
-    review, documents = read_review(path), read_records(path)
+    review = read_review(path)
     records = {each.number: each for each in review.records}
+    copies = {each.number: each.copy_of for each in review.records if each.copy_of}
+    contents = stream_contents(path, sorted({*copies, *copies.values()}))
+    documents = {each.number: document_of(path, each) for each in contents}
     searches = {each.number: each.name for each in review.searches}
 
     def described(number: int, prefix: str = "") -> Row:
@@ -74,11 +81,10 @@ def export_duplicates(path: Path, output: Path) -> str:
         return {prefix + key: value for key, value in row.items()}
 
     rows = [
-        described(each.number)
-        | {"reason": why_copy(documents[each.number], documents[each.copy_of])}
-        | described(each.copy_of, "kept_")
-        for each in review.records
-        if each.copy_of
+        described(copy)
+        | {"reason": why_copy(documents[copy], documents[kept])}
+        | described(kept, "kept_")
+        for copy, kept in copies.items()
     ]
     with replacing(output):
         write_csv(output, [*_DESCRIBED, "reason", *(f"kept_{key}" for key in _DESCRIBED)], rows)

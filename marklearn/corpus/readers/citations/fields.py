@@ -60,9 +60,9 @@ def _record(fields: list[Field], source: Source, id_tag: str) -> Record:
 
     def values(*tags: str | None) -> list[str]:
         """Return the values under the first of these tags that has any."""
-        return [" ".join(it.split()) for it in next(filter(None, map(by_tag.get, tags)), [])]
+        return [*map(without_markup, next(filter(None, map(by_tag.get, tags)), []))]
 
-    found = {key: [*map(without_markup, values(*tags))] for key, tags in TAGS.items()}
+    found = {key: values(*tags) for key, tags in TAGS.items()}
     first = {key: each[0] if each else "" for key, each in found.items()}
     year = re.search(r"\d{4}", first["year"])
     described = first | {

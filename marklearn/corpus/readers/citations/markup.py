@@ -27,4 +27,5 @@ def without_markup(text: str) -> str:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     if "<" in text:
         text = _TAG.sub(lambda tag: " " if tag["block"] else "", text)
-    return " ".join(text.replace("\0", "").split())
+    is_tidy = text.isprintable() and "  " not in text
+    return text.strip() if is_tidy else " ".join(text.replace("\0", "").split())
