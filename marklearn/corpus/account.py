@@ -101,7 +101,7 @@ class Account:
         errors = self._errors
         if not self.has_good_row:
             # With nothing left to go on with, even those that may be skipped are errors.
-            failed = (it for it in self._left_out.values() if it.reason in (*_ERRORS, UNREADABLE))
+            failed = (it for it in self._left_out.values() if it.reason in _ERRORS)
             errors = errors or {each.origin: each.detail for each in failed}
         if not errors:
             return

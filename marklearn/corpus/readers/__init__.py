@@ -200,8 +200,10 @@ def _entries(
     for number, (position, item) in enumerate(items, start=1):
         if document := parse_item(item, number, options, account, legend):
             account.has_good_row |= bool(document.text or not document.unread)
-            if document.text and document.unread:
+            if document.unread and document.text.strip():
                 account.add_partly_read(document.origin, document.unread)
+            elif document.unread:
+                account.leave_out(document.origin, UNREADABLE, document.unread)
             yield labels.label(document) if labels else document, position, has_id(item.record)
     account.raise_errors()
     if labels:

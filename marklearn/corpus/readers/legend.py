@@ -8,6 +8,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 from marklearn.corpus.account import Account, Mark
 from marklearn.corpus.colours import colour_name, matching_colour
@@ -32,9 +33,12 @@ class Legend:
         """With `labels_documents`, a document that has no label takes its highlights'."""
         self._colours, self._labels_documents = colours or {}, labels_documents
         self._classes = {_key(each): str(each) for each in classes if _key(each)}
+
+    @cached_property
+    def _name(self) -> re.Pattern[str]:
         keys = sorted(self._classes, key=len, reverse=True)
         names = "|".join(r"[\W_]*".join(key) for key in keys) or "(?!)"
-        self._name = re.compile(rf"{_BEFORE}({names}){_AFTER}")
+        return re.compile(rf"{_BEFORE}({names}){_AFTER}")
 
     def labelled(self, record: Record, origin: str, account: Account) -> Record:
         """Return the record with its marks as rationales, and count them in the account."""

@@ -142,7 +142,7 @@ WHITE = PICTURE.replace("ID a", "/F /AHx ID ff>")
         (lambda: [[*column(CLAUSE * 3), shown("print", 450, 150)]], "page 2 has"),
         (lambda: [[shown("print", 500, 700), *column(CLAUSE * 3)]], "page 2 has"),
         (lambda: [["0 0 m " + "9 9 l 0 9 l " * 1000 + "f"]], "page 2 has"),
-        (lambda: [[], [shown("logo", 300, 130)], [PICTURE, *column(CLAUSE * 12)]], None),
+        (lambda: [[], [shown("logo", 140, 60)], [PICTURE, *column(CLAUSE * 12)]], None),
         (lambda: [[PICTURE, "3 Tr", *column(["Exhibit A"])], [WHITE]], None),
     ],
     ids=["scans", "strips", "pasted", "legend", "outlines", "ordinary", "recognised"],
@@ -186,6 +186,8 @@ def test_file_attached_to_a_pdf_is_unread(write, read):
     attached = b"/Catalog/Names<</EmbeddedFiles<</Names[(a)<</F(nda.doc)/EF<</F 4 0 R>>>>]>>>>"
     content = pdf(column(["Portfolio."])).replace(b"/Catalog", attached)
     assert '"nda.doc"' in read(write("a.pdf", content))[0].unread
+    pinned = pdf(column(["See."])).replace(b"/Annots[", b"/Annots[<</Subtype/FileAttachment>>")
+    assert "a file on page 1" in read(write("a.pdf", pinned))[0].unread
 
 
 def test_scan_with_recognised_text_is_read(text_of):

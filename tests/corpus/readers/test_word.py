@@ -153,3 +153,9 @@ def test_runs_know_their_bytes_and_their_place_in_the_text(word):
     assert body.text == "é🙂 b\nDRAFT\nc" and len(body.runs) == 4
     for start, end, offset, lengths in body.runs:
         assert xml[start:end].decode() == run(body.text[offset : offset + sum(lengths)])
+
+
+def test_file_that_is_only_a_picture_is_unreadable(write, read, capsys):
+    path = write("a.docx", documents.word(f"<w:p>{drawing(1, 1)}</w:p>", a_png=picture("logo")))
+    assert [(it.text, "a scan" in it.unread) for it in read(path)] == [("", True)]
+    assert "1 document cannot be read" in capsys.readouterr().err

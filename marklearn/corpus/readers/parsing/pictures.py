@@ -14,7 +14,7 @@ UNREAD = (
     "(OCR) on that."
 )
 # As shares of the page. A smaller picture is an ornament, and a larger one is never passed over.
-_SMALL, _LARGE = 0.04, 0.25
+SMALL_SHARE, _LARGE_SHARE = 0.04, 0.25
 # The same for a picture in a mail or a web page, in pixels of its shorter side.
 _SMALL_PIXELS, _LARGE_PIXELS = 250, 1000
 MOST_PIXELS = 50_000_000
@@ -24,7 +24,7 @@ _LINES, _EDGES = 3, 50
 
 def may_hold_text(share: float, load: Callable[[], "Image | None"]) -> bool:
     """Judge a picture that covers a share of its page. `load` gives None if it cannot be seen."""
-    return share >= _LARGE or (share >= _SMALL and has_print(load()))
+    return share >= _LARGE_SHARE or (share >= SMALL_SHARE and has_print(load()))
 
 
 def on_screen_may_hold_text(content: bytes) -> bool:

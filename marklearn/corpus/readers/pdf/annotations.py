@@ -54,6 +54,10 @@ def typed_lines(page: pdfium.PdfPage) -> Iterator[Line]:
             yield Line(text, np.array(boxes, np.float32), 0)
 
 
+def has_pinned_file(page: pdfium.PdfPage) -> bool:
+    return api.FPDF_ANNOT_FILEATTACHMENT in [kind for _, kind in _visible(page)]
+
+
 def read_marks(
     document: pdfium.PdfDocument, layout: Layout, note: Callable[[str], None]
 ) -> list[Record]:

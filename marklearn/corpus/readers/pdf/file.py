@@ -12,7 +12,12 @@ import pypdfium2.raw as api
 
 from marklearn.corpus import limits
 from marklearn.corpus.readers.parsing.shapes import Record, with_unread
-from marklearn.corpus.readers.pdf.annotations import check_limit, read_marks, typed_lines
+from marklearn.corpus.readers.pdf.annotations import (
+    check_limit,
+    has_pinned_file,
+    read_marks,
+    typed_lines,
+)
 from marklearn.corpus.readers.pdf.layout import Layout, Page, lay_out
 from marklearn.corpus.readers.pdf.lines import page_lines, upright_text
 from marklearn.corpus.readers.pdf.unread import STAMP_CHARACTERS, shows_unread_text, unread_parts
@@ -48,16 +53,21 @@ def read_layout(document: pdfium.PdfDocument) -> Layout:
 def read_record(file: BinaryIO, note: Callable[[str], None]) -> Record:
     """Return the text, its marks, the offset at which each page starts, and what was not read."""
     with opened(file) as document:
-        judged = [(own, shows_unread_text(page, own.lines)) for page, own in _pages(document)]
-        layout = lay_out([own for own, _ in judged])
-        pictured = [number for number, (_, is_unread) in enumerate(judged) if is_unread]
-        is_scan = len(pictured) == len(judged) and len(layout.text) <= STAMP_CHARACTERS
+        pages, pictured, pinned = [], [], []
+        for number, (page, own) in enumerate(_pages(document)):
+            pages.append(own)
+            if shows_unread_text(page, own.lines):
+                pictured.append(number)
+            if has_pinned_file(page):
+                pinned.append(f"a file on page {number + 1} was not read. Save that as a file.")
+        layout = lay_out(pages)
+        is_scan = len(pictured) == len(pages) and len(layout.text) <= STAMP_CHARACTERS
         if is_scan or not any(map(str.isalnum, layout.text)):
             raise InputError(
                 "the PDF has no text that can be read, as a scan has none. Run text recognition "
                 "(OCR) on it first."
             )
-        unread = list(unread_parts(document, pictured, layout.text))
+        unread = [*unread_parts(document, pictured, layout.text), *pinned]
         marks = read_marks(document, layout, note)
     record = {"text": layout.text, "rationales": marks, "page_starts": layout.page_starts}
     return with_unread(record, unread)

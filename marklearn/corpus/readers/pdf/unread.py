@@ -45,7 +45,9 @@ def shows_unread_text(page: pdfium.PdfPage, lines: Sequence[Line]) -> bool:
             return True
     # Some scanners cut a page into strips.
     largest = max(bare, key=lambda each: each[0], default=(0, None))[1]
-    return pictures.may_hold_text(sum(share for share, _ in bare), lambda: _loaded(largest))
+    share = sum(share for share, _ in bare)
+    # A picture that is all a page has counts however it looks.
+    return pictures.may_hold_text(share, lambda: _loaded(largest) if lines else None)
 
 
 def is_recognised(page: pdfium.PdfPage) -> bool:

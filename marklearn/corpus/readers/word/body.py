@@ -100,7 +100,9 @@ def _unread(part: Part, package: Package, name: str) -> Iterator[str]:
         found = package.related(name, id)
         return found and pictures.opened(found[1])
 
-    if any(pictures.may_hold_text(share, partial(load, id)) for share, id in set(part.pictures)):
+    is_all = name == package.main and not any(each.text.strip() for each in part.pieces)
+    shown = set(part.pictures)
+    if any(is_all or pictures.may_hold_text(share, partial(load, id)) for share, id in shown):
         yield pictures.UNREAD
     for program in dict.fromkeys(part.objects):
         yield f"an object that is embedded in it ({program}) was not read. Save that as a file."

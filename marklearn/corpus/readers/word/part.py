@@ -7,6 +7,7 @@ from typing import NamedTuple
 from marklearn.corpus import limits
 from marklearn.corpus.colours import WORD_COLOURS
 from marklearn.corpus.readers.parsing.highlights import highlighter_colour
+from marklearn.corpus.readers.parsing.pictures import SMALL_SHARE
 from marklearn.corpus.readers.parsing.symbols import is_symbol_font, symbol
 from marklearn.corpus.readers.word.package import (
     Attributes,
@@ -153,6 +154,9 @@ class Part:
                 fields.append(True)
             else:
                 fields[-1:] = [False] if step == "separate" else []
+        elif name in ("drawing", "pict"):
+            # A picture that does not state its size has to be looked at.
+            self._share = SMALL_SHARE
         elif name == "extent":
             width, height = (int(attributes.get(each, 0)) for each in ("cx", "cy"))
             self._share = width * height / _PER_INCH["emu"] ** 2 / _PAGE_SQUARE_INCHES
