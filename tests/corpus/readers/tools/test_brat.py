@@ -33,5 +33,5 @@ def test_faulty_annotation_is_named_with_its_line(line, write, refusal):
     assert refusal(write("a.txt", "I paid")).startswith("a.ann, line 2:")
 
 
-def test_annotations_without_their_text_are_refused(write, refusal):
-    assert "a.txt: there is no such file" in refusal(write("d/a.ann", "").parent)
+def test_annotations_without_their_text_are_unreadable(write, read):
+    assert "there is no such file" in read(write("d/a.ann", "").parent)[0].unread
