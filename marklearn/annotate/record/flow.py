@@ -5,7 +5,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import wrap
-from typing import Self
+from typing import Any, Self
 
 from marklearn.annotate.record.methods import PRISMA, is_finished
 from marklearn.annotate.screening import progress_of
@@ -20,6 +20,8 @@ _SEARCHES_LISTED, _NAME_CHARACTERS = 12, 34
 _WIDTH, _BOX_WIDTH, _LEFT, _RIGHT = 480, 205, 34, 271
 _FONT, _LINE, _PADDING, _GAP, _BAND = 9, 12, 9, 24, 20
 _LINE_CHARACTERS, _NOTE_CHARACTERS = 40, 110
+# Text stays text, for an editor and for a publisher, and "$" in a file's name opens no formula.
+_SETTINGS: Any = {"svg.fonttype": "none", "pdf.fonttype": 42, "text.parse_math": False}
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,7 @@ class Flow:
             style = {"arrowstyle": "-|>", "color": "black", "shrinkA": 0, "shrinkB": 0, "lw": 0.8}
             axes.annotate("", end, start, arrowprops=style)
 
-        settings = {"svg.fonttype": "none", "svg.hashsalt": "", "pdf.fonttype": 42}
-        with rc_context(settings | {"text.parse_math": False}), warnings.catch_warnings():
+        with rc_context(_SETTINGS), warnings.catch_warnings():
             # A file's name may hold letters that the font lacks.
             warnings.filterwarnings("ignore", "Glyph")
             heading = "Identification of studies via databases and registers"

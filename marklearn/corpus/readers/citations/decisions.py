@@ -119,4 +119,5 @@ def _ours(record: Record, notes: str) -> tuple[str, str, Votes]:
         with suppress(ValueError, TypeError, RecursionError):
             votes = dict(json.JSONDecoder().raw_decode(notes.rpartition(VOTES)[2])[0])
     by_people = (each for each in reversed(_OUR_NOTE.findall(notes)) if each[1] != "model")
-    return *next(by_people, ("", "")), votes
+    decision, decided_by = next(by_people, ("", ""))
+    return decision, decided_by, votes

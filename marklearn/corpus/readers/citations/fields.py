@@ -65,15 +65,16 @@ def _record(fields: list[Field], source: Source, id_tag: str) -> Record:
     found = {key: values(*tags) for key, tags in TAGS.items()}
     first = {key: each[0] if each else "" for key, each in found.items()}
     year = re.search(r"\d{4}", first["year"])
+    # Ovid adds this to the title of every paper that cites another.
+    title = first["title"].removesuffix(" [References]")
     described = first | {
-        # Ovid adds this to the title of every paper that cites another.
-        "title": first["title"].removesuffix(" [References]"),
+        "title": title,
         "authors": "; ".join(found["authors"]),
         "year": year and year[0],
         "doi": bare_doi(first["doi"]),
         "abstract": None,
     }
-    parts = [{"text": described["title"]}, {"text": " ".join(filter(None, found["abstract"]))}]
+    parts = [{"text": title}, {"text": " ".join(filter(None, found["abstract"]))}]
     options = source.options
     return {
         "id": next(iter(values(options.id_column or id_tag)), None),
