@@ -12,7 +12,6 @@ from marklearn.corpus.colours import colour_name
 from marklearn.corpus.readers import FORMATS, ReadOptions
 from marklearn.corpus.readers.citations import RIS_KEY
 from marklearn.corpus.readers.parsing import cells, columns
-from marklearn.corpus.readers.parsing.decoding import readable
 from marklearn.corpus.readers.parsing.highlights import bracketed
 from marklearn.corpus.readers.parsing.joining import cell_text
 from marklearn.corpus.readers.parsing.shapes import holds_spans
@@ -47,7 +46,7 @@ def _left_out(account: Account) -> str:
         return ""
     title = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
     title = f"Left out of {counted(account.read, 'record')}: {title}."
-    rows = [[readable(each.origin), each.detail[:100] or each.reason] for each in account.left_out]
+    rows = [[each.origin, each.detail[:100] or each.reason] for each in account.left_out]
     return listing(title, ["Record", "Why"], rows)
 
 

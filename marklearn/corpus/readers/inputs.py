@@ -182,10 +182,10 @@ class File:
             yield from self._unreadable(str(self.source.path), describe_system_error(error))
 
     def _unreadable(self, origin: str, cause: str) -> Iterator[Item]:
-        cause = cause.removeprefix(f"{origin}: ")
+        origin, cause = readable(origin), readable(cause.removeprefix(f"{origin}: "))
         self.source.leave_out(origin, UNREADABLE, cause)
         # It gets a row all the same, so that nobody overlooks it.
-        record = self.fields | {"text": "", UNREADABLE: readable(cause)}
+        record = self.fields | {"text": "", UNREADABLE: cause}
         yield Item(origin, cells.interpret(record, self.source), Original(self.name, None))
 
     def _with_attachments(self, origin: str, record: Record) -> list[Item]:
@@ -233,7 +233,7 @@ class Input:
                 # Several annotators' versions may come from one record.
                 count += item.origin != last and item.origin not in file.source.dropped
                 last = item.origin
-                yield item
+                yield item._replace(origin=readable(item.origin))
             count += len(file.source.dropped)
         if not count:
             raise InputError(f"{self.path}: it holds no documents. Add some, or export it again.")

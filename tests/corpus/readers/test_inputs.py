@@ -120,6 +120,7 @@ def test_latin1_names_are_read(write, read):
     write(os.fsdecode(b"d/r\xe9glement/th\xe9.pdf"), "hi")
     good, bad = read(Path("d"), only_text=True)
     assert (good.id, good.label, good.text, bad.id) == ("café", "réglement", "hi", "thé")
+    assert (good.origin, bad.origin) == ("d/réglement/café.txt", "d/réglement/thé.pdf")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Bytes to text: in the encoding that is named or declared, or else in the one chardet finds."""
 
 import codecs
-import os
 import re
 from itertools import islice
 from pathlib import Path
@@ -78,10 +77,12 @@ def codec_of(charset: str) -> str:
 
 def readable(name: str) -> str:
     """Return a file's name as text. One that is not UTF-8 comes from an old Western system."""
-    try:
-        return os.fsencode(name).decode()
-    except UnicodeDecodeError:
-        return os.fsencode(name).decode("cp1252", errors="replace")
+
+    def mended(run: re.Match[str]) -> str:
+        data = run[0].encode(errors="surrogateescape")
+        return data.decode(errors="ignore") or data.decode("cp1252", errors="replace")
+
+    return re.sub("[\udc80-\udcff]+", mended, name)
 
 
 def _marked(start: bytes) -> str | None:
