@@ -35,6 +35,7 @@ ATTACHMENTS, CONTENT = "attachments", "content"
 _HEADERS = ("subject", "from", "to", "cc", "date", "message-id")
 # "From " and a sender, a date, both or neither. Bodies have such lines too, so headers must follow.
 _SEPARATOR = re.compile(rb"(\xef\xbb\xbf)?From( [^\s:]*| .{0,200}\d.{0,40})?[ \t\r]*\n")
+_SURE_SEPARATOR = re.compile(rb"From\W*$|@|MAILER-DAEMON|\d:\d\d.*\d{4}")
 _HEADER_LINE = re.compile(rb"[!-9;-~]+:|[ \t]+\S|>From ")
 _USUAL_HEADER = re.compile(rb"(?i)(from|to|date|subject|message-id|received|return-path|x-\S+):")
 _HEADER_BLOCK = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++")
@@ -104,7 +105,7 @@ def _messages(source: Source) -> Iterator[bytes]:
     newline = "\n" if b"\n" in source.start else None
     with io.TextIOWrapper(source.binary(), "latin-1", newline=newline) as file:
         for line in iter(lambda: file.readline(1 << 20).encode("latin-1"), b""):
-            if held and _USUAL_HEADER.match(line):
+            if held and _opens_a_message(*held, line):
                 if data := message.getvalue().lstrip():
                     yield data
                 message, held = io.BytesIO(), [it for it in held[1:] if it[:1] != b">"]
@@ -116,6 +117,12 @@ def _messages(source: Source) -> Iterator[bytes]:
                 message.write(re.sub(rb"^>(?=>*From )", b"", each) if each[:1] == b">" else each)
     if data := (message.getvalue() + b"".join(held)).lstrip():
         yield data
+
+
+def _opens_a_message(separator: bytes, *following: bytes) -> bool:
+    """Tell a separator from "From London" above "To: Paris", by the headers that follow it."""
+    is_sure = _SURE_SEPARATOR.search(separator)
+    return sum(bool(_USUAL_HEADER.match(each)) for each in following) >= (1 if is_sure else 2)
 
 
 class _Policy(EmailPolicy):

@@ -170,7 +170,7 @@ def test_unknown_charset_makes_a_message_unreadable(header, write, refusal):
     ],
 )
 def test_mbox_is_cut_at_any_separator_whatever_it_is_called(separator, write, read):
-    body = "Hi.\n\nFrom 2020\nTotal: 5\n\nFrom Jo:\nSubject: old"
+    body = "Hi.\n\nFrom 2020\nTotal: 5\n\nFrom London\nTo: Paris\n\nFrom Jo:\nSubject: old"
     write("d/2025-March.txt", f"{separator}\nStatus: RO\nSubject: A\n\n{body}\n\n" * 3)
     assert [it.text for it in read(Path("d"))] == [f"A\n\n{body}"] * 3
 
