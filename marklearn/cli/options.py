@@ -63,7 +63,7 @@ _READING: dict[str, tuple[Any, str | None, str]] = {
     "highlight_labels": (bool, None, "Take a document's labels from its highlights."),
     "texts": (Path, "FOLDER", "The text files, where the data holds only their names."),
     "html": (bool, None, "Read the HTML in texts as a browser shows it."),
-    "deduplicate": (bool, None, "Drop citations that repeat a DOI or title, in one file too."),
+    "deduplicate": (bool, None, "Keep each paper once, in one file too."),
     "skip_bad_rows": (bool, None, "Go on without the rows that cannot be read, and list them."),
 }
 
