@@ -3,7 +3,7 @@
 It needs no validation documents and no torch.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +24,8 @@ from marklearn.learners.rare_words import without_rare_words
 
 # The views that are learnt from labels, each with a relative weight of 1 before any evidence.
 _FROM_LABELS = ("gist", "focus", "words", "kindred", "strongest", "terms")
+# A student has these too.
+_FROM_QUOTES = ("best", "best_words")
 # The relative weights of those that are made from descriptions. Names alone get a share of that.
 _FROM_QUERIES = {"described": 2.5, "described_words": 2.0}
 _NAMES_ONLY = 0.55
@@ -43,7 +45,11 @@ _LEAST_FOR_FIRST_PASS = 5
 class Auto(Learner):
     def fit(self, task: Task) -> Blended | Taught:
         task = without_rare_words(task)
-        return Taught.fit(task, _from_labels) if task.teacher else _from_labels(task)
+        if not task.teacher:
+            return _from_labels(task)
+        student = _from_labels(replace(task, train=task.taught), _FROM_QUOTES)
+        has_two = len({each.label for each in task.train.documents}) > 1
+        return Taught.of(task, student, _from_labels(task) if has_two else None)
 
     def restore(
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
@@ -52,7 +58,7 @@ class Auto(Learner):
         return kind.restore(tensors, fitted_params)
 
 
-def _from_labels(task: Task) -> Blended:
+def _from_labels(task: Task, more_views: Sequence[str] = ()) -> Blended:
     labelled = {each.label for each in task.train.documents}
     if task.unlabelled and len(labelled) < 2 and any(task.descriptions):
         return _from_descriptions(task, task.unlabelled)
@@ -72,7 +78,7 @@ def _from_labels(task: Task) -> Blended:
     )
     views = {
         name: OutOfFold.of(VIEWS[name].fit(fold_data), fold_data, folds)
-        for name in (*_FROM_LABELS, *_FROM_QUERIES)
+        for name in (*_FROM_LABELS, *more_views, *_FROM_QUERIES)
         if VIEWS[name].applies(fold_data)
     }
     if pile := task.unlabelled:

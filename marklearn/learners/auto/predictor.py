@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from marklearn.encoders.base import EncodedCorpus
-from marklearn.learners.auto import vectors, words
+from marklearn.learners.auto import best_sentence, vectors, words
 from marklearn.learners.auto.blend import Blend
 from marklearn.learners.auto.view import View, sentence_counts, totals
 from marklearn.learners.base import Predictor, strip_prefix
@@ -23,6 +23,8 @@ VIEWS: dict[str, type[View]] = {
     "kindred": words.SimilarWords,
     "strongest": vectors.StrongestSentence,
     "terms": words.AllWords,
+    "best": best_sentence.BestSentence,
+    "best_words": best_sentence.BestSentenceWords,
     "described": vectors.DescribedSentence,
     "described_words": words.DescribedWords,
     "pile": vectors.MeanEmbedding,

@@ -5,7 +5,7 @@ learns from people's alone, and takes over to the extent that the teacher cannot
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -38,17 +38,14 @@ class Taught(Predictor):
     imitation: Mapping[str, np.ndarray] | None = None
 
     @classmethod
-    def fit(cls, task: Task, fit: Callable[[Task], Blended]) -> Self:
-        people = len(task.train)
-        student = fit(replace(task, train=task.taught, teacher=None))
+    def of(cls, task: Task, student: Blended, own: Blended | None) -> Self:
+        """Weigh the models that were just fitted to `task.taught` and to `task.train`."""
         assert student.out_of_fold is not None
-        left_out, imitation = student.out_of_fold[:people], student.out_of_fold[people:]
-        texts = (each.text for each in task.taught.documents[people:])
+        left_out, imitation = np.split(student.out_of_fold, [len(task.train)])
+        texts = (each.text for each in task.taught.documents[len(task.train) :])
         by_text = dict(zip(texts, imitation, strict=True))
-        if len({each.label for each in task.train.documents}) < 2:
+        if not own or own.out_of_fold is None:
             return cls(student, None, {STUDENT_WEIGHT: 1.0}, left_out, by_text)
-        own = fit(replace(task, teacher=None))
-        assert own.out_of_fold is not None
         trust = _trust(task, left_out, imitation)
         weight = round(trust * _student_weight(task, left_out, own.out_of_fold, own.seen), 3)
         left_out = _mixed(left_out, own.out_of_fold, own.seen, weight)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,14 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from marklearn.encoders.base import EncodedCorpus, Matrix
-from marklearn.learners.auto.view import FoldData, View, root_shares, sentence_counts, totals
+from marklearn.learners.auto.view import (
+    FoldData,
+    View,
+    root_shares,
+    sentence_counts,
+    soft_maximum,
+    totals,
+)
 from marklearn.learners.scaler import Scaler
 
 _L2, _MAX_STEPS, _TOLERANCE = 0.5, 60, 1e-4
@@ -20,8 +27,6 @@ _CONSTANT = 0.2
 _ROWS_AT_ONCE = 4096
 # Bounds the time and memory of a fit. The other views still read every document.
 _MAX_SENTENCES = 25_000
-# In a soft maximum, a sentence that scores one deviation higher weighs e to this power more.
-_SHARPNESS, _FAR = 1.25, 50
 # The share of the other classes' mean query that is taken off a class's own.
 _CONTRAST = 0.5
 
@@ -151,7 +156,7 @@ class WeightedEmbedding(View):
 
     @classmethod
     def fit(cls, fold_data: FoldData) -> list[Self]:
-        corpus, rows = fold_data.corpus, _sampled_rows(fold_data)
+        corpus, rows = fold_data.corpus, sampled_rows(fold_data)
         marked = corpus.is_rationale[rows, None]
         counted = (fold_data.train_mask & fold_data.highlighted[:, None])[corpus.doc_index[rows]]
         weights = balanced(np.hstack([marked, ~marked]), counted)
@@ -182,9 +187,11 @@ class WeightedEmbedding(View):
 class StrongestSentence(_Linear):
     """A soft maximum of the sentences' standardised logits of being highlighted for a class."""
 
+    sharpness: ClassVar[float] = 1.25
+
     @classmethod
     def fit(cls, fold_data: FoldData) -> list[Self]:
-        corpus, rows = fold_data.corpus, _sampled_rows(fold_data)
+        corpus, rows = fold_data.corpus, sampled_rows(fold_data)
         doc_index = corpus.doc_index[rows]
         truth = fold_data.y_onehot[doc_index] & corpus.is_rationale[rows, None]
         fitted = fit_logistic(corpus.vectors[rows], truth, fold_data.rationale_mask[doc_index])
@@ -209,9 +216,7 @@ class StrongestSentence(_Linear):
         return fitted
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
-        scores = self.logits(corpus)
-        weights = np.exp(_SHARPNESS * scores.clip(-_FAR, _FAR))
-        return scores * weights / totals(corpus, weights)[corpus.doc_index]
+        return soft_maximum(corpus, self.logits(corpus), self.sharpness)
 
 
 class DescribedSentence(StrongestSentence):
@@ -265,7 +270,7 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
     return np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-3)
 
 
-def _sampled_rows(fold_data: FoldData) -> np.ndarray:
+def sampled_rows(fold_data: FoldData) -> np.ndarray:
     """If there are too many, the classes take turns, each with its highlighted documents first."""
     corpus = fold_data.corpus
     order = np.random.default_rng(0).permutation(len(corpus))

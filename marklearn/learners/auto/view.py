@@ -13,7 +13,7 @@ from marklearn.encoders.base import EncodedCorpus
 from marklearn.learners.auto.terms import Terms
 from marklearn.learners.auto.word_space import WordSpaces
 
-_UNLIKELY = 0.2
+_UNLIKELY, _FAR = 0.2, 50
 
 
 @dataclass(frozen=True)
@@ -120,6 +120,12 @@ def totals(corpus: EncodedCorpus, values: np.ndarray) -> np.ndarray:
 def root_shares(corpus: EncodedCorpus, squares: np.ndarray) -> np.ndarray:
     """Shares that sum to the root of a document's sum of squares, so strong evidence leads."""
     return squares / np.sqrt(totals(corpus, squares)).clip(min=1e-12)[corpus.doc_index]
+
+
+def soft_maximum(corpus: EncodedCorpus, scores: np.ndarray, sharpness: float) -> np.ndarray:
+    """Shares of a mean in which a sentence that scores 1 higher weighs e^sharpness times more."""
+    weights = np.exp(sharpness * scores.astype(float).clip(-_FAR, _FAR))
+    return scores * weights / totals(corpus, weights)[corpus.doc_index]
 
 
 def sentence_counts(corpus: EncodedCorpus) -> np.ndarray:
