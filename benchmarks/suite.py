@@ -83,6 +83,7 @@ CHANGES: dict[str, Callable[[Task], Task]] = {
     "names": named,
     "descriptions": lambda task: task,
     "descriptions, no highlights": without_highlights,
+    "descriptions, rare words kept": lambda task: replace(task, keep_rare_words=True),
     "numbered": lambda task: named(task, [*map(str, range(len(task.classes)))]),
     "meaningless": lambda task: named(task, np.resize(_UNRELATED, len(task.classes)).tolist()),
     "swapped": lambda task: named(task, np.roll(task.class_names, 1).tolist()),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from marklearn.corpus.loading import read_labelled, read_unlabelled
+from marklearn.corpus.loading import merge_and_report, read_labelled, read_unlabelled
 from marklearn.corpus.merge import Strategy
 from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.corpus.readers.descriptions import read_colours
@@ -72,24 +72,19 @@ class TrainingData:
         projects = [training_set(path, merge) for path in projects_among(paths)]
         colours = read_colours(reading.descriptions) if reading.descriptions else {}
         colours = {colour: str(_present(name, projects)) for colour, name in colours.items()}
-        is_one_project = len(paths) == len(projects) == 1
-        if (
-            is_one_project
-            and not projects[0].documents
-            and (teacher or projects[0].describe(table))
-        ):
-            return replace(cls.of_project(paths[0], merge, table, answers), colours=colours)
+        if len(paths) == len(projects) == 1 and (projects[0].multi_label or not multi_label):
+            data = cls.of_project(paths[0], merge, table, answers)
+            if data.labelled or not (teacher or data.descriptions):
+                # This says where the annotators disagree, or that there are no answers yet.
+                merge_and_report([*read_documents(paths)], merge)
+            return replace(data, colours=colours)
 
-        multi_label |= any(isinstance(each.label, tuple) for each in answers) and not is_one_project
+        multi_label |= any(isinstance(each.label, tuple) for each in answers)
         labelled, pile = [], []
-        if is_one_project or not (table or teacher) or _has_labels(paths, reading):
+        if not (table or teacher) or _has_labels(paths, reading):
             labelled = read_labelled(paths, reading, merge, multi_label or None)
         elif not teacher:
             pile = [each for path in paths for each in read_unlabelled(path, reading, [])]
-        if is_one_project:
-            data = cls.of_project(paths[0], merge, table, answers)
-            return replace(data, labelled=labelled, colours=colours)
-
         described = {} if projects else dict(table)
         for project in projects:
             own = project.describe(table).items()

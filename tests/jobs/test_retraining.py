@@ -149,6 +149,19 @@ def test_the_drawn_documents_reach_neither_model(folder):
     assert registry.history()[0].tags["marklearn.held_out_documents"] == str(unseen)
 
 
+@pytest.mark.slow
+def test_a_teachers_new_answers_make_a_version_that_is_judged_on_peoples_labels(tmp_path):
+    people = records(6) + [each | {"split": "test"} for each in records(10, seed=1)]
+    write_records(tmp_path / "data.jsonl", people)
+    answers = [{key: it[key] for key in ("text", "label")} for it in people + records(30, seed=2)]
+    for count in (20, 30):
+        write_records(tmp_path / "answers.jsonl", answers[: 16 + count])
+        told = retrain(tmp_path, teacher="answers.jsonl").text
+        assert f"6 documents and the teacher's {count} answers" in told
+        assert "on 10 held-out documents" in told
+    assert "Nothing has changed" in retrain(tmp_path, teacher="answers.jsonl").text
+
+
 slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
