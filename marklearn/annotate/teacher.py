@@ -41,6 +41,9 @@ class Teacher:
         documents = {key: each for key, each in read_records(project).items() if key in pile}
         matches = file.match([*documents.values()])
         matches.report()
+        with Project.open(project, write=True) as opened:
+            # So that no audit takes an answer that it has suggested for a check of it.
+            opened.update_settings(teacher=path.name)
         self._answers: dict[int, Suggestion] = {}
         for (number, document), row in zip(documents.items(), matches.rows, strict=True):
             # An answer to a part of a document would clear the rest unseen.

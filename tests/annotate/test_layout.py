@@ -73,6 +73,8 @@ def test_title_criteria_and_doi_are_in_sight_with_the_likely_passage(page, paper
         expect(page.locator("#text .passage").last).to_be_in_viewport()
         expect(page.locator("#text .title")).to_have_text(TITLE)
         expect(page.locator("#text .title")).to_be_in_viewport(ratio=1)
+        page.keyboard.press("w")
+        expect(page.locator("#criteria")).to_have_value(CRITERIA)
     expect(page.locator("#stated")).to_have_text(CRITERIA)
     (criteria,), (record,) = boxes(page, "#stated"), boxes(page, "article")
     assert criteria["x"] + criteria["width"] < record["x"]

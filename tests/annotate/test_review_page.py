@@ -185,6 +185,15 @@ def test_a_record_that_a_colleague_left_open_is_read_before_the_signal(page, lig
     assert screen_to_the_signal(reader, server, "ann") == [1, 2, 0]
 
 
+def test_a_reviewer_at_the_end_gets_a_record_that_joins_later(page, light):
+    server = review_of(light, [f"Study 0. {FINDING}"])
+    ann = Reader(page, f"{server.url}?annotator=ann")
+    ann.press("2")
+    expect(page.locator("#finished")).to_be_visible()
+    server.advice = review_of(light, [f"Study 0. {FINDING}", "Study 1."]).advice
+    expect(page.locator("#text")).to_have_text("Study 1.")
+
+
 def test_the_part_of_a_file_that_was_not_read_is_named(page, light):
     record = {"text": "A typed cover.", "unreadable": "pages 2 to 4 are scans"}
     Reader(page, review_of(light, [record]).url)

@@ -216,13 +216,15 @@ export class Editor {
   // The learner may get to a document only after the page has. One that is shown never changes.
   async catchUp() {
     const { turn } = this;
-    if (this.awaiting) {
+    // At the end of the pile too, where a colleague's answer or a restored record may add to it.
+    if (!turn) {
       const next = await request("next", { body: this.#asking });
-      if (this.awaiting && !this.isBusy && next.awaiting !== this.awaiting) await this.go();
+      const isNews = next.number || next.awaiting !== this.awaiting;
+      if (!this.turn && !this.isBusy && isNews) await this.go();
       return;
     }
-    const isWanted = this.project.goal === "screen" || (this.suggesting && !turn?.withheld);
-    if (!isWanted || !turn || turn.suggestion) return;
+    const isWanted = this.project.goal === "screen" || (this.suggesting && !turn.withheld);
+    if (!isWanted || turn.suggestion) return;
     turn.suggestion = await request(`turns/${turn.number}/suggestion`);
     this.onChange();
   }

@@ -164,6 +164,9 @@ function hint(pen) {
   const saving = editor.overrules ? "Enter saves this, and overrules the above." : "Enter saves it.";
   if (editor.isRevised) return `Changed. ${saving} ${forPen}`;
   if (editor.overrules) return `${saving} ${forPen}`;
+  if (project.goal === "screen" && editor.turn.answer.outcome === "skipped") {
+    return "You skipped this one, and the signal waits for it. In doubt, choose relevant.";
+  }
   if (project.goal === "screen") return "Highlighting the reason is optional.";
   if (project.is_check && !project.multi_label) return "Choose the right label.";
   if (!project.multi_label) return "Highlight the words that decide it, then choose.";

@@ -43,18 +43,20 @@ function showFound(figures) {
 }
 
 // What is read next, and why.
-function outlook({ next_step, ranked_left, sample_size, added, unread, found, mine }) {
+function outlook(figures) {
+  const { next_step, ranked_left, sample_size, added, unread, documents, read, mine } = figures;
   if (next_step === "waiting" && unread) {
     return `The signal waits for ${counted(unread, "record")} that could not be read whole.`;
   }
-  if (next_step === "stop") return mine.waiting ? "Finish what waits for you before you stop." : "";
-  if (next_step === "added") return `The search was updated: ${counted(added, "new record")} to read.`;
+  if (next_step === "stop" && mine.waiting) return "Finish what waits for you before you stop.";
+  if (next_step === "added") return `The pile has grown: ${counted(added, "new record")} to read.`;
   if (next_step === "random" && sample_size) {
     return `Drawing at random: ${figure(sample_size)} more reach the target, if none is relevant.`;
   }
-  return next_step === "ranked" && found && ranked_left
-    ? `The proof comes from random draws. They begin after ${figure(ranked_left)} more without a find.`
-    : "";
+  if (next_step === "ranked" && figures.found && ranked_left < documents - read) {
+    return `Random draws will prove it. They begin after ${figure(ranked_left)} more without a find.`;
+  }
+  return "";
 }
 
 function showHolding(figures, open) {
