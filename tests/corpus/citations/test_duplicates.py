@@ -36,6 +36,7 @@ ONE_PAPER = {
     "subtitle": ({"doi": DOI, "authors": "Roy A"}, {}, {"title": f"{TITLE}: a trial"}),
     "translation": ({"doi": DOI, "abstract": SENT}, {}, {"title": "SMS und Zahnarzttermine"}),
     "lost title": ({"doi": DOI, "abstract": SENT}, {}, {"title": "[Not Available]"}),
+    "one PMID": ({"title": "[Not Available]", "pmid": 1}, {}, {}),
     "short title": (
         {"title": "Editorial", "authors": "Roy A", "year": 2020},
         {"journal": "Journal of Dental Research"},
@@ -70,6 +71,9 @@ TWO_PAPERS = {
     ),
     "nothing in common": ({"title": "Letter to the editor"}, {"year": 2020}, {"authors": "Roy A"}),
     "no titles": ({"title": "[Not Available]", "year": 2020}, {"pmid": 1}, {"pmid": 2}),
+    "blank records": ({"title": "", "year": 2020}, {}, {}),
+    "bare editorials": ({"title": "Editorial", "year": 2020}, {}, {}),
+    "a copyright line": ({"title": "Reply", "abstract": "© 2020 The Press."}, {"n": 1}, {"n": 2}),
     "figures": ({"title": ""}, {"abstract": SENT * 2}, {"abstract": SENT + SENT.replace("4", "")}),
     "plain texts": (
         {"title": ""},

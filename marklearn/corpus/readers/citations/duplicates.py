@@ -20,7 +20,8 @@ def group_copies(documents: Iterable[Document]) -> list[list[int]]:
     """
     positions: dict[Fingerprint, list[int]] = defaultdict(list)
     for position, document in enumerate(documents):
-        positions[fingerprint(document)].append(position)
+        if not (record := fingerprint(document)).is_blank:
+            positions[record].append(position)
     records = sorted(positions)
     groups = {number: [number] for number in range(len(records))}
     for first, second in _sure_matches(records):

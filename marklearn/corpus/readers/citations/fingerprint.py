@@ -30,6 +30,7 @@ _ADDED = re.compile(
     re.IGNORECASE,
 )
 _SUBTITLE = re.compile(r"[:.?] | [-–—] ")
+_COPYRIGHT = re.compile(r"(©|\(c\)|copyright\b).{0,120}", re.IGNORECASE)
 _NO_TITLE = {"notavailable", "notitle", "notitleavailable", "titlenotavailable", "untitled", "na"}
 _NO_AUTHOR = re.compile(r"\W*(anon(ymous)?|no authors?\b.*|unknown|et al|others|n/?a)?\W*", re.I)
 # These words of a title say nothing of its subject.
@@ -81,9 +82,18 @@ class Fingerprint:
     page: str
     # Only its opening.
     abstract: str
+    # Whether it has a database's number or link.
+    has_address: bool
     # Digests of the text, and of the text with every field.
     text: bytes
     digest: bytes
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it says so little that an equal record may well be of another paper."""
+        return not (
+            self.is_telling or self.abstract or self.doi or self.authors or self.has_address
+        )
 
     def lookup_keys(self) -> list[tuple[object, ...]]:
         """Return keys of which every two records that can match share one."""
@@ -173,12 +183,12 @@ class Fingerprint:
 def fingerprint(document: Document) -> Fingerprint:
     text, values = document.text, column_values(document.extra)
     if isinstance(fields := document.extra.get(RIS_KEY), list):
-        values |= {it[0]: str(it[1]) for it in fields if it[0] in ("VL", "IS", "SP")}
+        values |= {it[0]: str(it[1]) for it in fields if it[0] in ("VL", "IS", "SP", "AN", "UR")}
     title = text[: document.title_end] or values.get("TI", "")
     main, *subtitle = _SUBTITLE.split(_ADDED.sub("", without_markup(title)), maxsplit=1)
     main_words, more = ([it for it in _words(x) if it != "and"] for x in (main, "".join(subtitle)))
     words = main_words + more
-    abstract = text.removeprefix(title)[: 2 * _ABSTRACT_CHARACTERS]
+    abstract = without_markup(text.removeprefix(title)[: 2 * _ABSTRACT_CHARACTERS])
     year = re.search(r"\d{4}", values.get("PY", ""))
     names = listed_values("AU", values.get("AU", ""))[:_AUTHORS_COMPARED]
     volume, issue, page = (_first_number(values.get(tag, "")) for tag in ("VL", "IS", "SP"))
@@ -194,7 +204,8 @@ def fingerprint(document: Document) -> Fingerprint:
         volume=volume,
         issue=issue,
         page=page,
-        abstract=without_markup(abstract)[:_ABSTRACT_CHARACTERS],
+        abstract="" if _COPYRIGHT.fullmatch(abstract) else abstract[:_ABSTRACT_CHARACTERS],
+        has_address="AN" in values or "UR" in values,
         text=(digest := _digest(text)),
         digest=_digest(f"{digest!r}{sorted(document.extra.items())}"),
     )
