@@ -70,6 +70,8 @@ def _note(sheet: Sheet, row: Row) -> Iterator[str]:
     if row.get("decided_by"):
         # "Decided by" a name is read back as a person's decision, which a prediction is not.
         yield f"{'Decided' if sheet.decided else 'Answered'} by {row['decided_by']}."
+    if row.get("learnt"):
+        yield "The model has learnt it."
     if row.get(UNREADABLE):
         yield f"Not read in full: {row[UNREADABLE]}"
     if sheet.decided and row["answer"] is not None and row["label"] is not None:
