@@ -1,7 +1,7 @@
 """Finding what can go through unread, from predictions and a checked random sample."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -112,15 +112,10 @@ def routed(row: Predicted, threshold: Threshold) -> Predicted:
     return replace(row, reason=UNLIKE_ANY if is_novel else reason)
 
 
-def not_for_checking(model: Model, documents: Iterable[Document]) -> np.ndarray:
+def not_for_checking(model: Model, documents: Sequence[Document]) -> np.ndarray:
     """Flag what the model has learnt, but for messages that repeat, as those will come again."""
-    flags, learnt = list[bool](), list[Document]()
-    for batch in in_batches(documents):
-        flags += (own := model.has_learnt(batch).tolist())
-        learnt += compress(batch, own)
-    is_left_out = np.array(flags, dtype=bool)
-    is_left_out[is_left_out] = ~_repeats(learnt, np.ones(len(learnt), dtype=bool))
-    return is_left_out
+    is_learnt = model.has_learnt(documents)
+    return is_learnt & ~_repeats(documents, is_learnt)
 
 
 def calibrate(predictions: Predictions, truth: np.ndarray, goal: Goal) -> Calibration:
