@@ -3,7 +3,6 @@ import json
 import random
 import re
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,7 @@ from support import CUES, FILLERS, json_lines, multi_label_records, records, wri
 
 from marklearn import RationaleClassifier
 from marklearn.annotate.assignments import assign_chosen, next_assignment
+from marklearn.annotate.check_sample import checking
 from marklearn.annotate.importing import open_project
 from marklearn.annotate.settings import ProjectOverrides
 from marklearn.corpus.readers import ReadOptions
@@ -295,7 +295,7 @@ def test_a_projects_sample_has_the_repeats_of_its_pile(cli, model):
 
 def test_what_a_check_sample_left_out_is_counted_by_its_own_labels_or_apart(cli, model):
     learnt = records(120)[::2]
-    leave_out = partial(calibration.not_for_checking, load_model(model))
+    leave_out = checking(load_model(model), ProjectOverrides(), ReadOptions())[2]
     project = annotated([*learnt, *records(100, ["technical"], seed=1)], 30, leave_out=leave_out)
     command = ["count", model, "pile.jsonl", "--checked", project, "--json"]
     counts = json.loads(cli(*command).out)
