@@ -59,7 +59,7 @@ def read_checked(
     models = [each for each in sources if isinstance(each, Model)]
     for file in (each for each in sources if not isinstance(each, Model)):
         is_same = any(path.exists() and path.samefile(file.path) for path in paths)
-        if is_same and not file.has_true_labels:
+        if is_same and not file.true_column(reading):
             raise InputError(
                 f"{file.path}: predictions cannot check themselves. Name a file of people's labels."
             )

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,12 +11,14 @@ from marklearn.corpus.loading import merge_and_report, read_records
 from marklearn.corpus.merge import Strategy
 from marklearn.corpus.predictions import read_predictions
 from marklearn.corpus.readers import ReadOptions, project
+from marklearn.corpus.readers.parsing.cells import as_label
 from marklearn.corpus.readers.parsing.columns import plain
 from marklearn.corpus.readers.parsing.shapes import holds_spans
 from marklearn.corpus.record import Document, Label
+from marklearn.corpus.schema import parse_record
 from marklearn.errors import InputError, suggest
 from marklearn.project import Project
-from marklearn.terminal import counted, note
+from marklearn.terminal import counted, muted, note
 
 # How a project's export says that a document was no random draw.
 _PICKED = ("active", "search", "known")
@@ -85,10 +86,7 @@ def read_answers(
         ids = {str(each.id) for each in records}
         records += [each for each in project.random_sample(path).drawn if str(each.id) not in ids]
     if made := next(filter(_is_a_machines, records), None):
-        raise InputError(
-            f"{made.origin}: this is a model's answer, and only people's count as checked. If "
-            'people did check these, remove the columns "decided_by" and "evidence".'
-        )
+        raise _not_peoples(made.origin)
     records = _labelled(records, source, multi_label, account)
     if classes is not None:
         records = _of_classes(records, classes, options, account)
@@ -103,15 +101,34 @@ def read_answers(
 
 
 def labels_by_id(paths: Sequence[Path], options: ReadOptions) -> Checked | None:
-    """Return the answers of a table that has ids and labels, or None if it has texts too."""
-    with suppress(InputError):
-        rows = [row for path in paths for row in read_predictions(path, options).rows]
-        if all(row.text is None and row.decided_by is None for row in rows):
-            by_id = {str(row.id): row.as_document() for row in rows if row.label is not None}
-            if left := len(rows) - len(by_id):
-                note(f"Left out {counted(left, 'record')} with no label, or a repeated id.")
-            return Checked([*by_id.values()])
-    return None
+    """Return the answers in tables of ids and labels. Any other data gives None."""
+    try:
+        with muted():
+            files = [read_predictions(path, options) for path in paths]
+    except InputError:
+        return None
+    if any(row.text is not None for file in files for row in file.rows):
+        return None
+    answers = {}
+    for file in files:
+        column = file.true_column(options)
+        for row in file.rows:
+            if not column and (row.decided_by or (row.confidence and row.quotes)):
+                raise _not_peoples(row.origin)
+            label = as_label(row.extra.get(column)) if column else row.label
+            answer = parse_record({"id": row.id, "text": "", "label": label}, row.origin, 0)
+            if answer.label is not None:
+                answers[str(row.id)] = replace(answer, split=row.as_document().split)
+    if left := sum(len(file.rows) for file in files) - len(answers):
+        note(f"Left out {counted(left, 'record')} with no label, or a repeated id.")
+    return Checked([*answers.values()]) if answers else None
+
+
+def _not_peoples(origin: str) -> InputError:
+    return InputError(
+        f"{origin}: this is a model's answer, and only people's count as checked. If people did "
+        'check these, remove the columns "decided_by" and "evidence".'
+    )
 
 
 def _without_a_teachers_answers(sample: project.Sample, path: Path) -> project.Sample:

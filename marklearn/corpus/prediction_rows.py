@@ -94,10 +94,13 @@ def _columns(names: Collection[str], options: ReadOptions) -> tuple[dict[str, st
     is_ours = [*names][:2] == ["id", "label"] and any(
         name in ("probabilities", "decided_by") or name.startswith(_PROBABILITY) for name in names
     )
-    if not is_ours:
+    if is_ours:
+        # The input's own columns pass through it, and a "score" among them is none of ours.
+        spellings = {key: (columns.plain(key),) for key in _NAMES}
+    else:
         # Beside a "prediction", a "label" is the true one.
         spellings["label"] = (*_PREDICTED, *spellings["label"])
-    elif "decision" in names:
+    if is_ours and "decision" in names:
         # It then says who gave the decision, not the label.
         del spellings["decided_by"]
     found = {key: it for key, each in spellings.items() if (it := columns.first_named(each, names))}
@@ -106,7 +109,7 @@ def _columns(names: Collection[str], options: ReadOptions) -> tuple[dict[str, st
     if flagged and all(flagged) and not is_ours:
         texts = [*filter(None, flagged)]
     else:
-        texts = columns.usual_texts(names) or ([text] if text else [])
+        texts = ([] if is_ours else columns.usual_texts(names)) or ([text] if text else [])
     if "label" not in found or not (texts or "id" in found):
         raise InputError(
             f'a file of predictions needs the columns "id" or "text", and "label" (found: '
@@ -150,6 +153,7 @@ def _citation(record: Record) -> Record:
         "probabilities": dict(re.findall(r"Probability of (.+?): ([01]\.\d+)\.", note)),
         "evidence": [quote.rpartition('"')[0]],
         "reason": outcomes[0] if outcomes and is_withheld else None,
+        "learnt": "The model has learnt it." in note or None,
     }
 
 
@@ -180,4 +184,5 @@ def _page_row(entry: dict[str, Any]) -> Record:
         "evidence": evidence,
         "reason": entry["outcomes"][0] if labels is None else None,
         "unreadable": entry.get("problem"),
+        "learnt": entry.get("learnt"),
     }

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from marklearn.corpus.labels import label_key, split_joined, unify_spellings
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.prediction_rows import prediction_rows
 from marklearn.corpus.readers.parsing import cells
+from marklearn.corpus.readers.parsing.columns import first_named, plain
 from marklearn.corpus.readers.parsing.shapes import Record
 from marklearn.corpus.readers.parsing.source import ReadOptions
 from marklearn.corpus.record import Document, Label, Span
@@ -148,10 +150,21 @@ class PredictionFile:
     def name(self) -> str:
         return self.path.stem
 
-    @property
-    def has_true_labels(self) -> bool:
-        """Whether a column "label" stands beside the one that holds the predictions."""
-        return "input_label" in map(str.lower, self.rows[0].extra)
+    def true_column(self, options: ReadOptions) -> str | None:
+        """Return the column of people's labels, if one stands beside the predictions."""
+        flagged = [plain(options.label_column)] if options.label_column else []
+        return first_named([*flagged, "inputlabel"], self.rows[0].extra)
+
+    @cached_property
+    def _index(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        """The places of the rows, by id and by text."""
+        by_id, by_text = defaultdict(list), defaultdict(list)
+        for place, row in enumerate(self.rows):
+            if row.id is not None:
+                by_id[str(row.id)].append(place)
+            if row.text and row.text.strip():
+                by_text[_text_key(row.text)].append(place)
+        return dict(by_id), dict(by_text)
 
     def match(
         self, documents: Sequence[Document], classes: Sequence[Label] | None = None
@@ -161,22 +174,18 @@ class PredictionFile:
         An id counts only if the texts agree, where both sides have one. Repeats of a text get its
         rows in turn, and share the first if those run out.
         """
-        by_id, by_text = defaultdict(list), defaultdict(list)
-        for place, row in enumerate(self.rows):
-            if row.id is not None:
-                by_id[str(row.id)].append(place)
-            if row.text and row.text.strip():
-                by_text[_text_key(row.text)].append(place)
+        by_id, by_text = self._index
         places = [
             next((at for at in by_id.get(str(it.id), ()) if _is_same(self.rows[at], it)), None)
             for it in documents
         ]
         taken = set(places)
-        free = {key: (at for at in each if at not in taken) for key, each in by_text.items()}
+        free: dict[str, Iterator[int]] = {}
         for index, document in enumerate(documents):
             if places[index] is None:
                 keys = _text_key(document.text), _text_key(document.text, is_cut=True)
                 if key := next((each for each in keys if each in by_text), None):
+                    free.setdefault(key, (at for at in by_text[key] if at not in taken))
                     places[index] = next(free[key], by_text[key][0])
 
         rows: list[Predicted | None] = []
@@ -392,8 +401,8 @@ def _evidence(given: Any, text: str, source: str | None) -> tuple[tuple[Span, ..
 def _text_key(text: str, is_cut: bool = False) -> str:
     """Return a key that a text keeps through a spreadsheet, with or without [[marks]]."""
     is_cut = is_cut or _CUT < len(text) < 2**15
-    plain = text_key((text[:_CUT] if is_cut else text).replace("[[", "").replace("]]", ""))
-    return plain + "…" * is_cut
+    key = text_key((text[:_CUT] if is_cut else text).replace("[[", "").replace("]]", ""))
+    return key + "…" * is_cut
 
 
 def _is_same(row: Predicted, document: Document) -> bool:

@@ -48,12 +48,19 @@ class Predictions:
     @classmethod
     def of_rows(cls, file: PredictionFile, rows: Sequence[Predicted]) -> Self:
         given = [replace(row, label=None) if row.unread else row for row in rows]
+        labels = label_flags([row.as_document() for row in given], file.classes)[0]
+        probabilities = np.nan_to_num(file.probabilities(given, file.classes))
+        if not file.multi_label:
+            # A stated confidence may be on any scale, and a low one still means that label.
+            is_stated = np.array([not row.probabilities for row in given], dtype=bool)
+            probabilities[is_stated] = (probabilities + labels)[is_stated] / 2
+        confidences = [None if row.label is None else row.confidence for row in given]
         return cls(
             classes=file.classes,
             multi_label=file.multi_label,
-            labels=label_flags([row.as_document() for row in given], file.classes)[0],
-            probabilities=np.nan_to_num(file.probabilities(given, file.classes)),
-            confidences=np.array([row.confidence for row in given], dtype=float),
+            labels=labels,
+            probabilities=probabilities,
+            confidences=np.array(confidences, dtype=float),
             is_answered=np.array([row.label is not None for row in given], dtype=bool),
             is_unread=np.array([bool(row.unread) for row in rows], dtype=bool),
             is_novel=np.array([row.reason == UNLIKE_ANY for row in rows], dtype=bool),

@@ -133,9 +133,10 @@ def _outcome(found: Calibration) -> Iterator[str]:
     yield one_line(threshold.promise())
     yield (
         f"It lets through {through / total:.0%} of such documents ({low:.0%} to {high:.0%}): here "
-        f"{through:,} of {total:,}, with {counted(through - threshold.right, 'error')}. The rest "
-        "go to a person."
+        f"{through:,} of {total:,}, with {counted(through - threshold.right, 'error')}."
     )
+    if through < total:
+        yield "The rest go to a person."
     if not threshold.by_class:
         yield "The promise is for all classes together."
     if found.weak_classes:

@@ -40,21 +40,9 @@ def basis(counts: PileCounts) -> str:
     """Say what the figures rest on."""
     total = counts.total
     if not total.checked:
-        size = total.documents - total.lines.get(UNREAD, 0)
-        # The widest that the interval of a share can be, without any help from the predictions.
-        offers = [
-            f"±{0.98 * size * (1 / n - 1 / size) ** 0.5:,.0f} with {n}"
-            for n in _SAMPLE_SIZES
-            if 2 * n <= size
-        ]
-        widths = f", within about {' or '.join(offers)}" if offers else ""
-        return (
-            "This is the tally of the predictions, errors included, and no estimate of the true "
-            f"counts. {min(_SAMPLE_SIZES[0], (size + 1) // 2)} checked documents would give each "
-            f"count a 95% interval{widths}. Label them at random, and pass them with --checked."
-            + f" {_LINES[UNREAD]}"
-            * (UNREAD in total.lines)
-        )
+        said = "This is the tally of the predictions, errors included, and not the true counts."
+        unread = [_LINES[UNREAD]] * (UNREAD in total.lines)
+        return " ".join([said, _offer(total.documents - total.lines.get(UNREAD, 0)), *unread])
     outside = f"{counts.outside:,} of them are not in the pile: they are taken to be like it."
     sentences = [
         f"The tally is corrected by {counted(total.checked, 'checked document')}. The intervals "
@@ -63,6 +51,19 @@ def basis(counts: PileCounts) -> str:
         *(_LINES[name] for name in total.lines),
     ]
     return " ".join(sentences)
+
+
+def _offer(size: int) -> str:
+    """Say what a checked sample would give, even if the predictions were no help."""
+    sizes = [each for each in _SAMPLE_SIZES if each < size]
+    reach = [f"±{0.98 * size * (1 / each - 1 / size) ** 0.5:,.0f}" for each in sizes]
+    if not sizes:
+        return "Check them all for exact counts, or half for an interval, and pass --checked."
+    more = f", and {sizes[1]} within {reach[1]}" if len(sizes) > 1 else ""
+    return (
+        f"{sizes[0]} checked documents would give each count a 95% interval within about "
+        f"{reach[0]}{more}. Label them at random, and pass them with --checked."
+    )
 
 
 def as_json(counts: PileCounts) -> dict[str, Any]:

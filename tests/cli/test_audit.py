@@ -130,10 +130,12 @@ def test_a_models_answers_never_count_as_checked(cli, vendor, command):
     assert "check themselves" in cli(*command.format(vendor, vendor).split(), code=2).err
 
 
-def test_a_table_with_both_columns_is_its_own_sample(cli):
-    rows = [{"text": it["text"], "label": it["label"], "predicted": "billing"} for it in records(8)]
-    both = write_table("both.csv", rows)
-    assert as_json(cli, "evaluate", both, both)["accuracy"] == 0.5
+@pytest.mark.parametrize("key", ["id", "text"])
+@pytest.mark.parametrize(("ours", "theirs"), [("label", "predicted"), ("truth", "label")])
+def test_a_table_with_both_columns_is_its_own_sample(cli, key, ours, theirs):
+    rows = [{key: each[key], ours: each["label"], theirs: "billing"} for each in records(8)]
+    both, flags = write_table("both.csv", rows), ["--label-column", ours] * (ours != "label")
+    assert as_json(cli, "evaluate", both, both, *flags)["accuracy"] == 0.5
 
 
 def test_a_file_proves_nothing_on_what_its_model_had_learnt(cli, model):

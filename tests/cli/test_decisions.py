@@ -212,7 +212,7 @@ def test_without_a_sample_there_is_only_the_tally(cli, model):
     assert billing == {"estimate": None, "low": None, "high": None, "tally": 20}
     said = words(cli("count", model, pile).out)
     assert said.startswith("Class Tally Of documents billing 20 200")
-    assert "100 checked documents would give each count a 95% interval, within about ±14" in said
+    assert "100 checked documents would give each count a 95% interval within about ±14" in said
 
 
 def test_several_labels_are_counted_and_calibrated(cli):

@@ -50,6 +50,12 @@ def test_every_output_of_predict_reads_back_alike(cli, make):
             assert bool(row.evidence) == bool(spans), name
 
 
+def test_columns_that_passed_through_predict_are_not_taken_for_its_own(read):
+    own = {"id": 1, "label": "a", "probabilities": {"a": 0.6, "b": 0.4}, "text": "Hi there"}
+    (row,) = read([own | {"score": 250, "rationales": ["Hi"], "prediction": "b"}]).rows
+    assert (row.label, row.confidence, row.evidence) == ("a", 0.6, ())
+
+
 def test_a_vendors_workbook_is_read_by_its_usual_names(tmp_path):
     book = Workbook()
     for row in (
