@@ -59,7 +59,8 @@ def evaluate(
         note(f"Scoring only the {counted(len(tests), 'document')} of the test split.")
     documents, found = _predicted(sources, tests or documents, device)
     results = {
-        name: score_predictions(own, documents) | rest for name, (own, rest) in found.items()
+        name: score_predictions(own, documents, is_compared=len(found) > 1) | rest
+        for name, (own, rest) in found.items()
     }
     if len(results) > 1:
         differences = [
@@ -120,10 +121,15 @@ def _predicted(
     import numpy as np
 
     from marklearn.model.evaluation import predict_checked, quoted_evidence
-    from marklearn.model.predictions import Predictions, matched_rows
+    from marklearn.model.predictions import Predictions, in_peoples_words, matched_rows
     from marklearn.model.trained import Model
 
-    rows = {k: matched_rows(v, documents) for k, v in sources.items() if not isinstance(v, Model)}
+    files = {
+        name: in_peoples_words(source, documents)
+        for name, source in sources.items()
+        if not isinstance(source, Model)
+    }
+    rows = {name: matched_rows(file, documents) for name, file in files.items()}
     is_common = [all(own[at] for own in rows.values()) for at in range(len(documents))]
     if not any(is_common):
         raise InputError("the files have no labelled document in common. Score each on its own.")
@@ -136,7 +142,7 @@ def _predicted(
             predictions, evidence = predict_checked(source, documents, source.open_encoder(device))
         else:
             predictions, evidence = (
-                Predictions.of_rows(source, own),
+                Predictions.of_rows(files[name], own),
                 quoted_evidence(own, documents),
             )
         deciders = dict(Counter(row.decided_by for row in own if row.decided_by).most_common())

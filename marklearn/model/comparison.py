@@ -61,7 +61,7 @@ def difference(
 def _outcomes(predictions: Predictions, documents: Sequence[Document]) -> np.ndarray:
     """Return flags for each document: whether it is wrong, then its hits and errors by class."""
     predictions, truth = predictions.against(documents)
-    is_used = (truth | predictions.labels).any(axis=0)
+    is_used = truth.any(axis=0)
     hits, errors = truth & predictions.labels, truth ^ predictions.labels
     return np.column_stack([~predictions.is_right(truth), hits[:, is_used], errors[:, is_used]])
 

@@ -19,7 +19,7 @@ from marklearn.errors import InputError
 from marklearn.learners.folds import FOLDS
 from marklearn.learners.metrics import decide
 from marklearn.learners.settings import TrainConfig
-from marklearn.model.predictions import Predictions, matched_rows
+from marklearn.model.predictions import Predictions, in_peoples_words, matched_rows
 from marklearn.model.scores import flags, label_flags
 from marklearn.model.shares import Sample, Shares, checked_shares
 from marklearn.model.trained import Model, in_batches
@@ -106,7 +106,7 @@ def count_file(
     file: PredictionFile, pile: Sequence[Document] | None, checked: Checked, by: str | None = None
 ) -> PileCounts:
     """Count the file's rows, or else the pile's documents by their rows."""
-    file = _as_pile(file, pile)
+    file = _as_pile(in_peoples_words(file, checked.documents), pile)
     columns = [Document("", "", extra=row.extra) for row in file.rows]
     values = [value_of(each, by) for each in columns]
     if by and all(value is None for value in values):

@@ -49,18 +49,24 @@ def predict_checked(
     return Predictions.of_model(model, documents, probabilities), evidence
 
 
-def score_predictions(predictions: Predictions, documents: Sequence[Document]) -> Figures:
-    """Score the documents that were read in full. One that got no answer counts as wrong."""
+def score_predictions(
+    predictions: Predictions, documents: Sequence[Document], is_compared: bool = False
+) -> Figures:
+    """Score the documents that were read in full. One that got no answer counts as wrong.
+
+    If `is_compared`, macro-F1 is over the documents' own classes, which are the same for all.
+    """
     if not (is_read := ~predictions.is_unread).any():
         raise InputError("none of the labelled documents was read in full. `check` says why.")
     documents = [*compress(documents, is_read)]
     predictions, truth = predictions.take(is_read).against(documents)
     labels, names = predictions.labels, [*map(str, predictions.classes)]
     distinct, is_learnt = _distinct(documents), predictions.is_learnt
-    scores, unseen = (
-        score(truth, labels, distinct=distinct, is_answered=predictions.is_answered),
-        None,
+    averaged = truth.any(axis=0) if is_compared else None
+    scores = score(
+        truth, labels, averaged=averaged, distinct=distinct, is_answered=predictions.is_answered
     )
+    unseen = None
     if is_learnt.any() and not is_learnt.all():
         rest = score(truth[~is_learnt], labels[~is_learnt])
         unseen = {"documents": rest.documents, "macro_f1": rest.macro_f1, "accuracy": rest.accuracy}

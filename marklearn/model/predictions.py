@@ -14,6 +14,7 @@ from marklearn.errors import InputError
 from marklearn.learners.metrics import confidence, decide
 from marklearn.model.scores import flags, label_flags
 from marklearn.model.trained import Model
+from marklearn.terminal import note, one_line
 
 
 @dataclass(frozen=True)
@@ -94,23 +95,34 @@ def is_readable(documents: Sequence[Document]) -> np.ndarray:
     return np.array([bool(it.text.strip()) and not it.unread for it in documents], dtype=bool)
 
 
-def with_none(file: PredictionFile, name: str | None) -> PredictionFile:
+def with_none(file: PredictionFile, name: Label | None) -> PredictionFile:
     """Give the rows that say "none of these", in whichever way, the class that people call it."""
-    if file.multi_label:
+    if file.multi_label or not any(map(_says_none, file.rows)):
         return file
-    none = next((it for it in file.classes if label_key(it) == label_key(name)), name)
-    none = NONE_OF_THESE if name is None else none
+    name = NONE_OF_THESE if name is None else name
+    none = next((each for each in file.classes if label_key(each) == label_key(name)), name)
+    rows = [replace(row, label=none) if _says_none(row) else row for row in file.rows]
+    used = {label for row in rows for label in (*row.labels, *row.probabilities)}
+    classes = [each for each in dict.fromkeys([*file.classes, none]) if each in used]
+    return replace(file, rows=rows, classes=classes)
 
-    def says_none(row: Predicted) -> bool:
-        if row.label is None:
-            return row.reason in (UNLIKE_ANY, NONE_OF_THESE)
-        return row.label == () or (label_key(row.label) == NONE_OF_THESE and not row.probabilities)
 
-    if none is None or not any(map(says_none, file.rows)):
+def in_peoples_words(file: PredictionFile, documents: Sequence[Document]) -> PredictionFile:
+    """Take "none of these" for the one label that people gave and the file never does."""
+    known = {*map(label_key, file.classes)}
+    theirs = {label_key(label): label for each in documents for label in each.labels}
+    strangers = [label for key, label in theirs.items() if key not in known]
+    if NONE_OF_THESE not in known - theirs.keys() or len(strangers) != 1:
         return file
-    rows = [replace(row, label=none) if says_none(row) else row for row in file.rows]
-    others = [each for each in file.classes if label_key(each) != NONE_OF_THESE]
-    return replace(file, rows=rows, classes=[*dict.fromkeys([*others, none])])
+    if (renamed := with_none(file, strangers[0])) is not file:
+        note(f'{file.path}: "{NONE_OF_THESE}" is read as "{one_line(strangers[0])}". See --none.')
+    return renamed
+
+
+def _says_none(row: Predicted) -> bool:
+    if row.label is None:
+        return row.reason in (UNLIKE_ANY, NONE_OF_THESE)
+    return row.label == () or (label_key(row.label) == NONE_OF_THESE and not row.probabilities)
 
 
 def matched_rows(file: PredictionFile, documents: Sequence[Document]) -> list[Predicted | None]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from marklearn.corpus.classes import quoted
 from marklearn.corpus.predictions import Predicted, PredictionFile
+from marklearn.corpus.readers.parsing.shapes import without
 from marklearn.corpus.statistics import wilson_interval
 from marklearn.model.calibration import ALL, FEWEST_TO_FORECAST, Calibration, Cut, routed
 from marklearn.model.thresholds import Threshold, fewest_documents, percent
@@ -111,7 +112,7 @@ def _row(row: Predicted, number: int) -> Row:
         id=f"row-{number}" if row.id is None else row.id,
         text=row.text or "?",
         label=None,
-        extra={**extra, **row.extra},
+        extra=extra | without(row.extra, "learnt"),
     )
     written = new_row(
         document,
@@ -121,6 +122,7 @@ def _row(row: Predicted, number: int) -> Row:
         evidence=record["evidence"] if row.evidence else None,
         reason=row.reason,
         decided_by=row.decided_by,
+        learnt=row.is_learnt,
     )
     return written | {"text": row.text or ""}
 

@@ -107,6 +107,18 @@ def test_none_of_these_is_scored_as_the_class_that_people_call_it(cli):
     write_records("checked.jsonl", [{"id": 1, "label": "other"}, {"id": 2, "label": "a"}])
     write_records("p.jsonl", [{"id": 1, "reason": "unlike any class"}, {"id": 2, "label": "a"}])
     assert as_json(cli, "evaluate", "p.jsonl", "checked.jsonl", "--none", "other")["accuracy"] == 1
+    assert as_json(cli, "evaluate", "p.jsonl", "checked.jsonl")["macro_f1"] == 1
+    assert [*as_json(cli, "count", "p.jsonl")] == ["a", "none of these"]
+
+
+def test_a_label_that_nobody_else_gives_decides_no_comparison(cli):
+    truth = [{"id": at, "label": "ab"[at % 2]} for at in range(100)]
+    write_records("checked.jsonl", truth)
+    write_records("odd.jsonl", [truth[0] | {"label": "c"}, *truth[1:]])
+    write_records("worse.jsonl", [each | {"label": "a"} for each in truth[:20]] + truth[20:])
+    found = as_json(cli, "evaluate", "worse.jsonl", "odd.jsonl", "checked.jsonl")
+    worse, odd = (each["macro_f1"] for each in found["results"].values())
+    assert found["differences"][0]["macro_f1"] == pytest.approx(odd - worse) and odd > 0.99
 
 
 def test_several_are_set_side_by_side_on_the_documents_that_all_have(cli, model, vendor):
@@ -141,6 +153,16 @@ def test_a_table_with_both_columns_is_its_own_sample(cli, key, ours, theirs):
 def test_a_file_proves_nothing_on_what_its_model_had_learnt(cli, model):
     cli("predict", model, "train.jsonl", "-o", "p.csv")
     assert "Left out 120" in cli("calibrate", "p.csv", "train.jsonl", code=2).err
+    cli(
+        "predict",
+        model,
+        "train.jsonl",
+        write_records("new.jsonl", records(70, seed=1)),
+        "-o",
+        "p.csv",
+    )
+    cli("calibrate", "p.csv", "new.jsonl", "-o", "routed.csv")
+    assert "Left out 120" in cli("calibrate", "routed.csv", "train.jsonl", code=2).err
 
 
 def test_labels_that_are_named_otherwise_are_refused(cli, vendor):
