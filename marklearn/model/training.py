@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
+from itertools import compress
 
 import numpy as np
 
 from marklearn.corpus.classes import descriptions_of, training_classes
-from marklearn.corpus.near_copies import near_copy_groups, representatives
+from marklearn.corpus.near_copies import has_near_copy, near_copy_groups, representatives
 from marklearn.corpus.partition import separate_leaks
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.schema import to_record
@@ -93,7 +94,7 @@ def train(
 ) -> Model:
     """Train a model on what `drop_test_and_leaks` returned, with `config.open_encoder()`.
 
-    `teacher` is from `read_teacher`, and its answers to the `held_out` documents are left out.
+    `teacher` is from `read_teacher`. Neither it nor the pile brings in a `held_out` document.
     `classes` are the documents' own, the teacher's and the described ones, unless given. `names`
     are what people call them, if they are mere positions. With a `title`, encoding shows its
     progress. `show` is given what the model has learnt, which the model itself does not keep.
@@ -101,9 +102,9 @@ def train(
     if not documents and not teacher and not (unlabelled and config.descriptions):
         raise InputError("there are no labelled documents. Give some, or descriptions and a pile.")
     method, splitter = METHODS[config.method], Splitter(config.language)
+    held_out = [*held_out, *(each for each in documents if each.split == "validation")]
     if teacher:
         config.require_auto("--teacher")
-        held_out = [*held_out, *(each for each in documents if each.split == "validation")]
         teacher = learnable(teacher, held_out)
         classes = classes or classes_with(teacher, documents, config.descriptions)
         teacher = [replace(it, split=_TEACHER) for it in relabelled(teacher, classes, names)]
@@ -116,6 +117,8 @@ def train(
             raise InputError("--equal-classes needs one label a document. Leave it out.")
         step = math.ceil(len(unlabelled) / _MOST_UNLABELLED)
         unlabelled = [replace(each, split=_PILE) for each in unlabelled[::step]]
+        if held_out:
+            unlabelled = [*compress(unlabelled, ~has_near_copy(unlabelled, held_out))]
     documents = [*map(splitter.with_sentences, [*documents, *unlabelled])]
     if config.is_tuned:
         corpus = unencoded(encoder, documents)

@@ -94,3 +94,12 @@ def test_a_pile_that_cannot_be_used_gets_a_message(cli, flags, message):
     write_records("train.jsonl", records(30))
     assert message in cli(*TRAIN, *flags, code=2).err
     assert not Path("model").exists()
+
+
+def test_a_near_copy_of_a_test_document_stays_out_of_the_pile(cli):
+    tests = [each | {"split": "test"} for each in records(3, seed=1)]
+    copies = [{"text": f"Fwd: {each['text']}"} for each in tests]
+    pile = write_records("pile.jsonl", records(20, seed=2) + copies)
+    data = write_records("data.jsonl", records(6) + tests)
+    cli("train", data, "--unlabelled", pile, "-o", "m", "--encoder", "tfidf")
+    assert '"unlabelled_documents": 20' in Path("m/model.json").read_text()

@@ -107,6 +107,15 @@ def test_no_documents_own_vector_is_stored(cli, tiny_transformer):
     assert (own @ model.novelty.anchors.T).max() < 0.98
 
 
+@pytest.mark.slow
+def test_fine_tuning_changes_no_word_vector(cli, tiny_transformer):
+    tuning = "--encoder", tiny_transformer, "--finetune", "all", "--epochs", 1
+    for flags, is_changed in (([], False), (["--keep-rare-words"], True)):
+        train(cli, records(4), *tuning, *flags)
+        names = load_file(next(Path("m").glob("weights-*")))
+        assert any("word_embeddings" in name for name in names) == is_changed
+
+
 def test_what_it_has_learnt_is_shown_and_not_stored(cli):
     told = train(cli, records(20))
     assert "billing: charged" in told.err and "“It charged" in told.err

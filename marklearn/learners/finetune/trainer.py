@@ -185,6 +185,9 @@ def tune(
     with memory_explained(_MEMORY_REMEDY), torch.enable_grad(), _seeded(task.seed):
         encoder = TunableEncoder(spec, task.device, has_token_head)
         encoder.prepare(settings.finetune, settings.gradient_checkpointing)
+        if task.vocabulary is not None:
+            # Only the vectors of the tokens that occurred would change, and so give them away.
+            encoder.model.get_input_embeddings().requires_grad_(False)
         peak_memory_mb(encoder.device.type, reset=True)
 
         def start(point: int) -> Trainer:
