@@ -27,7 +27,7 @@ MODEL_FOLDER = "artifacts/model"
 # marklearn is not on PyPI, so it travels as code and only what predicting imports is required.
 _REQUIREMENTS = (
     "mlflow-skinny numpy pandas pydantic regex rich safetensors scikit-learn scipy sentencex "
-    "tokenizers"
+    "tokenizers webencodings"
 )
 
 
