@@ -1,6 +1,6 @@
 """ask."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -100,14 +100,11 @@ def ask(
     verdicts = read_all(texts, question, endpoint, window)
     if lost := sum(each.lost_quotes for each in verdicts.values()):
         note(f"Dropped {counted(lost, 'quote')} that the documents do not hold.")
-    rows = (
-        {at: _passed_through(row, earlier) for at, row in enumerate(earlier.rows)}
-        if earlier
-        else {}
-    )
-    rows |= {
-        at: _row(documents[at], verdicts.get(documents[at].text), question, llm) for at in chosen
-    }
+    rows = dict(enumerate(_passed_through(earlier))) if earlier else {}
+    for at in chosen:
+        rows[at] = _row(documents[at], verdicts.get(documents[at].text), question, llm)
+        # The first reader's doubt chose the row, so it is still no fair check of the two together.
+        rows[at] |= {"learnt": True} if earlier and earlier.rows[at].is_learnt else {}
     note(write_rows(output, [*rows.values()], [*map(str, question.classes)], question.multi_label))
 
 
@@ -163,16 +160,17 @@ def _examples(path: Path, reading: "ReadOptions", multi_label: bool) -> "Sequenc
 
 
 def _without_prediction(row: "Predicted") -> "Document":
-    stale = ("answer", "decision", "decided_by")
+    stale = ("answer", "decision", "decided_by", "learnt")
     extra = {key: value for key, value in row.extra.items() if key not in stale}
     return replace(row.as_document(), label=None, extra=extra)
 
 
-def _passed_through(row: "Predicted", file: "PredictionFile") -> "Row":
-    record = {"id": row.id, "label": None, "probabilities": None} | row.as_record()
-    if record["label"] is not None:
-        record.setdefault("decided_by", "model" if row.probabilities else file.path.name)
-    return record | {"text": row.text or ""}
+def _passed_through(file: "PredictionFile") -> "Iterator[Row]":
+    for row in file.rows:
+        record = {"id": row.id, "label": None, "probabilities": None} | row.as_record()
+        if record["label"] is not None:
+            record.setdefault("decided_by", "model" if row.probabilities else file.path.name)
+        yield record | {"text": row.text or ""}
 
 
 def _row(document: "Document", verdict: "Verdict | None", question: "Question", llm: str) -> "Row":

@@ -1,12 +1,12 @@
 """A study's results as MLflow runs: each method's mean curve, with a child run for each seed."""
 
+import json
 import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from urllib.parse import quote
 
 from marklearn import tracking
 from marklearn.errors import MarklearnError, is_full_disk
@@ -17,8 +17,10 @@ from marklearn.study.workspace.folder import Study
 from marklearn.terminal import note
 from marklearn.tracking.runs import CURRENT_TAG, NOTE_TAG, Run, log_runs
 
-_CURRENT_MEANS = quote(f'tags.`{CURRENT_TAG}` = "true"')
-CHART_VIEW = f"searchFilter={_CURRENT_MEANS}&compareRunsMode=CHART&workflowType=machine_learning"
+CURRENT_MEANS = f'tags.`{CURRENT_TAG}` = "true"'
+# MLflow keeps a shared view as a tag of the experiment.
+_VIEW_TAG = "mlflow.sharedViewState.marklearn"
+CHART_VIEW = "viewStateShareKey=marklearn&compareRunsMode=CHART&workflowType=machine_learning"
 _SIGNS_OF_DAMAGE = ("file is not a database", "disk image is malformed")
 
 
@@ -50,7 +52,9 @@ def log_results(study: Study, all_results: Sequence[Results], files: Sequence[Pa
             run = _mean_run(results, cells, tags)
             measure = "micro_f1" if results.multi_label else "accuracy"
             measure = "macro_f1" if study.settings.report.measure == "macro_f1" else measure
-            scores = {f"scores/{measure}_at_{at}": run.points[at][measure] for at in run.points}
+            scores = {
+                f"scores/{measure}_at_{at}": run.points[at][measure] for at in sorted(run.points)
+            }
             dataset = results.dataset, results.data_hash
             experiments[experiment].append(
                 replace(run, scores=scores, files=files, dataset=dataset)
@@ -71,11 +75,32 @@ def log_curves(study: Study, experiments: Mapping[str, Sequence[Run]]) -> None:
                 if caveat := runs[0].tags.get(NOTE_TAG):
                     client.set_experiment_tag(experiment, NOTE_TAG, caveat)
                 log_runs(client, experiment, runs)
+                client.set_experiment_tag(experiment, _VIEW_TAG, _first_view(runs[0]))
     except Exception as error:
         note(
             f"warning: MLflow did not take the results: {_explain(error, folder)} They are safe "
             "in outputs, and the next `marklearn study` logs them."
         )
+
+
+def _first_view(run: Run) -> str:
+    """Return a view of the current runs, best first, with each curve as wide as the page."""
+    section = {"uuid": "curves", "name": "Curves", "display": True, "isReordered": True}
+    charts = [
+        {"uuid": name, "type": "LINE", "metricKey": name, "metricSectionId": "curves"}
+        | {"isGenerated": False, "deleted": False, "xAxisKey": "step", "lineSmoothness": 0}
+        for name in sorted(
+            next(iter(run.points.values())), key=lambda it: it not in str(run.scores)
+        )
+    ]
+    view = {
+        "searchFilter": CURRENT_MEANS,
+        "compareRunSections": [section | {"columns": 1}],
+        "compareRunCharts": charts,
+        "isAccordionReordered": True,
+    }
+    order = {"orderByKey": f"metrics.`{[*run.scores][-1]}`"} if run.scores else {}
+    return json.dumps(view | order)
 
 
 def _explain(error: Exception, folder: Path) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run as StoredRun
 
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#d55e00", "#56b4e9")
 KEY_TAG = "marklearn.key"
 # Only parents have this one, and only those that were logged last the next.
 PARENT_TAG, CURRENT_TAG = "marklearn.mean", "marklearn.current"
@@ -67,9 +70,9 @@ def log_runs(client: "MlflowClient", experiment: str, runs: Sequence[Run]) -> No
     by_key = {run.data.tags[KEY_TAG]: run for run in found}
     living = {run.info.run_id for run in found}
     current = set()
-    for run in runs:
+    for run, colour in zip(runs, chain(COLOURS, repeat(None)), strict=False):
         logged = _log(client, experiment, run, by_key.get(run.key), {})
-        _attach(client, run, logged)
+        _attach(client, run, logged, colour)
         current.add(parent := logged.info.run_id)
         for child in run.children:
             stored = _log(client, experiment, child, by_key.get(child.key), {_CHILD_OF: parent})
@@ -92,7 +95,7 @@ def log_runs(client: "MlflowClient", experiment: str, runs: Sequence[Run]) -> No
             client.delete_run(abandoned.info.run_id)
 
 
-def _attach(client: "MlflowClient", run: Run, stored: "StoredRun") -> None:
+def _attach(client: "MlflowClient", run: Run, stored: "StoredRun", colour: str | None) -> None:
     """Mark a parent as current, and give it what it lacks of its scores, files and dataset."""
     from mlflow.entities import Dataset, DatasetInput, Metric
 
@@ -108,8 +111,10 @@ def _attach(client: "MlflowClient", run: Run, stored: "StoredRun") -> None:
             source = json.dumps({"tags": {}})
             client.log_inputs(run_id, [DatasetInput(Dataset(name, digest[:32], "code", source))])
         client.set_tag(run_id, _ATTACHED_TAG, attached)
-    if CURRENT_TAG not in stored.data.tags:
-        client.set_tag(run_id, CURRENT_TAG, "true")
+    # MLflow's own colours follow from the runs' ids, and may be nearly alike.
+    for name, value in {CURRENT_TAG: "true", "mlflow.runColor": colour}.items():
+        if value and stored.data.tags.get(name) != value:
+            client.set_tag(run_id, name, value)
 
 
 def _log(

@@ -162,12 +162,17 @@ def test_doubtful_asks_about_the_least_sure_and_passes_the_rest_through(ask, ser
         stated = {"Technical": sure, "Billing": round(1 - sure, 2)}
         return {"id": number, "label": "Technical", "probabilities": stated} | more
 
-    rows = [row(1, 0.9), row(2, 0.6, team="x"), row(3, 0.8), row(4, 0.51, answer="Technical")]
+    rows = [
+        row(1, 0.9),
+        row(2, 0.6, team="x", learnt=True),
+        row(3, 0.8),
+        row(4, 0.51, answer="Technical"),
+    ]
     pile = [each | {"text": f"I was charged {each['id']}."} for each in rows]
     first, second, *rest = ask(pile, "--doubtful", 0.25).rows
     assert first == pile[0] | {"decided_by": "model"}
     assert (second["label"], second["decided_by"], second["team"]) == ("Billing", "big", "x")
-    assert second["probabilities"] is None
+    assert second["probabilities"] is None and second["learnt"]
     assert [each["label"] for each in rest] == ["Technical"] * 2
     assert len(server.requests) == 1
     ask(pile, "--doubtful", 0.25, "-o", "both.csv")

@@ -6,7 +6,6 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
-from urllib.parse import parse_qs
 
 import pytest
 from support import free_port, is_listening, run, set_params, start, wait_until
@@ -14,7 +13,7 @@ from support import free_port, is_listening, run, set_params, start, wait_until
 from marklearn import tracking
 from marklearn.study import pipeline, steps
 from marklearn.study.results import Results
-from marklearn.study.tracking import CHART_VIEW, curves_page
+from marklearn.study.tracking import CURRENT_MEANS, curves_page
 from marklearn.study.workspace.folder import Study
 
 
@@ -69,7 +68,7 @@ def test_each_method_has_one_parent_run_with_the_mean_of_its_present_seeds(
 
     client, runs = runs_of(small)
     parent, cells = runs["lr"].info, Results.read(study.output("train", "toy")).cells
-    shown = client.search_runs([parent.experiment_id], parse_qs(CHART_VIEW)["searchFilter"][0])
+    shown = client.search_runs([parent.experiment_id], CURRENT_MEANS)
     assert sorted(each.info.run_name for each in shown) == ["lr", "ra-lr"]
     assert {runs[f"lr seed {i}"].data.tags["mlflow.parentRunId"] for i in range(3)} == {
         parent.run_id
@@ -88,7 +87,7 @@ def test_first_view_has_the_current_runs_with_scores_report_and_dataset(small, r
         study = run_steps(small)
         pipeline.track(str(small))
         client, runs = runs_of(small)
-        experiment, view = runs["lr"].info.experiment_id, parse_qs(CHART_VIEW)["searchFilter"][0]
+        experiment, view = runs["lr"].info.experiment_id, CURRENT_MEANS
         found = client.search_runs([experiment], view, order_by=["metrics.`scores/accuracy_at_4`"])
         assert sorted(each.info.run_name for each in found) == ["lr", method]
         report = client.download_artifacts(found[0].info.run_id, "report.html", str(small.parent))
@@ -211,6 +210,7 @@ def test_ui_rebuilds_the_runs_and_draws_their_curves_in_a_browser(folder, run_st
         page.goto(f"http://127.0.0.1:{port}{curves_page(Study.open(folder))}", timeout=120_000)
         page.get_by_text("labels-only", exact=True).first.wait_for(timeout=120_000)
         page.locator(".scatterlayer .js-line").first.wait_for(state="attached", timeout=120_000)
+        assert page.locator(".js-plotly-plot").first.bounding_box()["width"] > 300
         assert page.get_by_text("2 matching runs").count()
         assert not page.get_by_text("labels-only seed").count()
     finally:

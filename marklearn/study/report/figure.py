@@ -14,9 +14,8 @@ from marklearn.study.method import METHODS
 from marklearn.study.protocol.statistics import Curve
 from marklearn.study.report import published as paper
 from marklearn.study.report.findings import Findings, Group
+from marklearn.tracking.runs import COLOURS
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#d55e00", "#56b4e9")
 GREY = "#444444"
 _FILE_COLOURS = ("#000000", "#8c564b", "#7f7f7f", "#6a3d9a")
 _MARKERS = "os^DvP"
