@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from language_models import knowing, stand_in
 from support import REPOSITORY, free_port, is_listening, run, start, wait_until
 from typer.main import get_command
 
@@ -37,13 +38,22 @@ def default_encoder():
         pytest.skip("the default encoder cannot be downloaded")
 
 
+@pytest.fixture
+def language_model(examples):
+    """The address of a stand-in that knows the sentences of the support tickets."""
+    with stand_in() as server:
+        server.answer = knowing(examples / "support" / "checked.csv")
+        yield server.url
+
+
 @pytest.mark.parametrize("page", [case(page) for page in PAGES if blocks(page)])
 @pytest.mark.usefixtures("default_encoder")
-def test_commands_run(page, cli, examples, request):
+def test_commands_run(page, cli, examples, language_model, request):
     for place in ("examples", "docs/examples"):
         shutil.copytree(examples, place)
     names, port = {}, str(free_port())
     for language, code in blocks(page):
+        code = code.replace("http://localhost:11434/v1", language_model)
         if language == "python":
             exec(code, names)
             continue
