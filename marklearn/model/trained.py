@@ -24,7 +24,6 @@ from marklearn.learners.metrics import confidence, decide
 from marklearn.model.boilerplate import is_boilerplate
 from marklearn.model.fingerprints import Fingerprints
 from marklearn.model.novelty import Novelty
-from marklearn.model.record import ClassProfile as ClassProfile
 from marklearn.model.record import OutOfFold, TrainingRecord
 from marklearn.model.thresholds import Threshold
 
@@ -116,11 +115,7 @@ class Model:
         `read_all`, the encoder reads only the documents that the words leave in doubt. `sought`
         is the index of a class whose evidence comes first, even where the document lacks it.
         """
-        if not read_all and (min_confidence or self.threshold):
-            raise InputError(
-                "a threshold holds only for documents that are read in full. Leave out --skim "
-                "(in Python, read_all=False)."
-            )
+        self.check_reading(min_confidence, read_all)
         options = explain, min_confidence, sought
         results: list[Prediction | None] = [None] * len(documents)
         readable = [index for index, each in enumerate(documents) if each.text.strip()]
@@ -142,6 +137,13 @@ class Model:
             for index, prediction in zip(compress(readable, ~is_settled), found, strict=True):
                 results[index] = prediction
         return results
+
+    def check_reading(self, min_confidence: float, read_all: bool) -> None:
+        if not read_all and (min_confidence or self.threshold):
+            raise InputError(
+                "a threshold holds only for documents that are read in full. Leave out --skim "
+                "(in Python, read_all=False)."
+            )
 
     def _first_pass(self) -> "Model | None":
         quick = self.predictor.first_pass()

@@ -80,6 +80,7 @@ class _Run:
 
     def __init__(self, job: Job, documents: BinaryIO, copies: Copies | None) -> None:
         self._job, self._model, self._documents = job, load_model(job.model), documents
+        self._model.check_reading(job.options.min_confidence, job.options.read_all)
         self._classes = [str(label) for label in self._model.classes]
         self.sort_by = None if job.sort_by is None else self._class_named(job.sort_by)
         sought = None if self.sort_by is None else self._classes.index(self.sort_by)
