@@ -181,6 +181,18 @@ def test_every_export_gives_the_same_record(format, encoding, write, read):
     assert kept == ["CHAP", "soil", "winter barley"]
 
 
+def test_web_of_sciences_table_quotes_no_cell(write, read):
+    rows = 'PT\tAU\tTI\tAB\tUT\r\nJ\tRoy, A; Kim, J\t"Wet" soil\t"We dug\tWOS:1\t\r\n'
+    first, _ = read(write("savedrecs.txt", rows * 2))
+    assert (first.id, first.text) == ("WOS:1", '"Wet" soil\n\n"We dug')
+    assert [it for tag, it in first.extra["ris"] if tag == "AU"] == ["Roy, A", "Kim, J"]
+
+
+def test_authors_of_csl_json_are_names():
+    authors = [{"family": "Roy", "given": "Ada"}, {"family": "Kim"}]
+    assert describe({"author": authors}) == {"authors": "Roy, Ada; Kim"}
+
+
 def test_folder_of_different_exports_is_read_whole(write):
     names = ["savedrecs.txt", "scopus.bib", "a.enw", "library.xml", "pubmed.txt"]
     for name, format in zip(names, CHAPTERS, strict=True):

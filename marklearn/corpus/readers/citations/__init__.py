@@ -63,9 +63,16 @@ def column_values(extra: Mapping[str, Any]) -> dict[str, str]:
     """Return the value of the best column that is filled, for each tag that has one."""
     values: dict[str, str] = {}
     for tag, name in _tagged_columns(tuple(extra)):
-        if tag not in values and (value := cell_text(extra[name]).strip()):
+        if tag not in values and (value := _text(extra[name])):
             values[tag] = value
     return values
+
+
+def _text(value: Any) -> str:
+    """Return a value as text. CSL JSON gives an author as an object."""
+    if isinstance(value, list) and all(isinstance(it, dict) and "family" in it for it in value):
+        value = [f"{it['family']}, {it.get('given', '')}".strip(", ") for it in value]
+    return cell_text(value).strip()
 
 
 @lru_cache
@@ -114,7 +121,7 @@ def ris_fields(text: str, title_end: int, extra: Mapping[str, Any]) -> list[Fiel
         # Other programs take TY for the start of a record.
         kind = next((value for tag, value in fields if tag == "TY"), "") or "JOUR"
         return [("TY", kind), *(each for each in fields if each[0] != "TY")]
-    rest = {key: value for key, each in extra.items() if (value := cell_text(each).strip())}
+    rest = {key: value for key, each in extra.items() if (value := _text(each))}
     fields = [("TY", ris_type(column_values(rest).get("M3", "")) or "JOUR")]
     for tag, spellings in _COLUMNS.items():
         names = [name for it in spellings if (name := columns.first_named([it], rest))]

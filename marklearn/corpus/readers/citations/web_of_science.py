@@ -1,4 +1,4 @@
-"""The plain text file of Web of Science."""
+"""The plain text and tab-delimited files of Web of Science."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from marklearn.corpus.readers.parsing.source import Source
 _START = re.compile(
     r"[\s\ufeff]*(FN\s.*\s+VR\s\d|(FN\s.*\s+)?PT\s[A-Z] *\n+(AU|AF|BA|BE|CA|GP|TI)\s)"
 )
+_HEADER = re.compile(r"\ufeff?PT\tAU(\t\w\w)+\s*\n")
 _LINE = re.compile(r"([A-Z][A-Z0-9])(?:\s(.*))?")
 _TAGS = {
     **{"AF": "AU", "CA": "AU", "BE": "A2", "TI": "TI", "SO": "T2", "JI": "J2", "AB": "AB"},
@@ -18,16 +19,30 @@ _TAGS = {
     **{"DE": "KW", "ID": "KW", "SN": "SN", "EI": "SN", "BN": "SN", "LA": "LA", "PU": "PB"},
     **{"C1": "AD", "DT": "M3"},
 }
-_ONE_A_LINE = ("AU", "AF", "CA", "BE", "C1", "CR")
+_AUTHORS = ("AU", "AF", "CA", "BE")
+_ONE_A_LINE = (*_AUTHORS, "C1", "CR")
 _TYPES = {"B": "BOOK", "C": "CPAPER", "P": "PAT"}
 
 
 def recognises(source: Source) -> bool:
-    return bool(_START.match(source.head()))
+    return bool(_START.match(head := source.head()) or _HEADER.match(head))
 
 
 def read(source: Source) -> Iterator[Located]:
-    return as_records(_citations(source), source, id_tag="AN")
+    citations = _rows(source) if _HEADER.match(source.head()) else _citations(source)
+    return as_records(citations, source, id_tag="AN")
+
+
+def _rows(source: Source) -> Iterator[Citation]:
+    """Yield the rows. No cell is quoted, so a reader of tables would misread a title in quotes."""
+    tags: list[str] = []
+    for number, line in enumerate(source.lines(), start=1):
+        if _HEADER.match(line):
+            tags = line.replace("\ufeff", "").split()
+        elif line.strip():
+            cells = zip(tags, line.rstrip("\r\n").split("\t"), strict=False)
+            fields = [(tag, it.split("; ") if tag in _AUTHORS else [it]) for tag, it in cells if it]
+            yield f"row {number}", _as_ris(fields)
 
 
 def _citations(source: Source) -> Iterator[Citation]:
