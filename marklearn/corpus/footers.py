@@ -5,7 +5,7 @@ takes far more such texts to be a letterhead, since one text under several signa
 """
 
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -21,6 +21,8 @@ _SHORTEST, _LONGEST = 8, 200
 _GREETING = 3
 # The words of different texts that show a footer, and that show one against appearances.
 _ENOUGH, _PLENTY = 2 * _SHORTEST, 8 * _SHORTEST
+# So many words of a sender's own, such as a name, may follow a footer.
+_SIGN_OFF = 6
 _MOST_COMPARED, _MOST_LAYERS = 100, 4
 
 
@@ -32,8 +34,8 @@ def plain_words(text: str) -> list[str]:
 def bodies(texts: Sequence[str]) -> list[tuple[int, int]]:
     """Return where each text's own part starts and ends, among its `plain_words`."""
     whole = [_numbered(text) for text in texts]
-    heads = _without_endings(whole, _ENOUGH)
-    own = _without_endings([each[::-1] for each in heads], _PLENTY)
+    heads = _without_endings(whole, _ENOUGH, _SIGN_OFF)
+    own = _without_endings([each[::-1] for each in heads], _PLENTY, 0)
     return [(len(head) - len(body), len(head)) for head, body in zip(heads, own, strict=True)]
 
 
@@ -44,23 +46,35 @@ def _numbered(text: str) -> np.ndarray:
     return np.fromiter(numbers, np.uint32)
 
 
-def _without_endings(given: Sequence[np.ndarray], needed: int) -> list[np.ndarray]:
+def _without_endings(given: Sequence[np.ndarray], needed: int, slack: int) -> list[np.ndarray]:
     """Cut layer by layer, as a company's disclaimer follows each sender's signature."""
     texts = list(given)
     for _ in range(_MOST_LAYERS):
-        by_ending = defaultdict(list)
-        for index, text in enumerate(texts):
-            if len(text) >= _SHORTEST:
-                by_ending[text[-_SHORTEST:].tobytes()].append(index)
-        shared = (members for members in by_ending.values() if len(members) > 1)
-        cuts = [(each, _footer([texts[i] for i in each], needed)) for each in shared]
+        groups = _by_ending(texts, slack)
+        cuts = [(each, _footer([*each.values()], needed)) for each in groups]
         if not any(length for _, length in cuts):
             break
         for members, length in cuts:
-            for index in members:
-                # A text that is all footer stays whole.
-                texts[index] = texts[index][: len(texts[index]) - length or None]
+            # A text that is all footer stays whole.
+            for index in (i for i, text in members.items() if 0 < length < len(text)):
+                texts[index] = members[index][:-length]
     return texts
+
+
+def _by_ending(texts: Sequence[np.ndarray], slack: int) -> list[dict[int, np.ndarray]]:
+    """Group the texts by the commonest run of words near their ends, and end each after that."""
+
+    def runs(text: np.ndarray) -> dict[bytes, int]:
+        ends = range(len(text), max(len(text) - slack, _SHORTEST) - 1, -1)
+        return {text[end - _SHORTEST : end].tobytes(): end for end in ends}
+
+    counts = Counter(run for text in texts for run in runs(text))
+    groups: dict[bytes, dict[int, np.ndarray]] = defaultdict(dict)
+    for index, text in enumerate(texts):
+        if own := runs(text):
+            run = max(own, key=counts.__getitem__)
+            groups[run][index] = text[: own[run]]
+    return [members for members in groups.values() if len(members) > 1]
 
 
 def _footer(texts: Sequence[np.ndarray], needed: int) -> int:

@@ -50,7 +50,7 @@ class Fingerprints:
         return cls(vocabulary, known, passages, owners, np.array(lengths, np.int64))
 
     def match(self, documents: Sequence[Document]) -> np.ndarray:
-        """Flag the documents that are a known text, or hold over half of the passages of one."""
+        """Flag the documents that are a known text, or hold a third of the passages of one."""
         sizes, texts = np.bincount(self.owners, minlength=len(self.lengths)), set(self.texts)
         found = np.zeros(len(documents), dtype=bool)
         for index, (whole, body) in enumerate(_masked(documents, self.vocabulary)):
@@ -64,7 +64,8 @@ class Fingerprints:
             is_long &= (self.lengths[owners] >= _PASSAGE_WORDS) | (
                 self.lengths[owners] >= len(body) - 2
             )
-            found[index] = _digest(whole) in texts or (is_long & (2 * counts > sizes[owners])).any()
+            is_held = counts >= np.maximum(sizes[owners] / 3, sizes[owners].clip(max=2))
+            found[index] = _digest(whole) in texts or (is_long & is_held).any()
         return found
 
 

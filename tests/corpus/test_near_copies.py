@@ -80,6 +80,13 @@ def test_copies_are_found_under_footers_and_a_bare_footer_joins_nothing():
     assert groups(texts + copies + others) == [*range(400), 0, 1, 2, 403, 404]
 
 
+def test_a_disclaimer_before_each_senders_name_joins_nothing_among_few_texts():
+    texts = signed(1, count=6)[0]
+    assert groups([f"{text} {name}" for text, name in zip(texts, FILLERS, strict=False)]) == [
+        *range(6)
+    ]
+
+
 def test_a_text_that_two_people_forward_is_no_footer():
     notes = [prose(random.Random(seed), 9) for seed in range(2)]
     assert groups([TEXTS[0], *(f"{note}: {TEXTS[0]}" for note in notes)]) == [0, 0, 0]
