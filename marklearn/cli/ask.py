@@ -75,7 +75,7 @@ def ask(
     from marklearn.llm.server import Endpoint, checked_url, key_from_environment
     from marklearn.outputs.writers import write_rows, writer_for
 
-    endpoint = Endpoint(llm, checked_url(url), key_from_environment(), parallel, timeout)
+    endpoint = Endpoint(llm, checked_url(url), key_from_environment(), parallel, timeout, window)
     if output:
         writer_for(output)
         check_output(output, pile, reading)
@@ -97,7 +97,7 @@ def ask(
     texts = [documents[at].text for at in chosen if is_readable(documents[at])]
     if not texts and not earlier:
         raise InputError(f"{named(pile)}: no document can be read whole. See `marklearn check`.")
-    verdicts = read_all(texts, question, endpoint, window)
+    verdicts = read_all(texts, question, endpoint)
     if lost := sum(each.lost_quotes for each in verdicts.values()):
         note(f"Dropped {counted(lost, 'quote')} that the documents do not hold.")
     rows = dict(enumerate(_passed_through(earlier))) if earlier else {}
@@ -127,9 +127,8 @@ def _question(
     shown = _examples(examples, reading, multi_label) if examples else []
     used = [*(earlier.classes if earlier else []), *(it for each in shown for it in each.labels)]
     if not (described or used):
-        described = {"relevant": "It meets the criteria."} | (
-            {} if multi_label else {"irrelevant": ""}
-        )
+        described = {"relevant": "It meets the criteria."}
+        described |= {} if multi_label else {"irrelevant": ""}
     # A class is written as the predictions or the examples spell it.
     spellings = {label_key(each): each for each in reversed([*used, *described])}
     classes: dict[Label, str] = {spellings[label_key(k)]: text for k, text in described.items()}

@@ -10,7 +10,7 @@ from marklearn.corpus.record import Span
 from marklearn.corpus.sentences import Splitter
 from marklearn.errors import InputError
 from marklearn.llm.question import Question, Verdict, as_data
-from marklearn.llm.server import Endpoint, Reply, RequestError, Server, connected
+from marklearn.llm.server import TOO_LONG, Endpoint, RequestError, Server, connected
 from marklearn.terminal import counted, note, one_line, progress
 
 T = TypeVar("T")
@@ -18,19 +18,17 @@ FAILED, UNDECIDED = "server error", "parts disagree"
 _UNFINISHED = {"length": "reply cut off", "content_filter": "refused"}
 # English has about four bytes a token, and few scripts have less than three.
 _USUAL_TOKEN_BYTES, _SHORT_TOKEN_BYTES = 4, 3
-_TOKENS_FOR_THE_REPLY, _SMALLEST_WINDOW = 1000, 256
+_TOKENS_FOR_THE_REPLY = 1000
 _SMALLEST_PLANNED_PART, _SHORTEST_HALVED = 1000, 200
 _FAILURES_IN_A_ROW = 10
 
 
-def read_all(
-    texts: Iterable[str], question: Question, endpoint: Endpoint, window: int
-) -> dict[str, Verdict]:
+def read_all(texts: Iterable[str], question: Question, endpoint: Endpoint) -> dict[str, Verdict]:
     """Return the verdict on each text. Say first what that will take, and then what it took."""
 
     async def run() -> dict[str, Verdict]:
         async with connected(endpoint) as server:
-            reader, distinct = _Reader(question, server, window), list(dict.fromkeys(texts))
+            reader, distinct = _Reader(question, server), list(dict.fromkeys(texts))
             note(reader.estimate(distinct))
             try:
                 return await reader.read_all(distinct)
@@ -41,8 +39,8 @@ def read_all(
 
 
 class _Reader:
-    def __init__(self, question: Question, server: Server, window: int) -> None:
-        self._question, self._server, self._window = question, server, window
+    def __init__(self, question: Question, server: Server) -> None:
+        self._question, self._server = question, server
         self._cut_prompts = 0
 
     def estimate(self, texts: Sequence[str]) -> str:
@@ -98,7 +96,7 @@ class _Reader:
 
     @cached_property
     def _part_bytes(self) -> int:
-        room = (self._window - _TOKENS_FOR_THE_REPLY) * _SHORT_TOKEN_BYTES
+        room = (self._server.endpoint.window - _TOKENS_FOR_THE_REPLY) * _SHORT_TOKEN_BYTES
         return max(room - len(self._question.instructions().encode()), _SMALLEST_PLANNED_PART)
 
     async def _read(self, system: str, text: str, part_bytes: int) -> Verdict:
@@ -112,7 +110,7 @@ class _Reader:
 
     async def _read_part(self, system: str, text: str) -> Verdict:
         reply = await self._server.reply(system, as_data(text), self._question.schema)
-        if await self._was_cut(system, as_data(text), reply):
+        if reply.finish == TOO_LONG:
             if len(text) < _SHORTEST_HALVED:
                 raise InputError(
                     "the instructions leave no room for a document in the server's window. "
@@ -125,26 +123,13 @@ class _Reader:
             return Verdict(reason=_UNFINISHED[reply.finish])
         return self._question.verdict(reply.content, text)
 
-    async def _was_cut(self, system: str, user: str, reply: Reply) -> bool:
-        """Tell whether the prompt did not fit. Ollama cuts it to its window, and does not say so.
-
-        A count of tokens that is round, or lower than that of the words, may be the window. It is
-        if a longer prompt counts no more.
-        """
-        tokens = reply.prompt_tokens
-        is_round = any((tokens + 1) % step < 2 for step in (256, 500))
-        is_suspect = is_round or tokens < len(f"{system} {user}".split())
-        if tokens < _SMALLEST_WINDOW or not is_suspect:
-            return reply.finish == "too_long"
-        longer = await self._server.reply(system, user + "\n." * 20, self._question.schema)
-        return longer.prompt_tokens <= tokens and longer.finish != "too_long"
-
     async def _settle(self, system: str, text: str, verdict: Verdict) -> Verdict:
         """Where parts name different classes, have the sentences that they quoted read together."""
         quoted = [s for s in Splitter().split(text) if any(map(s.overlaps, verdict.evidence))]
         digest = "\n".join(text[each.start : each.end] for each in quoted)
-        is_fair = {each.label for each in verdict.evidence} == set(verdict.labels)
-        if not is_fair or len(digest) > len(text) * 3 // 4:
+        # A class such as "fair" has nothing to quote. One whose quotes were lost would go unheard.
+        is_unheard = verdict.lost_quotes and {*verdict.labels} - {s.label for s in verdict.evidence}
+        if is_unheard or not digest or len(digest) > len(text) * 3 // 4:
             return Verdict(reason=UNDECIDED, lost_quotes=verdict.lost_quotes)
         final = await self._read(system, digest, self._part_bytes)
         evidence = tuple(each for each in verdict.evidence if each.label in final.labels)
@@ -170,7 +155,7 @@ def _parts(text: str, most_bytes: int) -> list[Span]:
 
 
 def _combined(verdicts: Mapping[Span, Verdict]) -> Verdict:
-    """A document has each class that a part has, and no answer if a part has none."""
+    """A document has each class that a part has, and no answer if a part was not answered."""
     lost = sum(each.lost_quotes for each in verdicts.values())
     if reason := next((each.reason for each in verdicts.values() if each.reason), None):
         return Verdict(reason=reason, lost_quotes=lost)

@@ -22,16 +22,20 @@ if TYPE_CHECKING:
     import openai
 
 KEY_VARIABLE = "MARKLEARN_LLM_KEY"
+TOO_LONG = "too long"
 _RETRIES = 4
 # Enough for a reasoning model to think first, and an end to one that rambles.
 _REPLY_TOKENS = 4096
-_TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens", re.IGNORECASE)
+_SMALLEST_WINDOW = 256
+_WINDOW_NAMED = re.compile(
+    r"context[ _](length|size|window)|too long|too many tokens", re.IGNORECASE
+)
 _FILTERED = re.compile(r"content[ _](filter|policy|management)", re.IGNORECASE)
 
 
 class Reply(NamedTuple):
     content: str = ""
-    # The API's finish_reason, or "too_long" for a prompt that the server would not take.
+    # The API's finish_reason, or TOO_LONG for a prompt that the server did not read whole.
     finish: str = "stop"
     prompt_tokens: int = 0
 
@@ -58,6 +62,8 @@ class Endpoint:
     key: str = field(default="", repr=False)
     parallel: int = 4
     timeout: float = 180
+    # The most tokens that the model is thought to read at once.
+    window: int = 4096
 
     def request_id(self, system: str, user: str) -> str:
         return json_digest([self.url, self.model, system, user])
@@ -109,9 +115,8 @@ class Server:
         self._rejected: set[str] = set()
 
     def kept(self, request_id: str) -> Reply | None:
-        row = self._replies.execute(
-            "SELECT reply FROM replies WHERE id = ?", [request_id]
-        ).fetchone()
+        ids = [request_id, f"{request_id} {self.endpoint.window}"]
+        row = self._replies.execute("SELECT reply FROM replies WHERE id IN (?, ?)", ids).fetchone()
         return row and Reply(*json.loads(row[0]))
 
     async def reply(self, system: str, user: str, schema: dict[str, Any]) -> Reply:
@@ -119,10 +124,27 @@ class Server:
         async with self._in_flight.setdefault(request_id, asyncio.Lock()):
             if not (reply := self.kept(request_id)):
                 async with self._slots:
-                    reply = await self._send(system, user, schema)
+                    reply = await self._send_whole(system, user, schema)
+                # What did not fit is tried again once the user names another window.
+                request_id += f" {self.endpoint.window}" * (reply.finish == TOO_LONG)
                 row = [request_id, json.dumps(reply)]
                 self._replies.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", row)
             return reply
+
+    async def _send_whole(self, system: str, user: str, schema: dict[str, Any]) -> Reply:
+        """Send a prompt, and notice if it is cut. Ollama cuts it to its window, and says nothing.
+
+        A count of tokens that is round, or lower than that of the words, may be the window. It is
+        if a longer prompt counts no more.
+        """
+        reply = await self._send(system, user, schema)
+        tokens = reply.prompt_tokens
+        is_round = any((tokens + 1) % step < 2 for step in (256, 500))
+        if tokens >= _SMALLEST_WINDOW and (is_round or tokens < len(f"{system} {user}".split())):
+            longer = await self._send(system, user + "\n." * 20, schema)
+            if 0 < longer.prompt_tokens <= tokens:
+                return Reply(finish=TOO_LONG)
+        return reply
 
     async def _send(self, system: str, user: str, schema: dict[str, Any]) -> Reply:
         import openai
@@ -146,8 +168,10 @@ class Server:
                 is_bad_request = error.status_code in (400, 413, 422)
                 if is_bad_request and (named := [name for name in options if name in str(error)]):
                     self._rejected.add(named[0])
-                elif is_bad_request and (error.status_code == 413 or _TOO_LONG.search(str(error))):
-                    return Reply(finish="too_long")
+                elif is_bad_request and (
+                    error.status_code == 413 or _WINDOW_NAMED.search(str(error))
+                ):
+                    return Reply(finish=TOO_LONG)
                 elif is_bad_request and _FILTERED.search(str(error)):
                     return Reply(finish="content_filter")
                 # Under a rate limit, a request may wait its turn for as long as others get theirs.

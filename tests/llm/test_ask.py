@@ -109,6 +109,11 @@ def test_parts_that_disagree_are_settled_on_their_quotes(ask, server):
     assert (row["label"], quotes(row)) == ("billing", ["charged"])
 
 
+def test_class_that_one_part_quotes_outweighs_one_that_has_nothing_to_quote(ask, server):
+    server.answer = lambda it: by_cues(it) if "charged" in it.text else {"label": "technical"}
+    assert ask([f"{FILLER} Then I was charged."]).labels == ["billing"]
+
+
 def test_document_with_an_unanswered_part_has_no_label(ask, server):
     server.answer = lambda request: by_cues(request) if "charged" in request.text else "?"
     assert ask([f"{FILLER} Then I was charged."]).labels == [None]
@@ -137,9 +142,11 @@ def test_prompt_of_a_round_size_is_not_taken_for_cut(ask, server):
     assert ask(["I was charged."]).labels == ["billing"]
 
 
-def test_instructions_that_fill_the_window_are_an_error(ask, server):
+def test_instructions_that_fill_the_window_are_an_error_until_it_is_wider(ask, server):
     server.answer = lambda request: completion(by_cues(request), tokens=256)
     assert "leave no room" in ask(["I was charged."], code=2).err
+    server.answer = by_cues
+    assert ask(["I was charged."], "--window", 8192).labels == ["billing"]
 
 
 def test_examples_are_shown_but_never_to_themselves_nor_from_the_test_split(ask, server):
