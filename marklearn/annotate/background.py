@@ -3,8 +3,10 @@
 A process has its own GIL, so that the page never waits for a refit.
 """
 
+import ctypes
 import multiprocessing
 import os
+import platform
 import queue
 import signal
 import threading
@@ -124,6 +126,12 @@ class Background:
         self.advice = Advice(fault=f"{self.advice.fault or ''} {_STOPPED}".lstrip())
 
 
+def release_memory() -> None:
+    """Give back the memory that has been freed, which glibc would keep for the process's life."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _run(setup: Setup, pipe: Connection) -> None:
     threading.Thread(target=_exit_with_server, daemon=True).start()
     learner, last_error = None, None
@@ -166,6 +174,7 @@ def _work(learner: Learner, setup: Setup, pipe: Connection) -> None:
         """Return when the vectors that come meanwhile will be worth another ranking."""
         started = time.monotonic()
         pipe.send(learner.advise())
+        release_memory()
         return time.monotonic() + max(_RANKING_SECONDS, 4 * (time.monotonic() - started))
 
     known, due = None, 0.0

@@ -1,7 +1,6 @@
 """Which records are copies of which, and so which are in the pile. A reviewer can restore one."""
 
 import hashlib
-import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
@@ -34,8 +33,8 @@ def record_digest(document: Document, is_review: bool) -> bytes:
     Files that could not be read whole may differ in the rest, so their ids tell them apart.
     """
     citation = describe(document.extra) if is_review else None
-    known_by = [document.text, citation, str(document.id) if document.unread else None]
-    return hashlib.sha256(json.dumps(known_by).encode()).digest()[:16]
+    known_by = [citation, str(document.id) if document.unread else None]
+    return hashlib.sha256(f"{known_by}{document.text}".encode()).digest()[:16]
 
 
 def place_records(project: Project, leave_out: LeaveOut | None = None) -> None:

@@ -1,9 +1,7 @@
 """The page's server: its application, its socket and its life."""
 
-import ctypes
 import gc
 import mimetypes
-import platform
 import socket
 import threading
 import webbrowser
@@ -17,7 +15,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from marklearn.annotate.assignments import Outdated
-from marklearn.annotate.background import Background
+from marklearn.annotate.background import Background, release_memory
 from marklearn.annotate.guard import Guard, check_exposure, is_loopback
 from marklearn.annotate.options import Setup
 from marklearn.annotate.routes import assignment_routes, project_routes
@@ -67,20 +65,14 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
     return listener
 
 
-def _release_memory() -> None:
-    """Give back what importing the pile took, which glibc would keep for the server's life."""
-    gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 def serve(setup: Setup, listener: socket.socket, token: str | None, open_browser: bool) -> None:
     host, port = listener.getsockname()[:2]
     name = (
         socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     )
     address = f"http://{name}:{port}/" + (f"?{urlencode({'token': token})}" if token else "")
-    _release_memory()
+    gc.collect()
+    release_memory()
     background = Background(setup)
     try:
         app = build_app(setup, background, Guard(token, port))

@@ -1,5 +1,6 @@
 """The commands that open the page: annotate and screen."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -186,6 +187,8 @@ def _serve(
     # Screening can do without its default encoder, so it does not wait for a download.
     if config.encoder != TFIDF and (config.encoder or options.get("goal") != "screen"):
         config.open_encoder()
+    # A large pile is millions of objects, which the collector would go through again and again.
+    gc.set_threshold(100_000)
     with listen(host, port, token) as listener:
         path = prepare()
         setup = Setup(
