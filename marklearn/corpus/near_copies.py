@@ -129,7 +129,8 @@ def _near_pairs(distinct: Sequence[bytes], has_boilerplate: bool = True) -> np.n
         near.append(pairs[:, is_near & (shared >= _LEAST_SHARE_OF_LONGER * whole.max(axis=0))])
     own_sizes = holds @ is_own.astype(int)
     if len(bare := np.flatnonzero((own_sizes <= _NAME) & (2 * own_sizes < sizes))):
-        near.append(bare[_near_pairs([distinct[index] for index in bare], has_boilerplate=False)])
+        forms = [distinct[index] for index in bare.tolist()]
+        near.append(bare[_near_pairs(forms, has_boilerplate=False)])
     return np.hstack(near)
 
 

@@ -72,7 +72,7 @@ class OneVsRest(Learner):
         ]
         known = [each[:, 1] for each in columns if each is not None]
         out_of_fold = np.column_stack(known) if len(known) == len(parts) else None
-        found = [*zip((part and part.imitation for part in parts), shares, strict=True)]
+        found = [*zip((part.imitation if part else None for part in parts), shares, strict=True)]
         imitation = {
             each.text: np.array([own[each.text][1] if own else share for own, share in found])
             for each in task.taught.documents[len(task.train) :]

@@ -11,8 +11,8 @@ import numpy as np
 from marklearn.corpus.classes import check_class_sizes, quoted
 from marklearn.corpus.labels import classes_of, label_key
 from marklearn.corpus.near_copies import has_near_copy, representatives
-from marklearn.corpus.partition import text_key
 from marklearn.corpus.predictions import read_predictions
+from marklearn.corpus.reasons import NONE_OF_THESE
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.schema import split_named
 from marklearn.errors import InputError
@@ -30,7 +30,7 @@ def read_teacher(path: Path, pile: Iterable[Document] = ()) -> list[Document]:
     """Return a file's answers as documents, with its quotes as their rationales.
 
     A row that matches a document of the `pile` gets that one's text, and its split if that is a
-    held-out one. Held-out documents stay even without an answer, to keep its copies out.
+    held-out one. Held-out documents stay even without an answer, to keep their copies out.
     """
     file, pile = read_predictions(path), list(pile)
     answers = [row.as_document() for row in file.rows]
@@ -49,9 +49,13 @@ def read_teacher(path: Path, pile: Iterable[Document] = ()) -> list[Document]:
             "DATA, or give the file a column of texts."
         )
     for answer, row in zip(answers, file.rows, strict=True):
+        if is_none := row.reason == NONE_OF_THESE:
+            # Without such a class, the student would give these texts one of the others.
+            answer = replace(answer, label=() if file.multi_label else NONE_OF_THESE, rationales=())
+        is_answer = is_none or (answer.label is not None and not row.reason)
         if not answer.text.strip():
             lacking["without a text"] += 1
-        elif (answer.label is None or row.reason) and answer.split not in _HELD_OUT:
+        elif not is_answer and answer.split not in _HELD_OUT:
             lacking["without an answer"] += 1
         else:
             kept.append(replace(answer, extra={}))
@@ -165,8 +169,8 @@ def teacher_record(task: Task, predictor: Predictor) -> TeacherRecord:
     imitated = decide(chances[rows], task.multi_label)
     is_measured = len(rows) >= _LEAST_MEASURED
 
-    first = {text_key(each.text): i for i, each in reversed([*enumerate(task.train.documents)])}
-    checked = np.array([i for i in first.values() if task.answered[i] >= 0], dtype=int)
+    places, firsts = np.unique(task.answered, return_index=True)
+    checked = firsts[places >= 0]
     weights = [w for name, w in predictor.fitted_params.items() if name.endswith(STUDENT_WEIGHT)]
     return TeacherRecord(
         answers=len(learnt),

@@ -69,6 +69,7 @@ def test_nothing_stored_depends_on_the_secret(cli):
     assert stored[0] == stored[1]
 
 
+@pytest.mark.slow
 def test_a_copy_a_pile_several_labels_or_a_teachers_quote_give_nothing_away(cli):
     some = planted(multi_label_records(12))
     copy = some[0] | {"id": "copy", "text": f"Fwd: {some[0]['text']}"}

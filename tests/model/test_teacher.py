@@ -36,7 +36,9 @@ def has_learnt(some):
     return load_model(Path("m")).has_learnt([document(each["text"]) for each in some]).tolist()
 
 
-@pytest.mark.parametrize("make", [records, multi_label_records])
+@pytest.mark.parametrize(
+    "make", [records, pytest.param(multi_label_records, marks=pytest.mark.slow)]
+)
 def test_answers_alone_give_a_model_whose_figure_is_called_agreement(cli, make):
     out = train(cli, answers(make(50))).out
     assert "unmeasured: no person" in out and "Agreement with the teacher" in out
@@ -56,7 +58,7 @@ def test_figures_are_measured_on_peoples_labels_alone(cli):
     assert scores["documents"] == 30 and scores["accuracy"] < 0.8
 
 
-@pytest.mark.parametrize("overlaps", [True, False])
+@pytest.mark.parametrize("overlaps", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", ["right", "swapped", "shuffled"])
 def test_peoples_labels_decide_how_far_the_teacher_is_trusted(cli, kind, overlaps):
     taught, generator = answers(records(90)), random.Random(0)
@@ -76,6 +78,13 @@ def test_the_teacher_adds_a_class_and_takes_peoples_spelling(cli):
     train(cli, taught, records(6, seed=1))
     assert load_model(Path("m")).classes == ["SHIPPING", "billing", "technical"]
     assert accuracy(cli, [it | {"label": "SHIPPING"} for it in records(5, ["shipping"], 2)]) == 1
+
+
+def test_none_of_these_is_learnt_as_a_class(cli):
+    others = answers(records(15, ["shipping"], seed=1), label=None, reason="none of these")
+    train(cli, answers(records(30)) + others)
+    new = [each | {"label": "none of these"} for each in records(5, ["shipping"], seed=2)]
+    assert accuracy(cli, new) == 1
 
 
 def test_no_held_out_document_is_learnt_through_the_teacher(cli):

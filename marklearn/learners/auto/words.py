@@ -63,7 +63,7 @@ class AllWords(View):
         fitted = fit_logistic(holds, fold_data.y_onehot, weights)
         if fold_data.vocabulary is not None:
             # A word that only a left-out document made common would be unknown in a new one.
-            is_rare = holds.sign().T @ fold_data.train_mask < 2
+            is_rare = (holds > 0).T.astype(float) @ fold_data.train_mask < 2
             is_rare &= ~np.isin(stems, Terms.of(fold_data.phrases).terms)[:, None]
             for model, (columns, coefficients, _) in enumerate(fitted[:-1]):
                 coefficients[is_rare[columns, model]] = 0
