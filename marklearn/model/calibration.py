@@ -21,7 +21,8 @@ from marklearn.model.trained import Model, in_batches
 from marklearn.terminal import counted, note, progress
 
 ALL = "(all)"
-_SHARES, _CLASS_SHARES = (0.1, 0.25, 0.5, 0.75, 1), (0.5, 1)
+_SHARES, _CLASS_SHARES = (0.1, 0.25, 0.5, 0.75, 1), (0.25, 0.5, 1)
+_SMALLEST_PART = 40
 _PRECISIONS = (*(each / 100 for each in range(50, 100)), 0.995, 0.999)
 _SAMPLE_SIZES = [int(step * 10**power) for power in range(1, 6) for step in (1, 1.5, 2, 3, 4, 6, 8)]
 _MOST_TO_CHECK = 10_000
@@ -136,7 +137,9 @@ def calibrate(predictions: Predictions, truth: np.ndarray, goal: Goal) -> Calibr
         given, true = predictions.labels[is_through], truth[is_through]
         most = np.maximum(given.sum(axis=0), true.sum(axis=0))
         is_weak = (given & true).sum(axis=0) < goal.precision * most
-        weak = [str(name) for name in compress(predictions.classes, is_weak)]
+        weak = [
+            str(it) for it in compress(predictions.classes, is_weak) if not is_none([it], goal.none)
+        ]
     aside = dict(Counter(reasons[reasons != ""].tolist()).most_common())
     return Calibration(goal, size, _larger(size), chosen, other, cuts, aside, weak)
 
@@ -262,9 +265,12 @@ def _cuts(
 
     cuts = {}
     for name, curve in curves.items():
-        shares, whole = (_SHARES, documents) if name == ALL else (_CLASS_SHARES, curve.size)
-        # Without an error, the surer part of a class says nothing that the whole does not.
-        wanted = whole * np.array(shares if name == ALL or curve.errors[-1] else [1])
+        if name == ALL:
+            wanted = documents * np.array(_SHARES)
+        else:
+            # A tiny part, or a part of a class without errors, adds nothing to the other rows.
+            wanted = curve.size * np.array(_CLASS_SHARES if curve.errors[-1] else [1])
+            wanted = wanted[(wanted >= _SMALLEST_PART) | (wanted >= curve.size / 2)]
         places = {*(np.searchsorted(curve.sizes, wanted, "right") - 1).clip(min=0).tolist()}
         places |= {now[goal.precision][name]} if name in now[goal.precision] else set()
         cuts[name] = [cut(name, at) for at in sorted(places)]

@@ -77,17 +77,15 @@ def refusal(found: Calibration) -> str:
     if proven := [(it.proven, it.let_through, name) for name, it in own if it.proven]:
         best, through, name = max(proven)
         advice.append(
-            f"--precision {best:g} lets {through / found.documents:.0%} of the documents "
-            f"through{_as(name)}{', or more' * (through < found.documents)}."
+            f"--precision {best:g} is proven, for {through / found.documents:.0%} of the documents"
+            f"{_as(name)}."
         )
     if hopeful := [(name, it) for name, it in own if it.documents_needed]:
         name, cut = min(hopeful, key=lambda each: (each[1].documents_needed, -each[1].let_through))
-        needed = cut.documents_needed or 0
         advice.append(
-            f"The surest {cut.let_through:,} labels{_as(name)} have "
-            f"{counted(cut.let_through - cut.right, 'error')}, but are too few: at that rate, "
-            f"proof takes about {cut.let_through * needed // found.documents:,} of them. Checking "
-            f"{needed:,} documents in all would bring so many."
+            f"{cut.right:,} of the surest {cut.let_through:,} labels{_as(name)} are right, but "
+            f"they are too few: {precision} takes at least {fewest}, and more with each error. If "
+            f"they stay as good, checking {cut.documents_needed:,} documents in all would prove it."
         )
     elif not found.other:
         advice.append(
