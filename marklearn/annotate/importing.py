@@ -15,6 +15,7 @@ from marklearn.corpus.readers import ReadOptions
 from marklearn.corpus.readers.project import SUFFIX, projects_among
 from marklearn.errors import InputError
 from marklearn.project import Project
+from marklearn.project.review import Review
 from marklearn.project.searches import Search
 from marklearn.terminal import counted, muted, note
 
@@ -110,14 +111,14 @@ def _store(
             each.store_answers()
         lines = [line for each in imports for line in each.report()]
         pile = [each for each in project.records.all() if not each.left_out]
+        unread = len(Review.of(project).unread_left) if is_review else 0
     # In a review a fuller copy may have taken a record's place, which adds nothing.
     added = len(pile) - len(before) if is_review else sum(it.number not in before for it in pile)
-    unread = sum(bool(each.unread) for each in pile)
     if added > 0:
         note(f"Added {counted(added, 'document')} to {path}.")
     for line in lines:
         note(line)
-    if unread and is_review:
+    if unread:
         note(
             f"{counted(unread, 'record')} could not be read whole. The page asks about each "
             "before it says to stop."
@@ -126,8 +127,7 @@ def _store(
 
 def _search_of(scan: Scan, searches: Sequence[Search], is_review: bool) -> Search | None:
     """Return the search that this is: in a review one with its content, or else one at its path."""
-    content = scan.digest.split()[0]
-    same = (it for it in searches if any(digest.startswith(content) for digest in it.digests))
+    same = (it for it in searches if any(map(scan.has_content_of, it.digests)))
     there = (it for it in searches if scan.path in it.paths)
     # Version 2 kept only a file's name.
     namesakes = (it for it in searches if not it.is_listed and it.name == scan.path.name)
@@ -135,7 +135,7 @@ def _search_of(scan: Scan, searches: Sequence[Search], is_review: bool) -> Searc
 
 
 def _is_stored(scan: Scan, searches: Sequence[Search]) -> bool:
-    return any(scan.digest in each.digests and scan.path in each.paths for each in searches)
+    return any(scan.was_read_alike(each.digests) and scan.path in each.paths for each in searches)
 
 
 def _labels_in(scans: Sequence[Scan]) -> tuple[list[str], bool]:

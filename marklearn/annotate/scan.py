@@ -45,7 +45,14 @@ class Scan:
     def digest(self) -> str:
         """The digest of its files, whatever their names, and after a space that of the options."""
         contents = sorted(map(_file_digest, self.files))
-        return f"{json_digest(contents)} {json_digest(repr(self.reading))}"
+        return f"{json_digest([contents, self.reading.sheet])} {json_digest(repr(self.reading))}"
+
+    def has_content_of(self, digest: str) -> bool:
+        return digest.split()[0] == self.digest.split()[0]
+
+    def was_read_alike(self, digests: Sequence[str]) -> bool:
+        """Tell whether the latest of these readings that had its content also had its options."""
+        return [*filter(self.has_content_of, digests)][-1:] == [self.digest]
 
     def read(self, hold: bool) -> None:
         """Read it through, so that a fault in it is found before anything is written."""

@@ -1,29 +1,23 @@
 """What the server does for a review: choosing each reviewer's next record, and her panel."""
 
-import math
 import random
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from marklearn.annotate.assignments import NotReady, Pick, assign_next, known_as
 from marklearn.annotate.background import Advice
 from marklearn.annotate.summary import pace
 from marklearn.corpus.labels import label_key
-from marklearn.corpus.predictions import PredictionFile
 from marklearn.corpus.readers.citations import describe, doi_key
-from marklearn.corpus.readers.project import stream_contents
-from marklearn.corpus.record import Document, Span
+from marklearn.corpus.record import Span
 from marklearn.errors import InputError
 from marklearn.project import IRRELEVANT, RELEVANT, Project
 from marklearn.project.answers import Answer
 from marklearn.project.review import Review, Screening
 from marklearn.screening import Decision, Draw
 from marklearn.screening.stopping import Progress
-from marklearn.screening.teacher import Teacher
 
 _CHOSEN_BY_SERVER = ("active", "added", "random", "sample")
 _NEGATIVE = {IRRELEVANT, "not relevant", "0", "no", "false", "exclude", "excluded"}
@@ -136,13 +130,8 @@ def _left_to_her(
     project: Project, review: Review, progress: Progress, annotator: str
 ) -> int | None:
     """Return an undecided record that holds up the signal. Her own skips come last, in turn."""
-    holding = [
-        each.number
-        for each in review.screenings
-        if each.relevant is None
-        if not progress.is_reached
-        or review.pile.documents[review.pile.positions[each.number]].unread
-    ]
+    undecided = [each for each in review.screenings if each.relevant is None]
+    holding = [each.number for each in (review.unread_left if progress.is_reached else undecided)]
     skipped = {
         each.document: each.revision or 0
         for each in project.assignments.of_annotator(annotator, "skipped")
@@ -170,10 +159,8 @@ def _holding(project: Project, review: Review, annotator: str) -> list[dict[str,
     undecided = [it for it in review.screenings if it.relevant is None and [it.number] != current]
     rows = []
     for each in undecided[:_HOLDING_LISTED]:
-        content, why = (
-            project.records.content(each.number),
-            "skipped" if each.is_skipped else "open",
-        )
+        content = project.records.content(each.number)
+        why = "skipped" if each.is_skipped else "open"
         rows.append(
             {
                 "number": each.number,
@@ -203,33 +190,6 @@ def add_known(path: Path, wanted: Sequence[str], annotator: str) -> None:
             is_shared = project.settings["overlap"] == 1
             number = assignments.assign(document, annotator, "known", shared=is_shared)
             assignments.save(number, Answer(outcome="labelled", labels=[label]))
-
-
-def add_teacher(path: Path, file: PredictionFile) -> None:
-    """Store what a teacher says of the pile. It orders the records, and decides none."""
-    with Project.open(path) as project:
-        numbers = project.records.pile()
-    contents = stream_contents(path, numbers)
-    teacher = Teacher.of(file, [Document(each.given_id, each.text) for each in contents])
-    answers = {
-        number: (float(log_odds), [[span.start, span.end] for span in quotes])
-        for number, log_odds, quotes in zip(numbers, teacher.log_odds, teacher.quotes, strict=True)
-        if not math.isnan(log_odds)
-    }
-    names = sorted({row.decided_by for row in file.rows if row.decided_by})
-    with Project.open(path, write=True) as project:
-        project.records.replace_teacher_answers(answers)
-        project.update_settings(teacher=" and ".join(names) or file.path.name)
-
-
-def stored_teacher(project: Project, review: Review) -> Teacher | None:
-    if not (answers := project.records.teacher_answers()):
-        return None
-    # An answer about a record holds for the fuller copy that has taken its place.
-    of_copies = {it.copy_of: answers[it.number][0] for it in review.records if it.number in answers}
-    rows = [answers.get(it, (of_copies.get(it, math.nan), [])) for it in review.pile.positions]
-    quotes = [tuple(Span(start, end) for start, end in spans) for _, spans in rows]
-    return Teacher(np.array([log_odds for log_odds, _ in rows]), quotes)
 
 
 def _find(project: Project, wanted: Sequence[str]) -> dict[str, set[int]]:

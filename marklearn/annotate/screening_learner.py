@@ -8,7 +8,8 @@ import numpy as np
 
 from marklearn.annotate.background import Advice, Suggestion
 from marklearn.annotate.options import Setup
-from marklearn.annotate.screening import decisions_of, progress_of, stored_teacher
+from marklearn.annotate.screening import decisions_of, progress_of
+from marklearn.annotate.screening_teacher import stored_teacher
 from marklearn.corpus.readers.project import stream_contents
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import TFIDF

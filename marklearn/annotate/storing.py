@@ -27,8 +27,8 @@ from marklearn.terminal import counted
 class SearchImport:
     """Store the records that a search lacks. Call `store_answers` once they have been placed.
 
-    A review never drops a record. Any other project forgets the unanswered ones that have left
-    their file.
+    A review never drops a record, though it reads a file afresh under other flags until its first
+    decision. Any other project forgets the unanswered records that have left their file.
     """
 
     def __init__(self, project: Project, scan: Scan, search: Search | None) -> None:
@@ -43,10 +43,22 @@ class SearchImport:
         self._origins: dict[int, str] = {}
         self._new: set[int] = set()
         self._answers: list[tuple[int, str, Answer]] = []
-        self._store_records()
+        # The same file under other flags has the same records, though their texts may differ.
+        same = [*map(scan.has_content_of, search.digests)] if search and self._is_review else []
+        if (
+            search
+            and any(same)
+            and (scan.was_read_alike(search.digests) or decided or not all(same))
+        ):
+            left_out = search.left_out
+            self._tally["flags ignored"] = not scan.was_read_alike(search.digests)
+            self._tally["renamed"] = scan.path not in search.paths
+        else:
+            departed = self._store_records()
+            if any(same) or not self._is_review:
+                self._drop(departed)
+            left_out = Counter(it.reason for it in scan.account.left_out if it.reason != UNREADABLE)
         if not (search and search.digests[-1:] == (scan.digest,) and scan.path in search.paths):
-            left_out = Counter(each.reason for each in scan.account.left_out)
-            del left_out[UNREADABLE]
             project.searches.add_reading(self._search, scan.path, scan.digest, left_out)
 
     @property
@@ -84,6 +96,13 @@ class SearchImport:
             if each.number in self._origins and each.left_out in (COPY, DUPLICATE):
                 account.leave_out(self._origins[each.number], each.left_out)
         yield from account.lines()
+        if self._tally["renamed"]:
+            yield f"{pile} is the same search as {self._name}, and counts once."
+        if self._tally["flags ignored"]:
+            yield (
+                f"warning: the review has begun, so {pile} stays as it was first read. To read it "
+                "with other flags, name a new file with --project."
+            )
         if dropped := self._tally["dropped"]:
             yield f"Dropped {counted(dropped, 'unanswered document')} no longer in {pile}."
         if imported := self._tally["imported"]:
@@ -94,7 +113,8 @@ class SearchImport:
                 "labelled otherwise. Those labels are kept as input_label."
             )
 
-    def _store_records(self) -> None:
+    def _store_records(self) -> set[int]:
+        """Store the new records, and return the stored ones that the file no longer has."""
         records = self._project.records
         everything = records.all()
         self._ids = {each.id for each in everything}
@@ -123,8 +143,7 @@ class SearchImport:
             if answer:
                 name = document.annotator or "imported"
                 self._answers.append((numbers[key], name, answer))
-        if not self._is_review:
-            self._drop({number for waiting in stored.values() for number in waiting})
+        return {number for waiting in stored.values() for number in waiting}
 
     def _add(self, document: Document, answer: Answer | None, identity: str) -> int:
         records, given_id = self._project.records, str(document.id)

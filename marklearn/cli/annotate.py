@@ -141,7 +141,8 @@ def screen(
 ) -> None:
     """Find the few relevant documents of a pile on a local page, and learn when to stop."""
     from marklearn.annotate.importing import open_project
-    from marklearn.annotate.screening import add_known, add_teacher
+    from marklearn.annotate.screening import add_known
+    from marklearn.annotate.screening_teacher import add_teacher
     from marklearn.annotate.settings import ProjectOverrides
     from marklearn.corpus.predictions import read_predictions
     from marklearn.screening.stopping import check_recall

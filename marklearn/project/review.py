@@ -110,7 +110,7 @@ class Pile:
         """For each record to screen, how many of them had been handed out when it joined."""
         # One that was handed out may since have proved to be a copy.
         counts = [*accumulate((each in self.positions for each in self.handed_out), initial=0)]
-        return [counts[each.joined] for each in self.documents]
+        return [counts[min(each.joined, len(self.handed_out))] for each in self.documents]
 
     @cached_property
     def unread(self) -> list[Record]:

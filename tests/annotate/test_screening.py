@@ -12,8 +12,9 @@ from support import FILLERS, records
 from marklearn.annotate.background import Advice
 from marklearn.annotate.importing import open_project
 from marklearn.annotate.options import Setup
-from marklearn.annotate.screening import Screener, add_known, add_teacher
+from marklearn.annotate.screening import Screener, add_known
 from marklearn.annotate.screening_learner import ScreeningLearner
+from marklearn.annotate.screening_teacher import add_teacher
 from marklearn.annotate.settings import ProjectOverrides
 from marklearn.corpus.predictions import read_predictions
 from marklearn.corpus.readers import ReadOptions, read_documents

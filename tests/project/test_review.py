@@ -38,9 +38,9 @@ def export(path, numbers, **form):
 
 @pytest.fixture
 def screen(tmp_path):
-    def run(first, *more, deduplicate=None, **overrides):
+    def run(first, *more, deduplicate=None, text_column=None, **overrides):
         given = ProjectOverrides(["relevant", "irrelevant"], goal="screen", **overrides)
-        reading = ReadOptions(deduplicate=deduplicate)
+        reading = ReadOptions(deduplicate=deduplicate, text_column=text_column)
         return open_project(first, given, reading, tmp_path / "review.marklearn", more)
 
     return run
@@ -96,6 +96,19 @@ def test_a_review_never_drops_a_record(screen, tmp_path):
     screen(first, second)
     assert counts(screen(first)) == (11, 2, 9)
     assert counts(screen(export(first, [0, 20]))) == (12, 2, 10)
+
+
+def test_other_flags_read_a_file_afresh_until_the_first_decision_and_add_nothing(
+    screen, tmp_path, capsys
+):
+    (file := tmp_path / "a.csv").write_text("text,body\nOne.,First.\nTwo.,Second.\n")
+    screen(file)
+    path = screen(file, text_column="body")
+    decide(path, 3)
+    screen(file, text_column=["text", "body"])
+    assert "stays as it was first read" in capsys.readouterr().err
+    assert [each.text for each in read_records(path).values()] == ["First.", "Second."]
+    assert counts(path) == (2, 0, 2)
 
 
 def test_resuming_by_the_same_command_changes_no_byte(screen, tmp_path):
