@@ -100,7 +100,7 @@ def test_two_blind_reviewers_reach_the_signal_before_and_after_an_update(page, s
     bo.page.locator("#list").get_by_role("button", name="Close").click()
     assert {disputed, *screen_to_the_signal(bo, server, "bo")} == set(by_ann)
 
-    expect(page.locator("#team")).to_contain_text("1 conflict to settle")
+    expect(page.locator("#unsettled")).to_contain_text("1 conflict to settle")
     ann.press("c")
     expect(page.locator("#comparison")).to_contain_text(re.compile("kappa", re.IGNORECASE))
     page.get_by_role("button", name="Open and settle").click()

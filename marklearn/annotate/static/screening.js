@@ -37,9 +37,11 @@ function showFound(figures) {
   $("waiting").textContent = mine.waiting
     ? `Waiting for you: ${counted(mine.waiting, "record")} that a colleague has decided.`
     : "";
-  const own = `You have read ${figure(mine.read)}, and found ${figure(mine.found)}. `;
-  const unsettled = conflicts ? `${counted(conflicts, "conflict")} to settle, under Agreement.` : "";
-  $("team").textContent = (isTeam && !mine.waiting ? own : "") + unsettled;
+  const own = `You have read ${figure(mine.read)}, and found ${figure(mine.found)}.`;
+  $("own").textContent = isTeam && !mine.waiting ? own : "";
+  $("unsettled").textContent = conflicts
+    ? `${counted(conflicts, "conflict")} to settle, under Agreement.`
+    : "";
 }
 
 // What is read next, and why.
