@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
     from marklearn.corpus.record import Document, Label
     from marklearn.llm.question import Question, Verdict
+    from marklearn.model.trained import Evidence
     from marklearn.outputs.rows import Row
 
 
@@ -176,19 +177,20 @@ def _row(document: "Document", verdict: "Verdict | None", question: "Question", 
     from marklearn.corpus.reasons import NONE_OF_THESE
     from marklearn.outputs.rows import new_row
 
-    if verdict is None or verdict.reason or document.unread:
-        return new_row(document, evidence=[], reason=verdict and verdict.reason)
+    if verdict is None or verdict.reason:
+        return new_row(document, evidence=[], reason=verdict.reason if verdict else None)
     one = next(iter(verdict.labels), question.catch_all)
     label = [*verdict.labels] if question.multi_label else one
+    evidence: list[Evidence] = []
+    for span in verdict.evidence:
+        evidence.append({"start": span.start, "end": span.end, "weight": 1.0})
+        if question.multi_label and span.label is not None:
+            evidence[-1]["label"] = span.label
     return new_row(
         document,
         label=label,
         confidence=None if label is None else verdict.confidence,
-        evidence=[
-            {"start": each.start, "end": each.end, "weight": 1.0}
-            | ({"label": each.label} if question.multi_label else {})
-            for each in verdict.evidence
-        ],
+        evidence=evidence,
         reason=NONE_OF_THESE if label is None else None,
         decided_by=llm,
     )

@@ -37,16 +37,17 @@ def answers_by_method(
     study: Study, dataset: str, documents: Sequence[Document], plan: Plan
 ) -> dict[str, Answers]:
     """Return what each method is given: a baseline its test rows, and a learner the pool's."""
-    train, files, given = study.settings.train, {}, {}
+    train = study.settings.train
+    files: dict[str, Answers] = {}
+    given: dict[str, Answers] = {}
     folds = {seed % fold_count(documents) for seed in train.seeds}
     for method in train.methods:
         if not (name := train.predictions_for(method)):
             continue
         if name not in files:
             files[name] = _read(study, name, dataset, documents)
-        path, split = study.predictions_file(name, dataset), "train"
-        if is_file_baseline(method):
-            split = "test"
+        path = study.predictions_file(name, dataset)
+        split = "test" if is_file_baseline(method) else "train"
         by_fold = [{documents[at].id for at in members(documents, split, fold)} for fold in folds]
         wanted = set().union(*by_fold)
         given[method] = {id: each for id, each in files[name].items() if id in wanted}

@@ -123,7 +123,7 @@ class Results:
     tested: Mapping[str, Any] | None = None
 
     def write(self, folder: Path) -> None:
-        stored = {"results_version": RESULTS_VERSION} | asdict(self)
+        stored: dict[str, Any] = {"results_version": RESULTS_VERSION} | asdict(self)
         for name in ("cells", "experiments") if self.multi_label else ():
             stored[name] = [_renamed(cell, "accuracy", "micro_f1") for cell in stored[name]]
         write_json(folder / _FILE, stored)

@@ -49,16 +49,8 @@ def log_results(study: Study, all_results: Sequence[Results], files: Sequence[Pa
         for cell in [*results.cells, *results.experiments]:
             curves[experiment_name(results.dataset, cell.experiment), _name(cell)].append(cell)
         for (experiment, _), cells in curves.items():
-            run = _mean_run(results, cells, tags)
-            measure = "micro_f1" if results.multi_label else "accuracy"
-            measure = "macro_f1" if study.settings.report.measure == "macro_f1" else measure
-            scores = {
-                f"scores/{measure}_at_{at}": run.points[at][measure] for at in sorted(run.points)
-            }
-            dataset = results.dataset, results.data_hash
-            experiments[experiment].append(
-                replace(run, scores=scores, files=files, dataset=dataset)
-            )
+            run = _mean_run(results, cells, tags, study.settings.report.measure)
+            experiments[experiment].append(replace(run, files=files))
     log_curves(study, experiments)
 
 
@@ -136,7 +128,9 @@ def _name(cell: CellResult) -> str:
     return " ".join([cell.method, *(f"{key} {value}" for key, value in _held_fixed(cell).items())])
 
 
-def _mean_run(results: Results, cells: Sequence[CellResult], tags: Mapping[str, str]) -> Run:
+def _mean_run(
+    results: Results, cells: Sequence[CellResult], tags: Mapping[str, str], measure: str
+) -> Run:
     first, score = cells[0], "micro_f1" if results.multi_label else "accuracy"
     # The commit is no part of the identity: a commit that changes no result makes no second run.
     params = {"commit": results.commit, "marklearn": results.library_version}
@@ -167,7 +161,10 @@ def _mean_run(results: Results, cells: Sequence[CellResult], tags: Mapping[str, 
         for step in set(map(_step, cells))
     }
     identity = {**method, "seeds": seeds, **fixed, **settings}
-    return Run(_name(first), identity, means, params, tags, children)
+    measure = score if measure == "accuracy" else measure
+    scores = {f"scores/{measure}_at_{step}": means[step][measure] for step in sorted(means)}
+    dataset = results.dataset, results.data_hash
+    return Run(_name(first), identity, means, params, tags, children, scores, dataset=dataset)
 
 
 def _metrics(cell: CellResult, score: str) -> dict[str, float | dict[int, float]]:

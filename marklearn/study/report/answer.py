@@ -119,6 +119,7 @@ def explanation(findings: Findings) -> list[str]:
     files = [
         f"{METHODS[name].title} scored {findings.curves[name].means[0]:.1%}."
         for name in findings.files
+        if not _rival(findings).startswith(f"{METHODS[name].title} scored")
     ]
     return [*_comparison(findings), *([_outlook(findings)] if findings.learners else []), *files]
 

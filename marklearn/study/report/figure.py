@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -99,7 +100,7 @@ def chart(
     svg, pdf = (folder / f"{findings.name}.{name}.{kind}" for kind in ("svg", "pdf"))
     # A fixed salt and no metadata, so that the same results give the same bytes. Journals refuse
     # the default Type 3 fonts.
-    settings = {"svg.hashsalt": findings.name, "svg.fonttype": "none", "pdf.fonttype": 42}
+    settings: Any = {"svg.hashsalt": findings.name, "svg.fonttype": "none", "pdf.fonttype": 42}
     with matplotlib.rc_context(settings):
         figure.savefig(svg, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
         figure.savefig(pdf, metadata=dict.fromkeys(("CreationDate", "Creator", "Producer")))
