@@ -48,7 +48,7 @@ METHODS = _Methods(
         "auto": replace(_AUTO, reads_teacher=False),
         AUTO_PLAIN: replace(_AUTO, title="Auto, no highlights", twin=None, reads_teacher=False),
         STUDENT: replace(_AUTO, title="Student", twin=STUDENT_PLAIN),
-        STUDENT_PLAIN: replace(_AUTO, title="Student, no quotes", twin=None),
+        STUDENT_PLAIN: replace(_AUTO, title="Student without quotes", twin=None),
         AUTO_TEACHER: replace(_AUTO, title="Auto with the teacher"),
     },
     learners.METHODS,

@@ -213,7 +213,7 @@ def validation_use(findings: Findings, group: Group) -> str:
         return "No validation documents were held out."
     without = [METHODS[name].title for name in group.methods if not METHODS[name].uses_validation]
     if len(without) == len(group.methods):
-        return f"{listed(without)} uses no validation documents."
+        return "No method here uses validation documents."
     held_out = findings.size("validation")
     used = findings.results.validation_documents or held_out
     count = f"{used:,}" if used == held_out else f"{used:,} of the {held_out:,}"

@@ -96,9 +96,9 @@ def _write_predictions(findings: Findings, tested: Tested, path: Path) -> None:
 
 
 def _documents_needed(findings: Findings) -> Rows:
-    for method, curve in findings.curves.items():
+    for method in findings.learners:
         for target in findings.settings.report.targets:
-            needed = curve.documents_needed(target)
+            needed = findings.curves[method].documents_needed(target)
             bound = _BOUNDS[needed.relation]
             yield {
                 "method": method,

@@ -48,8 +48,8 @@ def intervals_table(findings: Findings, group: Group) -> Table:
 def needed_table(findings: Findings) -> Table:
     targets = findings.settings.report.targets
     rows: list[list[object]] = [
-        [METHODS[method].title, *map(curve.documents_needed, targets)]
-        for method, curve in findings.curves.items()
+        [METHODS[method].title, *map(findings.curves[method].documents_needed, targets)]
+        for method in findings.learners
     ]
     for title, values in findings.published.documents_needed.items() if findings.published else ():
         shown = [value or f"> {paper.LAST_BUDGET}" for value in values]
