@@ -71,7 +71,8 @@ def test_service_runs_its_study_deployment(small, tmp_path):
 
     try:
         until(lambda: "Ctrl-C" in output.read_text())
-        client = SyncPrefectClient(f"http://127.0.0.1:{ports[0]}/api")
+        secret = (small / ".marklearn" / "secret").read_text().strip()
+        client = SyncPrefectClient(f"http://127.0.0.1:{ports[0]}/api", auth_string=secret)
         deployments = {each.name: each.id for each in client.read_deployments()}
         assert set(deployments) == {"study", "retrain", "classify", "other"}
         started = client.create_flow_run_from_deployment(deployments["study"])
