@@ -91,6 +91,8 @@ def change_class(project: Project, old: str | None, new: str, description: str |
     if project.settings["goal"] == "screen":
         raise InputError("The two classes of a screening project cannot be changed.")
     classes = ClassList.of(project.settings)
+    if classes.class_of(new) not in (None, old) and not ClassList(classes.labels).class_of(new):
+        project.update_settings(reused_names=[*project.settings["reused_names"], new])
     classes = classes.with_class(new) if old is None else classes.with_name(old, new)
     new = classes.class_of(new) or new
     if description is not None:

@@ -79,7 +79,8 @@ class SearchImport:
                 each.drawn != "imported" and each.revision for each in earlier
             ):
                 continue
-            if any(each.annotator == name for each in earlier):
+            own = next((each.answer for each in earlier if each.annotator == name), None)
+            if own and not (document == number and self._is_correction(answer, own)):
                 # Where two copies of a paper are labelled differently, neither comes first.
                 is_known = any(each.labels == answer.labels for each in earlier)
                 if is_known or not (self._is_review and number in self._new):
@@ -89,6 +90,12 @@ class SearchImport:
                 answer = moved_answer(self._project, answer, number, document)
             assignments.save(assignments.assign(document, name, "imported"), answer)
             self._tally["imported"] += 1
+
+    def _is_correction(self, answer: Answer, stored: Answer) -> bool:
+        """Tell whether the file's answer has changed. A reused name may mean the old class."""
+        is_same = {*answer.labels} == {*stored.labels} and answer.highlights == stored.highlights
+        is_ambiguous = {*answer.labels} & {*self._settings["reused_names"]}
+        return not (is_same or is_ambiguous or self._is_review)
 
     def report(self) -> Iterator[str]:
         account, pile = Account(), self._scan.parts[0]

@@ -6,7 +6,7 @@ from typing import Any
 
 from marklearn.annotate.assignments import is_hidden
 from marklearn.corpus.class_list import ClassList
-from marklearn.corpus.readers.citations import describe, doi_link
+from marklearn.corpus.readers.citations import describe
 from marklearn.corpus.words import words
 from marklearn.project import Project
 from marklearn.project.answers import Answer, Highlight
@@ -46,7 +46,6 @@ def assignment_view(project: Project, number: int) -> dict[str, Any]:
         answer = answer.model_copy(update={"seconds": 0, "suggestion": "none"})
     elif own.revision is None:
         answer.highlights = _given_highlights(fields, settings)
-    citation = describe(fields)
     previous, following = (
         None if own.settles else project.assignments.neighbour(own.annotator, number, step)
         for step in (-1, +1)
@@ -58,7 +57,7 @@ def assignment_view(project: Project, number: int) -> dict[str, Any]:
         "text": content.text,
         "revision": own.revision,
         "drawn": own.drawn,
-        "citation": citation | ({"link": doi_link(citation["doi"])} if "doi" in citation else {}),
+        "citation": describe(fields),
         "title_end": fields.get("title_end", 0),
         "unread": project.records.unread_part(own.document),
         # The words that merging annotators counts, so the page never has to find its own.

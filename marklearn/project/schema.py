@@ -22,6 +22,8 @@ DEFAULT_SETTINGS: Mapping[str, Any] = {
     "is_check": False,
     "descriptions": {},
     "renamed": {},
+    # Former names of classes, which the page has since given to others.
+    "reused_names": [],
     # The flags as they were last given. The page's changes stand until a flag itself changes.
     "given_labels": [],
     "given_descriptions": {},

@@ -122,7 +122,7 @@ def test_a_wrong_imported_label_comes_first_and_is_corrected(page, serve, pile):
     expect(page.locator(".row").first).to_contain_text("The model says technical")
     page.locator(".row").first.click()
     expect(page.locator("#place")).to_contain_text(given[7]["id"])
-    reader.press("2")
+    reader.press("2", "Enter")
     expect(page.locator("#list")).to_be_visible()
     assert {each.id: each.label for each in server.stored()}[given[7]["id"]] == "technical"
     page.get_by_label("Search").fill("PARCEL")

@@ -351,3 +351,21 @@ def test_the_same_table_of_descriptions_undoes_nothing_that_the_page_changed(pil
     table |= {"a": "Charges.", "d": "Logins."}
     grown = training_set(opened(path, None, descriptions=table))
     assert grown.descriptions == edited | {"money": "Charges.", "d": "Logins."}
+
+
+def test_a_label_that_is_corrected_in_the_file_is_taken_unless_the_page_has_answered(pile):
+    path = opened(pile([{"text": text, "label": "a"} for text in ("One.", "Two.", "One.")]))
+    with Project.open(path, write=True) as project:
+        settling = assign_chosen(project, 2, "me")
+        project.assignments.save(settling, Answer(outcome="labelled", labels=["a"]), settler="me")
+    given = [("One.", "b"), ("Two.", "b"), ("One.", "a")]
+    opened(pile([{"text": text, "label": label} for text, label in given]))
+    assert {each.text: each.label for each in read_documents([path])} == {"One.": "b", "Two.": "a"}
+
+
+def test_a_new_class_under_an_old_name_takes_no_imported_answer_at_the_next_start(pile):
+    path = opened(file := pile([{"text": "One.", "label": "a"}]))
+    with Project.open(path, write=True) as project:
+        change_class(project, "a", "money", None)
+        change_class(project, None, "a", None)
+    assert [each.label for each in answers(opened(file))] == ["money"]
