@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import combinations, compress
@@ -91,27 +90,34 @@ def _sources_and_data(paths: list[Path], reading: "ReadOptions") -> tuple[list[P
     if len(paths) < 2:
         raise InputError(f"{paths[0]}: name the labelled documents to score it on, after it.")
     count = 1
-    while count < len(paths) - 1 and _is_scored(paths[count], paths, reading):
+    while count < len(paths) - 1 and _is_scored(paths[count], paths[-1], reading):
         count += 1
     if count < len(paths) - 1 and paths[count].suffix in _TABLES:
         note(f"{paths[count]} is read as people's labels. To score it, name theirs with --checked.")
     return paths[:count], paths[count:]
 
 
-def _is_scored(path: Path, paths: Sequence[Path], reading: "ReadOptions") -> bool:
+def _is_scored(path: Path, last: Path, reading: "ReadOptions") -> bool:
+    """Tell whether the path is a model, or predictions for the documents of the last one."""
+    from marklearn.corpus.loading import read_records
     from marklearn.corpus.predictions import read_predictions
 
     if is_model(path):
         return True
-    with suppress(InputError), muted():
-        file = read_predictions(path, reading)
+    with muted():
+        try:
+            file = read_predictions(path, reading)
+            matches = file.match(read_checked([last], reading, [file], "union").documents)
+        except InputError:
+            return False
+        matched = len(matches.rows) - matches.missing
         if any(row.confidence is not None or row.decided_by for row in file.rows):
-            return True
-        # Beside a model, bare labels for the same documents are a second annotator's.
-        if not is_model(paths[0]):
-            last = read_checked(paths[-1:], reading, [file], "union").documents
-            return 2 * file.match(last).missing < len(last)
-    return False
+            return matched > 0
+        with suppress(InputError):
+            # Highlights or names show a second annotator.
+            if any(each.rationales or each.annotator for each in read_records([path], reading)):
+                return False
+    return matched > matches.missing
 
 
 def _predicted(

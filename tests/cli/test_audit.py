@@ -132,6 +132,9 @@ def test_several_are_set_side_by_side_on_the_documents_that_all_have(cli, model,
     assert same["macro_f1_interval"][0] < same["macro_f1"] == 0 < same["macro_f1_interval"][1]
     out = cli("evaluate", model, "rules.jsonl", "--checked", "checked.jsonl").out
     assert "rules.jsonl − model" in out and "cannot tell" in out
+    assert cli("evaluate", model, "rules.jsonl", "checked.jsonl").out == out
+    more = write_records("more.jsonl", records(10, seed=2))
+    assert as_json(cli, "evaluate", model, more, "checked.jsonl")["documents"] == 310
 
 
 @pytest.mark.parametrize("command", ["evaluate {} {}", "calibrate {} {}", "count {} --checked {}"])
