@@ -9,6 +9,7 @@ from marklearn.corpus.record import Document
 from marklearn.model.predictions import Predictions
 
 _DRAWS, _LEVEL = 2000, 0.95
+_PRIOR_HITS, _PRIOR_ERRORS = 0.5, 0.5
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ def difference(
 ) -> Difference:
     """Run a Bayesian bootstrap that gives each document the same weight on both sides.
 
-    Its prior gives each side half an error that the other lacks, so that two that agree on a small
-    sample are not taken for equal.
+    Each side has a prior of its own (Jeffreys') in each class, so that a few documents of a class
+    settle nothing.
     """
     sides = [_outcomes(each, documents) for each in (first, second)]
     # Documents with the same outcomes are drawn together, so the cost does not grow with them.
@@ -40,7 +41,7 @@ def difference(
     observed, drawn = [], []
     for own in np.hsplit(outcomes, [sides[0].shape[1]]):
         classes = own.shape[1] // 2
-        prior = np.r_[0.5, np.zeros(classes), np.full(classes, 1 / max(classes, 1))]
+        prior = np.r_[_PRIOR_ERRORS, np.full(classes, _PRIOR_HITS), np.full(classes, _PRIOR_ERRORS)]
         observed.append(_scores((counts @ own)[None], counts.sum())[:, 0])
         totals = weights @ own + generator.gamma(prior, size=(_DRAWS, len(prior)))
         drawn.append(_scores(totals, weights.sum(axis=1) + 1))
