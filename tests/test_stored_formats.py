@@ -4,7 +4,7 @@ import shutil
 from functools import partial
 
 import pytest
-from support import REPOSITORY, json_lines, marked, run, write_records
+from support import REPOSITORY, document, json_lines, marked, records, run, write_records
 
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.sources.arxiv_corpora import join_standoff
@@ -42,13 +42,22 @@ def test_stored_model_predicts_what_it_did(cli, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["model-1-auto", "model-1-tuned", "model-2-auto-int8", "model-3-calibrated"]
+    "name",
+    ["model-1-auto", "model-1-tuned", "model-2-auto-int8", "model-3-calibrated", "model-4-taught"],
 )
 def test_stored_models_card_is_not_taken_for_an_edited_one(tmp_path, name):
     folder = shutil.copytree(FIXTURES / name, tmp_path / "model")
     save_model(load_model(folder), folder)
     cards = [card.read_text() for card in folder.glob("README*")]
     assert cards == [(FIXTURES / name / "README.md").read_text()]
+
+
+@pytest.mark.parametrize("name", ["model-3-auto", "model-4-taught"])
+def test_stored_model_knows_what_it_learnt_after_it_is_saved_again(tmp_path, name):
+    save_model(load_model(FIXTURES / name), tmp_path / "model")
+    learnt, other = (records(1, seed=seed)[0]["text"] for seed in (0, 9))
+    asked = [*map(document, [learnt, f"Fwd: {learnt}", other])]
+    assert load_model(tmp_path / "model").has_learnt(asked).tolist() == [True, True, False]
 
 
 def test_results_of_version_1_open_whole(tmp_path):
