@@ -46,6 +46,13 @@ def start(cli, monkeypatch):
     return lambda *words, **how: cli("annotate", *words, "--port", 0, "--encoder", "tfidf", **how)
 
 
+def test_what_the_model_has_learnt_is_counted(start, trained):
+    assert (
+        "Left out 12 documents that the model has learnt"
+        in start(trained[0], "--check", "model").err
+    )
+
+
 def test_a_project_of_answers_never_becomes_a_check_sample(start, trained):
     file, project = trained[0], trained[0].with_suffix(".marklearn")
     start(file, "--labels", "billing,technical")

@@ -73,9 +73,9 @@ def test_title_criteria_and_doi_are_in_sight_with_the_likely_passage(page, paper
         expect(page.locator("#text .passage").last).to_be_in_viewport()
         expect(page.locator("#text .title")).to_have_text(TITLE)
         expect(page.locator("#text .title")).to_be_in_viewport(ratio=1)
+        expect(page.locator("#stated")).to_have_text(CRITERIA)
         page.keyboard.press("w")
         expect(page.locator("#criteria")).to_have_value(CRITERIA)
-    expect(page.locator("#stated")).to_have_text(CRITERIA)
     (criteria,), (record,) = boxes(page, "#stated"), boxes(page, "article")
     assert criteria["x"] + criteria["width"] < record["x"]
     link = page.get_by_role("link", name="10.1002/")

@@ -15,6 +15,9 @@ const BUTTONS = {
   enter: "#confirm", delete: "#remove", backspace: "#remove", escape: "#discard",
 };
 
+// A button that is only folded away counts.
+const isOnPage = (button) => (button.closest("details") ?? button).getClientRects().length;
+
 // Past nine labels every key has two digits, so that none is the beginning of another.
 export const keyOf = (position, count) => `${position + 1}`.padStart(count > 9 ? 2 : 1, "0");
 
@@ -56,7 +59,7 @@ export function listenToKeys(editor, view) {
     } else if (key === " ") {
       view.press();
     } else if (buttons) {
-      [...document.querySelectorAll(buttons)].find((it) => it.getClientRects().length)?.click();
+      [...document.querySelectorAll(buttons)].find(isOnPage)?.click();
     } else if (digit) {
       pressDigit(digit, event.timeStamp);
     } else {

@@ -113,7 +113,7 @@ function describeLearner({ teacher }, learner) {
   const model = sources.length
     ? `Learnt from ${sources.join(" and ")}.`
     : UNTIL_LEARNT[is_described];
-  return is_reading ? `${model} Has read ${figure(candidates)} ahead.` : model;
+  return is_reading && candidates ? `${model} Has read ${figure(candidates)} ahead.` : model;
 }
 
 export function clearError() {
