@@ -12,7 +12,7 @@ from marklearn.annotate.scan import MOST_BYTES_HELD, Scan, place_of, searches_in
 from marklearn.annotate.settings import ProjectOverrides, apply_overrides, first_settings
 from marklearn.annotate.storing import SearchImport
 from marklearn.corpus.readers import ReadOptions
-from marklearn.corpus.readers.project import SUFFIX, projects_among
+from marklearn.corpus.readers.project import LEARNT, SUFFIX, projects_among
 from marklearn.errors import InputError
 from marklearn.project import Project
 from marklearn.project.review import Review
@@ -111,11 +111,14 @@ def _store(
             each.store_answers()
         lines = [line for each in imports for line in each.report()]
         pile = [each for each in project.records.all() if not each.left_out]
+        learnt = leave_out and sum(each.left_out == LEARNT for each in project.records.all())
         unread = len(Review.of(project).unread_left) if is_review else 0
     # In a review a fuller copy may have taken a record's place, which adds nothing.
     added = len(pile) - len(before) if is_review else sum(it.number not in before for it in pile)
     if added > 0:
         note(f"Added {counted(added, 'document')} to {path}.")
+    if learnt:
+        note(f"Left out {counted(learnt, 'document')} that the model has learnt, or near-copies.")
     for line in lines:
         note(line)
     if unread:
