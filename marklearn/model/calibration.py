@@ -238,7 +238,8 @@ def _cuts(
     precisions = sorted({*_PRECISIONS, goal.precision})
     larger = _larger(documents)
     now, later = ({p: proven(p, size) for p in precisions} for size in (documents, larger))
-    sizes = [each for each in _SAMPLE_SIZES if documents < each <= max(_MOST_TO_CHECK, larger)]
+    # A few more documents would decide nothing, and the user may have checked so many already.
+    sizes = [it for it in _SAMPLE_SIZES if 1.15 * documents < it <= max(_MOST_TO_CHECK, larger)]
     by_size = {size: proven(goal.precision, size) for size in sizes}
 
     def cut(name: str, at: int) -> Cut:

@@ -82,10 +82,11 @@ def refusal(found: Calibration) -> str:
         )
     if hopeful := [(name, it) for name, it in own if it.documents_needed]:
         name, cut = min(hopeful, key=lambda each: (each[1].documents_needed, -each[1].let_through))
+        why = f": {precision} takes at least {fewest}" * (cut.let_through < fewest)
         advice.append(
             f"{cut.right:,} of the surest {cut.let_through:,} labels{_as(name)} are right, but "
-            f"they are too few: {precision} takes at least {fewest}, and more with each error. If "
-            f"they stay as good, checking {cut.documents_needed:,} documents in all would prove it."
+            f"they are too few{why}. If they stay as good, checking {cut.documents_needed:,} "
+            "documents in all would prove it."
         )
     elif not found.other:
         advice.append(

@@ -74,7 +74,7 @@ def signed(some):
         (without_cues(100, seed=1), "Train on more"),
         (
             [*records(70, seed=1), records(1, seed=2)[0] | {"label": "other"}],
-            "70 of the surest 71 labels are right, but they are too few: 95% takes at least 59",
+            "70 of the surest 71 labels are right, but they are too few. If they stay as good",
         ),
     ],
     ids=["learnt", "nearly learnt", "doubled export", "test split", "guesses", "one error"],
