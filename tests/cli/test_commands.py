@@ -52,7 +52,7 @@ def test_evidence_is_found_whatever_was_highlighted(cli, highlights):
         (records(4), ["--language", "klingon"], "not a language code"),
         ([{"text": "A", "label": True}, {"text": "B", "label": 1}], [], "Write them one way"),
         (records(4), ["--method", "lwrrc"], 'Did you mean "lwr-rc"?'),
-        ([{"text": "...", "label": "a"}, {"text": "?", "label": "b"}], [], "no words"),
+        ([{"text": "...", "label": "a"}, {"text": "?", "label": "b"}], [], "no word"),
     ],
 )
 def test_bad_training_input_gets_one_line_and_no_model(cli, data, arguments, message):
