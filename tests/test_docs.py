@@ -18,7 +18,7 @@ from marklearn.encoders import DEFAULT_ENCODER
 from marklearn.encoders.hub import resolve_revision
 from marklearn.errors import NetworkError
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted((REPOSITORY / "docs").rglob("*.md"))]
 
 
 def blocks(page):
