@@ -178,7 +178,7 @@ class Model:
         weighed = self.evidence_weights(claimed, targets, ~is_given[owners, targets])
         weights = claimed.by_document(weighed)
         evidence: list[list[Evidence]] = [[] for _ in corpus.documents]
-        for owner, target, own in zip(owners, targets, weights, strict=False):
+        for owner, target, own in zip(owners.tolist(), targets.tolist(), weights, strict=False):
             document = corpus.documents[owner]
             listed = _listed(document, own)
             if not is_given[owner, target]:

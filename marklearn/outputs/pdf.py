@@ -73,7 +73,7 @@ def _add_legend(document: pdfium.PdfDocument, legend: Mapping[str, str]) -> None
     """Stamp the first page's top margin. Unlike text on the page, a stamp is not read back."""
     with closing(document[0]) as page:
         left, _, right, top = page.get_cropbox()
-        x, y, parts = left + _MARGIN, top - _MARGIN - _TYPE, []
+        x, y, parts = left + _MARGIN, top - _MARGIN - _TYPE, list[Any]()
         for colour, name in legend.items():
             text = api.FPDFPageObj_NewTextObj(document, b"Helvetica", _TYPE)
             api.FPDFText_SetText(text, _wide(name))
