@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from marklearn.corpus.readers.citations import doi_key, doi_link
+from marklearn.corpus.readers.citations import doi_key
 from marklearn.corpus.readers.citations.duplicates import group_copies, why_copy
 from marklearn.corpus.readers.citations.fingerprint import Fingerprint
 from marklearn.corpus.record import Document
@@ -145,8 +145,3 @@ def test_comparisons_grow_with_the_records_even_if_all_share_a_title_and_doi(mon
 )
 def test_every_spelling_of_a_doi_has_one_key(value):
     assert doi_key(value) == "10.5555/a(1)b"
-
-
-def test_link_of_a_doi_leads_only_to_doi_org():
-    assert doi_link('10.5555/a<b>#"c') == "https://doi.org/10.5555/a%3Cb%3E%23%22c"
-    assert doi_link("javascript:alert(1)") == ""

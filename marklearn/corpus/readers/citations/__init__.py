@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from marklearn.corpus.readers.parsing import columns
 from marklearn.corpus.readers.parsing.joining import cell_text
@@ -92,12 +92,6 @@ def bare_doi(value: str) -> str:
 def doi_key(value: str) -> str:
     """Return what all spellings of a DOI have in common, or "" if the value holds none."""
     return bare_doi(value).casefold()
-
-
-def doi_link(value: str) -> str:
-    """Return the address of the DOI in a value, or "" if there is none."""
-    doi = bare_doi(value)
-    return doi and f"https://doi.org/{quote(doi, errors='replace')}"
 
 
 def ris_type(name: str) -> str:
