@@ -52,7 +52,10 @@ def evaluate(
     are_distinct = len({path.name for path in scored} - {""}) == len(scored)
     names = [path.name if are_distinct else str(path) for path in scored]
     sources = {k: open_source(path, reading, none) for k, path in zip(names, scored, strict=True)}
-    documents = read_checked(data, reading, [*sources.values()], merge).documents
+    answers = read_checked(data, reading, [*sources.values()], merge)
+    if doubled := len(answers.doubled):
+        note(f"Left out {counted(doubled, 'record')} whose text repeats an earlier one.")
+    documents = answers.documents
     tests = [document for document in documents if document.split == "test"]
     if 0 < len(tests) < len(documents):
         note(f"Scoring only the {counted(len(tests), 'document')} of the test split.")

@@ -85,7 +85,8 @@ def read_answers(
         # A project asks once about a text, however often it is drawn.
         ids = {str(each.id) for each in records}
         records += [each for each in project.random_sample(path).drawn if str(each.id) not in ids]
-    if made := next(filter(_is_a_machines, records), None):
+    is_named = plain(options.label_column or "label") != "label"
+    if not is_named and (made := next(filter(_is_a_machines, records), None)):
         raise _not_peoples(made.origin)
     records = _labelled(records, source, multi_label, account)
     if classes is not None:
@@ -157,8 +158,10 @@ def _labelled(
 def _is_a_machines(record: Document) -> bool:
     """Tell whether the record looks like a language model's answer."""
     keys = {plain(key) for key, value in record.extra.items() if value not in (None, "")}
-    # People correct what `predict` writes, which has probabilities.
-    if "decision" in keys or any(key.startswith("probabilit") for key in keys):
+    # A project's answers say how they were drawn, and people correct what `predict` writes.
+    if keys & {"drawn", "decision"} or any(
+        key.startswith(("probabilit", "predict")) for key in keys
+    ):
         return False
     has_offsets = holds_spans(record.extra.get("evidence"))
     return has_offsets or "decidedby" in keys or {"confidence", "evidence"} <= keys

@@ -41,6 +41,7 @@ def vendor(cli):
     return write_table("vendor.csv", rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [records, multi_label_records])
 def test_a_models_file_gives_the_models_figures_without_the_model(cli, make):
     cli("train", write_records("a.jsonl", make(60)), "-o", "m", "--encoder", "tfidf")
@@ -121,6 +122,7 @@ def test_a_label_that_nobody_else_gives_decides_no_comparison(cli):
     assert found["differences"][0]["macro_f1"] == pytest.approx(odd - worse) and odd > 0.99
 
 
+@pytest.mark.slow
 def test_several_are_set_side_by_side_on_the_documents_that_all_have(cli, model, vendor):
     rows = json_lines(Path("checked.jsonl").read_text())[:200]
     write_records("rules.jsonl", [{"id": each["id"], "label": each["label"]} for each in rows])
@@ -151,6 +153,12 @@ def test_a_table_with_both_columns_is_its_own_sample(cli, key, ours, theirs):
     rows = [{key: each[key], ours: each["label"], theirs: "billing"} for each in records(8)]
     both, flags = write_table("both.csv", rows), ["--label-column", ours] * (ours != "label")
     assert as_json(cli, "evaluate", both, both, *flags)["accuracy"] == 0.5
+
+
+def test_people_may_add_a_column_to_a_models_answers(cli):
+    rows = [{"text": it["text"], "label": "billing", "truth": it["label"]} for it in records(8)]
+    both = write_records("both.jsonl", [each | {"decided_by": "large"} for each in rows])
+    assert as_json(cli, "evaluate", both, both, "--label-column", "truth")["accuracy"] == 0.5
 
 
 def test_a_file_proves_nothing_on_what_its_model_had_learnt(cli, model):

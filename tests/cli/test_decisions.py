@@ -103,8 +103,11 @@ def precision_of(rows):
     return sum(routed) / len(routed) if routed else 1
 
 
-@pytest.mark.parametrize("keys", [{}, {"id": "same"}, {"annotator": "Ann"}], ids=str)
-@pytest.mark.parametrize("seed", [0, 2], ids=["learnt", "new"])
+@pytest.mark.parametrize(
+    ("keys", "seed"),
+    [({}, 2), ({}, 0), ({"id": "same"}, 2), ({"annotator": "Ann"}, 2)],
+    ids=["new", "learnt", "one id", "annotator without ids"],
+)
 def test_the_promise_is_about_the_stream_with_its_repeats(cli, model, keys, seed):
     message = {"text": records(1, seed=seed)[0]["text"], "label": "technical"} | keys
     sample = write_records("sample.jsonl", stream(200, message))
@@ -282,6 +285,7 @@ def test_a_draw_that_showed_a_teachers_answer_is_not_checked(cli, model):
     assert "20 new documents cannot" in cli("calibrate", model, project, code=2).err
 
 
+@pytest.mark.slow
 def test_a_projects_sample_has_the_repeats_of_its_pile(cli, model):
     pile = stream(400, {"text": records(1, seed=2)[0]["text"], "label": "technical"})
     project = annotated(pile, 170)

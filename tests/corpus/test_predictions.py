@@ -28,7 +28,9 @@ def quoted(row):
     return [row.text[each.start : each.end] for each in row.evidence]
 
 
-@pytest.mark.parametrize("make", [records, multi_label_records])
+@pytest.mark.parametrize(
+    "make", [records, pytest.param(multi_label_records, marks=pytest.mark.slow)]
+)
 def test_every_output_of_predict_reads_back_alike(cli, make):
     cli("train", write_records("train.jsonl", make(60)), "-o", "model", "--encoder", "tfidf")
     pile = [{"id": it["id"], "text": "=" + it["text"]} for it in make(8, seed=1)]
