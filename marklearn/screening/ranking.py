@@ -40,6 +40,22 @@ _MOST_TAUGHT = 5000
 _NEXT, _WORDS_SHOWN = 20, 8
 
 
+class _WithLast(Sequence[str]):
+    """Some texts and one more. It copies none, since they may be read only when needed."""
+
+    def __init__(self, texts: Sequence[str], last: str) -> None:
+        self._texts, self._last = texts, last
+
+    def __len__(self) -> int:
+        return len(self._texts) + 1
+
+    def __getitem__(self, index: Any) -> Any:
+        end, wanted = len(self._texts), range(len(self))[index]
+        if isinstance(wanted, range):
+            return [*self._texts[wanted.start : wanted.stop], *[self._last] * (end in wanted)]
+        return self._last if wanted == end else self._texts[wanted]
+
+
 class Ranker:
     """Ranks one pile. It needs no encoder, and improves as `encode_more` adds sentence vectors.
 
@@ -58,7 +74,7 @@ class Ranker:
         teacher: Teacher | None = None,
     ) -> None:
         self._size, criteria = len(texts), (criteria or "").strip()
-        self._texts = [*texts, criteria] if criteria else texts
+        self._texts = _WithLast(texts, criteria) if criteria else texts
         whole = (Span(0, len(criteria)),)
         self._criteria = [Decision(self._size, True, "chosen", whole)] if criteria else []
         self._vocabulary = Vocabulary(self._texts)
