@@ -1,8 +1,12 @@
 """The learner of a screening project: it ranks the whole pile, and marks the likely passages."""
 
 import uuid
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import lru_cache
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +14,6 @@ from marklearn.annotate.background import Advice, Suggestion
 from marklearn.annotate.options import Setup
 from marklearn.annotate.screening import decisions_of, progress_of
 from marklearn.annotate.screening_teacher import stored_teacher
-from marklearn.corpus.readers.project import stream_contents
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders import TFIDF
 from marklearn.encoders.base import Encoder
@@ -23,6 +26,27 @@ from marklearn.screening.ranking import Ranker
 # How many choices stand ready, and for how many of them a passage does.
 _RANKED, _MARKED = 200, 6
 _LOADING_SECONDS = 0.1
+
+
+class _StoredTexts(Sequence[str]):
+    """These are a pile's texts, read from the project when needed, since they can be many."""
+
+    def __init__(self, path: Path, numbers: list[int]) -> None:
+        self._path, self._numbers = path, numbers
+        # A text is wanted a few times in a row while it is encoded.
+        self._text = lru_cache(_RANKED)(lambda number: self._read([number])[0])
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        numbers = self._numbers[index]
+        return self._read(numbers) if isinstance(index, slice) else self._text(numbers)
+
+    def _read(self, numbers: list[int]) -> list[str]:
+        with Project.open(self._path) as project:
+            texts = project.records.texts(numbers)
+        return [texts[number] for number in numbers]
 
 
 class ScreeningLearner:
@@ -47,8 +71,7 @@ class ScreeningLearner:
             vars(self).pop("_ranker", None)  # Or a large pile would be in memory twice.
             with Project.open(self._setup.project) as project:
                 teacher = stored_teacher(project, review)
-            contents = stream_contents(self._setup.project, [*review.pile.positions])
-            texts = [each.text for each in contents]
+            texts = _StoredTexts(self._setup.project, [*review.pile.positions])
             self._ranker = Ranker(texts, Splitter(self._setup.language), review.criteria, teacher)
             self.is_reading = self._setup.encoder != TFIDF and not self._warning
         self._review = review
