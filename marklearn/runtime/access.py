@@ -3,6 +3,7 @@
 import base64
 import os
 import secrets
+from collections import deque
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -69,35 +70,43 @@ def serve_to_this_site(app: ASGIApp, port: int) -> None:
     )
 
 
+class OwnAccount:
+    """Tells whether a request comes from a process of the account that runs the server."""
+
+    def __init__(self) -> None:
+        self._name = psutil.Process().username()
+        # Tried first, since a browser makes many requests.
+        self._callers = deque([psutil.Process()], maxlen=4)
+
+    def is_calling(self, scope: Scope) -> bool:
+        ends = tuple(scope["client"]), tuple(scope["server"])
+        for process in chain([*self._callers], psutil.process_iter()):
+            with suppress(psutil.Error):
+                if process.username() == self._name and any(
+                    (each.laddr, each.raddr) == ends for each in process.net_connections("tcp")
+                ):
+                    if process not in self._callers:
+                        self._callers.appendleft(process)
+                    return True
+        return False
+
+
 class ThisAccountOnly:
     """Lets in this account's own processes, and asks any other caller for the secret."""
 
     def __init__(self, app: ASGIApp, secret: str) -> None:
         self._app, self._authorization = app, b"Basic " + base64.b64encode(secret.encode())
-        self._account = psutil.Process().username()
-        # Tried first, since a browser makes many requests.
-        self._last_caller = psutil.Process()
+        self._account = OwnAccount()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         offered = dict(scope.get("headers", [])).get(b"authorization", b"")
         if (
             scope["type"] == "lifespan"
             or secrets.compare_digest(offered, self._authorization)
-            or self._is_own_connection(scope["client"], scope["server"])
+            or self._account.is_calling(scope)
         ):
             await self._app(scope, receive, send)
             return
         message = "Sign in with the name and password in the study's .marklearn/secret."
         challenge = {"WWW-Authenticate": 'Basic realm="marklearn"'}
         await PlainTextResponse(message, 401, challenge)(scope, receive, send)
-
-    def _is_own_connection(self, client: tuple[str, int], server: tuple[str, int]) -> bool:
-        for process in chain([self._last_caller], psutil.process_iter()):
-            with suppress(psutil.Error):
-                if process.username() == self._account and any(
-                    (each.laddr, each.raddr) == (client, server)
-                    for each in process.net_connections("tcp4")
-                ):
-                    self._last_caller = process
-                    return True
-        return False
