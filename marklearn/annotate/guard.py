@@ -8,6 +8,7 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
 from marklearn.errors import InputError
+from marklearn.runtime.access import OwnAccount
 
 _SHORTEST_TOKEN = 16
 _HEADERS = {
@@ -37,19 +38,25 @@ def check_exposure(host: str, token: str | None) -> None:
 
 
 class Guard:
-    """Without a token only this machine's names are served, and never another site's page."""
+    """Lets in whoever has the token, but never another site's page.
+
+    Unless the user set the token, this account's own processes need none.
+    """
 
     def __init__(self, token: str | None, port: int) -> None:
-        self._token = token
+        self.token = token or secrets.token_hex(16)
+        self._account = None if token else OwnAccount()
         # Browsers share cookies among the ports of a host.
         self._cookie = f"marklearn-{port}"
 
     async def __call__(
         self, request: Request, proceed: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        response = self._refusal(request) or await proceed(request)
-        if self._token and self._is_token(request.query_params.get("token")):
-            response.set_cookie(self._cookie, self._token, httponly=True, samesite="lax")
+        refusal = self._refusal(request)
+        response = refusal or await proceed(request)
+        # This also spares a browser's later requests the look at whose they are.
+        if not (refusal or self._is_token(request.cookies.get(self._cookie))):
+            response.set_cookie(self._cookie, self.token, httponly=True, samesite="lax")
         response.headers.update(_HEADERS)
         return response
 
@@ -57,15 +64,16 @@ class Guard:
         host = request.headers.get("host", "")
         if request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
             return JSONResponse({"detail": "Requests from other sites are refused."}, 403)
-        if self._token:
-            offered = (request.query_params.get("token"), request.cookies.get(self._cookie))
-            if not any(map(self._is_token, offered)):
-                return JSONResponse({"detail": "Open the address with the token in it."}, 401)
+        offered = (request.query_params.get("token"), request.cookies.get(self._cookie))
+        if any(map(self._is_token, offered)):
             return None
+        if not (self._account and self._account.is_calling(request.scope)):
+            detail = "Open the address with the token in it, which marklearn printed."
+            return JSONResponse({"detail": detail}, 401)
         name, _, port = host.rpartition(":")
         if not is_loopback((name if port.isdecimal() else host).strip("[]")):
             return JSONResponse({"detail": "Open the address that marklearn printed."}, 403)
         return None
 
     def _is_token(self, offered: str | None) -> bool:
-        return secrets.compare_digest((offered or "").encode(), (self._token or "").encode())
+        return secrets.compare_digest((offered or "").encode(), self.token.encode())

@@ -75,8 +75,10 @@ def serve(setup: Setup, listener: socket.socket, token: str | None, open_browser
     release_memory()
     background = Background(setup)
     try:
-        app = build_app(setup, background, Guard(token, port))
+        app = build_app(setup, background, guard := Guard(token, port))
         note(f"Answers are saved in {setup.project} as you give them. Ctrl-C stops the server.")
+        if not token:
+            note(f"From another account, or through a tunnel, open {address}?token={guard.token}")
         if not is_loopback(host):
             note("warning: the connection is not encrypted. Use it on a network that you trust.")
         print(address, flush=True)

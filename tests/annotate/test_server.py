@@ -1,5 +1,8 @@
+import os
+import re
 import shutil
 import socket
+import subprocess
 import time
 from pathlib import Path
 
@@ -49,6 +52,24 @@ def test_foreign_hosts_and_origins_and_bad_answers_are_refused(serve, pile):
     assert server.post("api/next", {"annotator": "me"}).status_code == 503
     aside.rename(server.project)
     assert server.answer(turn, "billing").ok
+
+
+def test_another_account_needs_the_token_that_the_server_prints(serve, pile, capfd):
+    if getattr(os, "geteuid", lambda: 1)() != 0:
+        pytest.skip("only root can call as another account")
+    server = serve(pile())
+    with_token = re.search(r"http\S+token=\w+", capfd.readouterr().err)[0]
+
+    def status(address):
+        command = ["curl", "-qso", os.devnull, "--noproxy", "*", "-w", "%{http_code}", address]
+        return subprocess.check_output(command, user=65534, cwd="/", text=True)
+
+    assert [*map(status, (server.url, f"{server.url}api/export", with_token))] == [
+        "401",
+        "401",
+        "200",
+    ]
+    assert server.get("api/project").ok
 
 
 def test_a_token_is_asked_of_every_request_and_then_remembered(serve, pile):
