@@ -7,7 +7,7 @@ from marklearn.encoders.terms import TermEncoder
 from marklearn.jobs.base import Report
 from marklearn.jobs.retraining import changed_classes, judge, train_test_split
 from marklearn.learners.settings import TrainConfig
-from marklearn.model.evaluation import evaluate
+from marklearn.model.evaluation import predict_checked, score_predictions
 from marklearn.model.training import drop_test_and_leaks, train
 
 
@@ -87,7 +87,8 @@ def test_the_scores_are_those_of_evaluate_for_one_label_and_for_several(model):
     assert verdict.wins and 0 < verdict.metrics["champion_macro_f1"] < verdict.metrics["macro_f1"]
     single = [replace(each, label="billing") for each in documents(records(9, seed=1))]
     for each, tests in ((challenger, held_out), (model, single)):
-        ours, expected = judge(each, None, tests).metrics, evaluate(each, tests, TermEncoder())
+        ours = judge(each, None, tests).metrics
+        expected = score_predictions(predict_checked(each, tests, TermEncoder())[0], tests)
         for name in ("macro_f1", "micro_f1"):
             assert ours[name] == pytest.approx(expected[name])
 
