@@ -119,7 +119,8 @@ def promises(
             predictions = replace(predictions, is_novel=stream.novelty_scores < cut)
 
         def curves_of(rows: np.ndarray, own: Predictions = predictions) -> Mapping[str, Curve]:
-            return curves(own.take(rows), stream.truth[rows], goal.none)[goal.by_class]
+            overall, by_class, _ = curves(own.take(rows), stream.truth[rows], goal.none)
+            return by_class if goal.by_class else overall
 
         sampled = curves_of(sample)
         if places := prove(sampled, goal.precision, LEVEL):
@@ -172,7 +173,9 @@ def routing(misses: list[str]) -> Iterator[list[str]]:
         stream = of_model(SEGMENTS, drawn(pool, count), new)
         accuracy = f"{stream.predictions.is_right(stream.truth).mean():.0%}"
         for size in SAMPLE_SIZES:
-            goals = [Goal(p, LEVEL, each, (NONE_OF_THESE,)) for p in PRECISIONS for each in (0, 1)]
+            goals = [
+                Goal(p, LEVEL, each, (NONE_OF_THESE,)) for p in PRECISIONS for each in (False, True)
+            ]
             cells = [it for goal in goals for it in promises(stream, goal, size, misses)]
             yield [str(count), accuracy, str(size), *cells]
 

@@ -27,8 +27,10 @@ from marklearn.corpus.reasons import (
 from marklearn.errors import InputError, error_context
 from marklearn.files import plain_text
 
-_PREDICTED = ("prediction", "predictions", "predicted", "predictedlabel", "predictedlabels")
-_PREDICTED += ("predictedclass", "predictedcategory", "pred", "modellabel")
+_PREDICTED = (
+    *("prediction", "predictions", "predicted", "predictedlabel", "predictedlabels"),
+    *("predictedclass", "predictedcategory", "pred", "modellabel"),
+)
 # The names of each key's column, best first.
 _NAMES = {
     "id": ("id", *sorted(columns.SYNONYMS["id"]), "ticketid", "recordid", "file", "filename"),

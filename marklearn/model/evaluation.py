@@ -62,7 +62,7 @@ def score_predictions(
     predictions, truth = predictions.take(is_read).against(documents)
     labels, names = predictions.labels, [*map(str, predictions.classes)]
     distinct, is_learnt = _distinct(documents), predictions.is_learnt
-    averaged = truth.any(axis=0) if is_compared else None
+    averaged = truth.sum(axis=0) > 0 if is_compared else None
     scores = score(
         truth, labels, averaged=averaged, distinct=distinct, is_answered=predictions.is_answered
     )

@@ -60,6 +60,15 @@ def test_predict_and_python_obey_the_stored_threshold_until_it_is_cleared(cli, c
     assert all(row["label"] for row in json_lines(cli("predict", "model", pile).out))
 
 
+def test_a_threshold_that_was_stored_without_classes_is_obeyed(cli, calibrated):
+    pile = write_records("pile.jsonl", records(2, seed=2) + without_cues(10, seed=2))
+    before = cli("predict", "model", pile).out
+    manifest = json.loads(Path("model/model.json").read_text())
+    del manifest["threshold"]["by_class"], manifest["threshold"]["none"]
+    Path("model/model.json").write_text(json.dumps(manifest))
+    assert "low confidence" in before and cli("predict", "model", pile).out == before
+
+
 def signed(some):
     return [each | {"id": None, "text": f"{each['text']} Sent from my phone"} for each in some]
 
