@@ -29,11 +29,6 @@ _NO_EVIDENCE: Figures = {
 }
 
 
-def evaluate(model: Model, documents: Sequence[Document], encoder: Encoder) -> Figures:
-    predictions, evidence = predict_checked(model, documents, encoder)
-    return score_predictions(predictions, documents) | {"evidence": evidence}
-
-
 def predict_checked(
     model: Model, documents: Sequence[Document], encoder: Encoder
 ) -> tuple[Predictions, Figures]:
