@@ -90,16 +90,18 @@ def _store(
     leave_out: LeaveOut | None,
 ) -> None:
     """Write it all in one transaction, so that a kill leaves the project as it was."""
-    with Project.open(path, write=True, create=True) as project, muted():
+    with Project.open(path, write=True, create=True) as project:
         settings = apply_overrides(project, overrides, *_labels_in(scans))
         is_review, before = settings["goal"] == "screen", set(project.records.pile())
         is_rematched = is_review and reading.deduplicate not in (None, settings["deduplicate"])
         if is_rematched:
             project.update_settings(deduplicate=reading.deduplicate)
-        imports = [
-            SearchImport(project, scan, _search_of(scan, project.searches.all(), is_review))
-            for scan in scans
-        ]
+        # A search that is too large to hold is read again, and has had its notes.
+        with muted():
+            imports = [
+                SearchImport(project, scan, _search_of(scan, project.searches.all(), is_review))
+                for scan in scans
+            ]
         is_upgraded = is_review and not settings["pile_version"]
         if is_rematched or is_upgraded or leave_out or any(it.has_changed for it in imports):
             place_records(project, leave_out)

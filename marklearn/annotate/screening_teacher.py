@@ -26,8 +26,11 @@ def add_teacher(path: Path, file: PredictionFile) -> None:
     }
     names = sorted({row.decided_by for row in file.rows if row.decided_by})
     with Project.open(path, write=True) as project:
-        project.records.replace_teacher_answers(answers)
-        project.update_settings(teacher=" and ".join(names) or file.path.name)
+        # The answers for an update come on top of those for the first search.
+        project.records.replace_teacher_answers(project.records.teacher_answers() | answers)
+        earlier = (project.settings["teacher"] or "").split(" and ")
+        everyone = [*earlier, *(names or file.path.name.split(" and "))]
+        project.update_settings(teacher=" and ".join(dict.fromkeys(filter(None, everyone))))
 
 
 def stored_teacher(project: Project, review: Review) -> Teacher | None:

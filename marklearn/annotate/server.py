@@ -85,7 +85,10 @@ def serve(setup: Setup, listener: socket.socket, token: str | None, open_browser
         if open_browser:
             # A browser in the terminal does not return until it is closed.
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-        config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=2)
+        # No proxy's headers, or one could pass for the address that a request comes from.
+        config = uvicorn.Config(
+            app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2
+        )
         uvicorn.Server(config).run([listener])
     finally:
         background.stop()

@@ -11,6 +11,7 @@ from marklearn.errors import InputError, suggest
 from marklearn.project import DEFAULT_OVERLAP, Goal, Project
 from marklearn.project.schema import DEFAULT_SETTINGS
 from marklearn.screening import DEFAULT_RECALL
+from marklearn.terminal import note
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,13 @@ def apply_overrides(
     if overrides.descriptions is not None:
         classes = classes.with_table(overrides.descriptions)
     if overrides.criteria not in (None, settings["given_criteria"]):
+        stored = project.criteria_versions
+        # Version 2 did not store the flag, so its criteria may be the page's edit of this one.
+        if settings["given_criteria"] is not None or not stored or stored[-1].added:
+            project.update_criteria(str(overrides.criteria))
+        elif stored[-1].text != overrides.criteria:
+            note("Kept the review's criteria, which differ from --criteria. Press W to edit them.")
         settings["given_criteria"] = overrides.criteria
-        project.update_criteria(settings["given_criteria"])
     for name in ("overlap", "recall"):
         if (value := getattr(overrides, name)) is not None:
             settings[name] = value

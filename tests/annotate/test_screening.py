@@ -206,6 +206,16 @@ def test_a_teacher_gives_the_first_order_and_decides_nothing(pile, tmp_path):
     assert (review.screenings, review.settings["teacher"]) == ([], "a-model")
 
 
+def test_a_teachers_answers_for_an_update_keep_the_earlier_ones_and_their_name(pile):
+    project = opened(pile(texts := [each["text"] for each in records(6)]))
+    for name, part in ("first", texts[:4]), ("second", texts[4:]), ("first", texts[:4]):
+        answers = [{"text": text, "label": "relevant", "decided_by": name} for text in part]
+        add_teacher(project, read_predictions(pile(answers, "answers.jsonl")))
+    with Project.open(project) as stored:
+        assert len(stored.records.teacher_answers()) == 6
+        assert stored.settings["teacher"] == "first and second"
+
+
 @pytest.mark.parametrize("is_missing", [False, True])
 def test_words_rank_at_once_and_vectors_follow_if_there_is_an_encoder(
     is_missing, tmp_path, tiny_transformer

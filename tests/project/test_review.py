@@ -236,6 +236,14 @@ def test_a_review_of_version_2_opens_whole(is_upgraded, screen, tmp_path):
     assert progress_of(review).sampled == 0
 
 
+def test_a_review_of_version_2_keeps_its_criteria_until_the_flag_changes(screen, tmp_path, capsys):
+    path = shutil.copy(FIXTURES / "project-2.marklearn", tmp_path / "review.marklearn")
+    for _ in range(2):
+        assert read_review(screen(path, criteria="As at first.")).criteria == "Drugs for migraine."
+    assert capsys.readouterr().err.count("Kept the review's criteria") == 1
+    assert read_review(screen(path, criteria="Other.")).criteria == "Other."
+
+
 def test_a_review_of_version_3_opens_whole():
     review = read_review(path := FIXTURES / "project-3.marklearn")
     assert [(it.id, it.relevant, it.is_random, len(it.votes)) for it in review.screenings] == [
