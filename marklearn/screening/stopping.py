@@ -46,6 +46,8 @@ class Progress:
         joined: For each position of the pile, how many documents had been handed out when it
             joined. That is 0 for the first search.
         target: The recall at which to stop.
+        tested: The target when the draws began, if that was another. The test stays the one for
+            it, since a test that is chosen after seeing the draws would prove less than it says.
     """
 
     def __init__(
@@ -53,9 +55,10 @@ class Progress:
         decisions: Sequence[Decision],
         joined: Sequence[int] | np.ndarray,
         target: float = DEFAULT_RECALL,
+        tested: float | None = None,
     ) -> None:
         self.target, self._joined = check_recall(target), np.asarray(joined, dtype=int)
-        self.total = len(self._joined)
+        self.total, self._tested = len(self._joined), tested or target
         self.waiting = [each.position for each in decisions if each.relevant is None]
         # Those handed out since the latest decision are simply unread, and the bound covers them.
         end = len(decisions)
@@ -77,7 +80,7 @@ class Progress:
     @cached_property
     def most_missing(self) -> int:
         """The most relevant documents that can still be unfound, at `CONFIDENCE`."""
-        unread = most_missing(self._samples, self.target) if self.sampled else self._unread
+        unread = most_missing(self._samples, self._tested) if self.sampled else self._unread
         return unread + self.passed_over
 
     @property
@@ -143,7 +146,7 @@ class Progress:
         *earlier, latest = self._samples
 
         def is_enough(draws: int) -> bool:
-            missing = most_missing([*earlier, latest.after(draws)], self.target)
+            missing = most_missing([*earlier, latest.after(draws)], self._tested)
             return self._recall(missing) >= self.target - 1e-9
 
         return bisect_left(range(self._unread), True, key=is_enough)
@@ -184,7 +187,7 @@ class Progress:
             replace(each, relevant=False) if each.relevant is None else each
             for each in self._decisions
         ]
-        return Progress(decisions, self._joined, self.target)
+        return Progress(decisions, self._joined, self.target, self._tested)
 
 
 def _extrapolated(places: np.ndarray, drawn: int, end: int) -> float:

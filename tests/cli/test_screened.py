@@ -224,6 +224,17 @@ def test_methods_follow_one_reviewer_through_an_update_and_new_criteria():
     ]
 
 
+def test_a_target_that_is_changed_after_the_draws_moves_no_bound_and_is_reported():
+    project = start(search("a.ris", range(150)), recall=0.9)
+    vote(project, range(40), "Ana", YES)
+    assert "changed" not in methods(start(project, recall=0.95))
+    vote(project, range(40, 80), "Ana", NO, "random")
+    bound = progress_of(read_review(project)).recall_bound
+    for recall in (0.9, 0.8):
+        assert progress_of(read_review(start(project, recall=recall))).recall_bound == bound
+        assert "The target was changed from 95% after the random draws" in methods(project)
+
+
 def test_no_input_is_replaced_wherever_the_review_was_started(cli):
     before = search("exp/b.ris", [2]).read_text()
     project = start(search("exp/a.ris", [1]).parent)

@@ -181,6 +181,8 @@ def _stopping(review: Review, progress: Progress) -> Iterator[str]:
         f"The stopping rule, a recall of {target(review)} at {CONFIDENCE:.0%} confidence, "
         f"was {'met' if is_met else 'not met'}, with {_records(unscreened)} left unscreened."
     )
+    if (tested := review.settings["tested_recall"]) not in (None, review.recall):
+        yield f"The target was changed from {100 * tested:g}% after the random draws had begun."
     bound = f"recall was at least {percent(progress.recall_bound)}"
     if found and progress.sampled:
         yield (

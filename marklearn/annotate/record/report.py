@@ -46,7 +46,7 @@ def _assumptions(review: Review, progress: Progress) -> list[str]:
     if progress.read == progress.total or not progress.found:
         return sentences
     sentences.append(
-        "It rests on the counts and the random draws alone, for a target that was set beforehand. "
+        "It rests on the counts and the random draws alone. "
         "It holds for any ranking, however often it was looked at."
     )
     if holding := progress.passed_over or len(review.unread_left):
