@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from marklearn.llm.question import Question, Verdict
     from marklearn.model.trained import Evidence
     from marklearn.outputs.rows import Row
+
+Given = TypeVar("Given", "Document", "Predicted")
 
 
 @reads_data
@@ -84,12 +86,16 @@ def ask(
     if doubtful is not None and not (0 < doubtful <= 1 and len(pile) == 1):
         raise InputError("--doubtful takes one file of predictions, and a share such as 0.2.")
     earlier = read_predictions(pile[0], reading) if doubtful else None
+    # Only a project's predictions say who gave the "decision". Any other is a column of the pile's.
+    if earlier and not any("input_decided_by" in row.extra for row in earlier.rows):
+        earlier = replace(earlier, rows=[*map(_with_columns_apart, earlier.rows)])
     question = _question(descriptions, criteria.strip(), multi_label, examples, reading, earlier)
     if earlier and doubtful:
         documents = [_without_prediction(row) for row in earlier.rows]
         chosen = least_sure(earlier, doubtful, limit)
     else:
-        documents = list(read_documents(pile, replace(reading, only_text=True)))
+        read = read_documents(pile, replace(reading, only_text=True))
+        documents = [*map(_with_columns_apart, read)]
         chosen = random_sample(documents, limit) if limit else list(range(len(documents)))
     if len(chosen) < len(documents):
         kind = "The least sure" if earlier else "A random sample of those that can be read"
@@ -157,6 +163,19 @@ def _examples(path: Path, reading: "ReadOptions", multi_label: bool) -> "Sequenc
     chosen = choose_examples([each for each in labelled if each.split != "test"])
     note(f"Each request shows {counted(len(chosen), 'example')} from {path}.")
     return chosen
+
+
+def _with_columns_apart(given: Given) -> Given:
+    """Rename the input's columns that would pass for a person's answer, or for our figures."""
+    from marklearn.corpus.readers.parsing.columns import plain
+    from marklearn.outputs.rows import DECISION_KEYS, giving_way
+
+    ours = [
+        key
+        for key in given.extra
+        if plain(key) in DECISION_KEYS or plain(key).startswith("probabilit")
+    ]
+    return replace(given, extra=giving_way(given.extra, ours))
 
 
 def _without_prediction(row: "Predicted") -> "Document":

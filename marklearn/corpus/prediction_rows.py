@@ -102,8 +102,8 @@ def _columns(names: Collection[str], options: ReadOptions) -> tuple[dict[str, st
     else:
         # Beside a "prediction", a "label" is the true one.
         spellings["label"] = (*_PREDICTED, *spellings["label"])
-    if is_ours and "decision" in names:
-        # It then says who gave the decision, not the label.
+    if is_ours and "decision" in names and "input_decided_by" not in names:
+        # It then says who gave the decision, not the label, unless `ask` has set the two apart.
         del spellings["decided_by"]
     found = {key: it for key, each in spellings.items() if (it := columns.first_named(each, names))}
     flagged = [columns.first_named([columns.plain(each)], names) for each in options.text_columns]

@@ -173,7 +173,7 @@ def test_doubtful_asks_about_the_least_sure_and_passes_the_rest_through(ask, ser
         row(1, 0.9),
         row(2, 0.6, team="x", learnt=True),
         row(3, 0.8),
-        row(4, 0.51, answer="Technical"),
+        row(4, 0.51, answer="Technical", decision="Technical", decided_by="Ada"),
     ]
     pile = [each | {"text": f"I was charged {each['id']}."} for each in rows]
     first, second, *rest = ask(pile, "--doubtful", 0.25).rows
@@ -185,6 +185,22 @@ def test_doubtful_asks_about_the_least_sure_and_passes_the_rest_through(ask, ser
     ask(pile, "--doubtful", 0.25, "-o", "both.csv")
     both = read_predictions(Path("both.csv")).rows
     assert [(it.confidence, it.decided_by) for it in both[:2]] == [(0.9, "model"), (0.9, "big")]
+
+
+def test_a_piles_own_answer_column_is_no_persons_answer(ask):
+    own = {"answer": "We are on it.", "decision": "closed"}
+    predicted = {"id": 1, "label": "technical", "probabilities": {"technical": 0.6, "billing": 0.4}}
+    (row,) = ask([predicted | {"text": "I was charged."} | own], "--doubtful", 1).rows
+    assert (row["label"], row["given_answer"]) == ("billing", own["answer"])
+
+
+@pytest.mark.parametrize("own", [{"Decision": "closed"}, {"probability_billing": 0.2}])
+def test_a_piles_columns_do_not_pass_for_part_of_the_answer(ask, cli, own):
+    ask([{"id": 1, "text": "I was charged."} | own], "-o", "answers.csv")
+    (row,) = read_predictions(Path("answers.csv")).rows
+    assert (row.confidence, row.decided_by) == (0.9, "big")
+    write_records("small.jsonl", [{"id": 1, "label": "billing"}])
+    assert "a model's answer" in cli("evaluate", "small.jsonl", "answers.csv", code=2).err
 
 
 @pytest.mark.parametrize(
