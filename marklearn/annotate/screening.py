@@ -40,7 +40,8 @@ def decisions_of(review: Review) -> list[Decision]:
 
 
 def progress_of(review: Review) -> Progress:
-    return Progress(decisions_of(review), review.pile.joined, review.recall)
+    tested = review.settings["tested_recall"]
+    return Progress(decisions_of(review), review.pile.joined, review.recall, tested)
 
 
 def _draw(screening: Screening) -> Draw:

@@ -9,6 +9,7 @@ from marklearn.corpus.class_list import ClassList
 from marklearn.corpus.labels import label_key
 from marklearn.errors import InputError, suggest
 from marklearn.project import DEFAULT_OVERLAP, Goal, Project
+from marklearn.project.review import Review
 from marklearn.project.schema import DEFAULT_SETTINGS
 from marklearn.screening import DEFAULT_RECALL
 from marklearn.terminal import note
@@ -83,11 +84,17 @@ def apply_overrides(
         elif stored[-1].text != overrides.criteria:
             note("Kept the review's criteria, which differ from --criteria. Press W to edit them.")
         settings["given_criteria"] = overrides.criteria
+    is_retargeted = project.settings and overrides.recall not in (None, settings["recall"])
+    if is_retargeted and any(each.is_random for each in Review.of(project).screenings):
+        settings["tested_recall"] = settings["tested_recall"] or settings["recall"]
     for name in ("overlap", "recall"):
         if (value := getattr(overrides, name)) is not None:
             settings[name] = value
     for name in ("multi_label", "relabel", "is_check"):
         settings[name] |= getattr(overrides, name)
+    if settings["goal"] == "screen" and settings["overlap"] == 1:
+        # A second reviewer may join when the first has begun alone.
+        project.assignments.share_all()
     project.update_settings(**settings | classes.as_settings())
     return project.settings
 

@@ -145,6 +145,23 @@ class Assignments:
         query = "SELECT count(DISTINCT document) FROM current_answers WHERE outcome = 'labelled'"
         return self._column(query)[0]
 
+    def count_changed_in_sight(self) -> int:
+        """Count the votes that were changed when a colleague's on the document could be seen."""
+        query = """
+            WITH votes AS (
+                SELECT document, assignment, labels, min(answers.number) AS first,
+                    max(answers.number) = revision AS is_current
+                FROM answers JOIN assignments ON assignments.number = assignment
+                WHERE outcome = 'labelled' AND drawn NOT IN ('settled', 'imported')
+                GROUP BY assignment, labels
+            )
+            SELECT count(DISTINCT now.assignment) FROM votes now
+            JOIN votes old ON old.assignment = now.assignment AND old.first < now.first
+            JOIN votes other ON other.document = now.document AND other.assignment != now.assignment
+            WHERE now.is_current AND other.first < now.first
+        """
+        return self._column(query)[0]
+
     def has_active_below(self, shuffle_key: int) -> bool:
         """Tell whether active selection has taken a document from before this place."""
         query = """
@@ -167,6 +184,13 @@ class Assignments:
         """
         found = self._column(query, document, annotator)
         return (found or self._column(insert, document, annotator, drawn, scored, shared))[0]
+
+    def share_all(self) -> None:
+        """Let every annotator have what anyone was given. A file's labels were given to nobody."""
+        self._database.execute("""
+            UPDATE assignments SET shared = 1
+            WHERE NOT shared AND drawn NOT IN ('imported', 'settled', 'overlap')
+        """)
 
     def save(
         self, number: int, answer: Answer, key: str | None = None, settler: str | None = None

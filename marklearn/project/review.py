@@ -127,6 +127,8 @@ class Review:
     screenings: Sequence[Screening]
     criteria_versions: Sequence[Criteria]
     settings: dict[str, Any]
+    # How many votes were changed when a colleague's could be seen.
+    changed_in_sight: int
 
     @classmethod
     def of(cls, project: Project, earlier: "Review | None" = None) -> Self:
@@ -141,7 +143,8 @@ class Review:
             _screening(pile.documents[pile.positions[number]], own, settings["last_shuffled"])
             for number, own in project.assignments.by_document().items()
         ]
-        return cls(pile, screenings, project.criteria_versions, settings)
+        changed = project.assignments.count_changed_in_sight()
+        return cls(pile, screenings, project.criteria_versions, settings, changed)
 
     @property
     def searches(self) -> Sequence[Search]:

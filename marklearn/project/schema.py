@@ -29,6 +29,8 @@ DEFAULT_SETTINGS: Mapping[str, Any] = {
     "given_descriptions": {},
     "given_criteria": None,
     "recall": None,
+    # The target at the first random draw, if it has been changed since.
+    "tested_recall": None,
     # The sentence encoder that a review was ranked with, and the name of its teacher.
     "encoder": None,
     "teacher": None,

@@ -165,6 +165,13 @@ def test_criteria_from_the_page_stand_until_the_flag_changes_and_every_version_i
     assert [each[:2] for each in versions] == [("First.", 0), ("Edited.", 1), ("Third.", 1)]
 
 
+def test_a_full_overlap_that_is_asked_for_later_covers_what_was_read_before(screen, tmp_path):
+    path = screen(export(tmp_path / "a.ris", range(5)))
+    for number in (1, 2, 3):
+        decide(path, number)
+    assert sum(it.waits_for("bo") for it in read_review(screen(path, overlap=1)).screenings) == 3
+
+
 def test_known_papers_go_by_a_dois_address_or_by_the_id_of_a_removed_copy(screen, tmp_path):
     path = screen(export(tmp_path / "a.ris", range(3)), export(tmp_path / "b.ris", [2]))
     (copy,) = (each for each in read_review(path).records if each.copy_of)
