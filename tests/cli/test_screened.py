@@ -190,6 +190,15 @@ def test_methods_give_duplicates_agreement_conflicts_and_skips(team):
     assert "No record was removed as a duplicate. A reviewer restored 1 record" in methods(team)
 
 
+def test_methods_own_up_to_a_vote_that_was_changed_in_sight_of_the_colleagues(team):
+    vote(team, [6], "Ana", YES)
+    vote(team, [6], "Ana", NO)
+    vote(team, [6, 1], "Bo", NO, "overlap")
+    assert "changed" not in methods(team)
+    vote(team, [4], "Bo", YES)
+    assert "The agreement counts 1 decision that was changed later" in methods(team)
+
+
 def test_methods_follow_one_reviewer_through_an_update_and_new_criteria():
     project = start(search("a.ris", range(60)), criteria="Pain\x1b[2J", recall=0.8)
     add_known(project, ["10.1234/0"], "the login name")

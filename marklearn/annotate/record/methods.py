@@ -138,6 +138,11 @@ def _reviewers(review: Review) -> Iterator[str]:
     # A project of version 2, whose searches have no date, showed a colleague's decision.
     if any(len(each) > 1 for each in screened) and all(each.added for each in review.searches):
         yield "Reviewers were not shown a colleague's decision before giving their own."
+    if changed := review.changed_in_sight:
+        yield (
+            f"The agreement counts {counted(changed, 'decision')} that {_were(changed)} changed "
+            "later, when the colleague's could be seen."
+        )
     if conflicts := [each for each in review.screenings if each.is_conflict]:
         settled = sum(bool(each.settlement) for each in conflicts)
         left = len(conflicts) - settled
