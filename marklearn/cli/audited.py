@@ -39,7 +39,7 @@ def open_source(path: Path, reading: "ReadOptions", none: str | None) -> "Source
     is_file = path.is_file() or (path.suffix and not path.exists()) or (path / "index.csv").exists()
     if is_file and not is_model(path):
         return with_none(read_predictions(path, reading), none)
-    return load_model(path)
+    return with_none(load_model(path), none)
 
 
 def reading_for(sources: Sequence["Source"], reading: "ReadOptions") -> "ReadOptions":
@@ -54,6 +54,8 @@ def read_checked(
 ) -> "Checked":
     """Read a random sample, or with a way to `merge` their highlights, all of people's answers."""
     from marklearn.corpus.checked import labels_by_id, read_answers, read_sample
+    from marklearn.corpus.labels import class_position
+    from marklearn.corpus.reasons import NONE_OF_THESE
     from marklearn.model.trained import Model
 
     models = [each for each in sources if isinstance(each, Model)]
@@ -71,4 +73,8 @@ def read_checked(
     if merge is None:
         return read_sample(paths, reading, multi_label)
     # With one model, a label that it lacks is more likely a typo than a class.
-    return read_answers(paths, reading, multi_label, merge, models[0].classes if is_alone else None)
+    # People may have their own name for its "none of these", though.
+    is_closed = is_alone and class_position(NONE_OF_THESE, models[0].classes) is None
+    return read_answers(
+        paths, reading, multi_label, merge, models[0].classes if is_closed else None
+    )

@@ -69,7 +69,8 @@ def calibrate(
         raise InputError("give either labelled documents to calibrate on, or --clear.")
     # Taken first, so that a model that is trained meanwhile is never replaced by this one.
     stamp = model_stamp(model) if is_model(model) else None
-    source = open_source(model, reading, none)
+    # A model is stored again, with its classes' own names.
+    source = open_source(model, reading, None if is_model(model) else none)
     if output and isinstance(source, Model):
         raise InputError(
             "-o is for a file of predictions. A model keeps its threshold for predict."

@@ -148,7 +148,8 @@ def _predicted(
     for name, source in sources.items():
         own = [*filter(None, compress(rows.get(name, ()), is_common))]
         if isinstance(source, Model):
-            predictions, evidence = predict_checked(source, documents, source.open_encoder(device))
+            model = in_peoples_words(source, documents)
+            predictions, evidence = predict_checked(model, documents, model.open_encoder(device))
         else:
             predictions, evidence = (
                 Predictions.of_rows(files[name], own),

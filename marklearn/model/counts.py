@@ -85,6 +85,7 @@ def count_with_model(
     by: str | None = None,
 ) -> PileCounts:
     """Count the documents that `pile` yields, which is called twice. `by` names a column."""
+    model = in_peoples_words(model, checked.documents)
     sought = [*checked.withheld, *checked.documents, *checked.doubled]
     values, is_unread, places = _locate(pile(), sought, by)
     withheld, places = np.split(places, [len(checked.withheld)])

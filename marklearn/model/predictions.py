@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from marklearn.learners.metrics import confidence, decide
 from marklearn.model.scores import flags, label_flags
 from marklearn.model.trained import Model
 from marklearn.terminal import note, one_line
+
+Source = TypeVar("Source", Model, PredictionFile)
 
 
 @dataclass(frozen=True)
@@ -95,34 +97,51 @@ def is_readable(documents: Sequence[Document]) -> np.ndarray:
     return np.array([bool(it.text.strip()) and not it.unread for it in documents], dtype=bool)
 
 
-def with_none(file: PredictionFile, name: Label | None) -> PredictionFile:
-    """Give the rows that say "none of these", in whichever way, the class that people call it."""
-    if file.multi_label or not any(map(_says_none, file.rows)):
-        return file
+def with_none(source: Source, name: Label | None) -> Source:
+    """Give "none of these", in whichever way it is said, the class that people call it."""
+    if source.multi_label:
+        return source
     name = NONE_OF_THESE if name is None else name
-    none = next((each for each in file.classes if label_key(each) == label_key(name)), name)
-    rows = [replace(row, label=none) if _says_none(row) else row for row in file.rows]
+    none = next((each for each in source.classes if label_key(each) == label_key(name)), name)
+    renamed = {each: none for each in source.classes if label_key(each) == NONE_OF_THESE}
+    if isinstance(source, Model):
+        if not renamed or none in source.classes:
+            return source
+        return replace(source, classes=[renamed.get(each, each) for each in source.classes])
+    file = source
+    if not (renamed or any(map(_says_none, file.rows))):
+        return file
+
+    def named(row: Predicted) -> Predicted:
+        stated: dict[Label, float] = {}
+        for label, p in row.probabilities.items():
+            label = renamed.get(label, label)
+            stated[label] = stated.get(label, 0) + p
+        return replace(row, label=none if _says_none(row) else row.label, probabilities=stated)
+
+    rows = [*map(named, file.rows)]
     used = {label for row in rows for label in (*row.labels, *row.probabilities)}
     classes = [each for each in dict.fromkeys([*file.classes, none]) if each in used]
     return replace(file, rows=rows, classes=classes)
 
 
-def in_peoples_words(file: PredictionFile, documents: Sequence[Document]) -> PredictionFile:
-    """Take "none of these" for the one label that people gave and the file never does."""
-    known = {*map(label_key, file.classes)}
+def in_peoples_words(source: Source, documents: Sequence[Document]) -> Source:
+    """Take "none of these" for the one label that people gave and the source never does."""
+    known = {*map(label_key, source.classes)}
     theirs = {label_key(label): label for each in documents for label in each.labels}
     strangers = [label for key, label in theirs.items() if key not in known]
     if NONE_OF_THESE not in known - theirs.keys() or len(strangers) != 1:
-        return file
-    if (renamed := with_none(file, strangers[0])) is not file:
-        note(f'{file.path}: "{NONE_OF_THESE}" is read as "{one_line(strangers[0])}". See --none.')
+        return source
+    if (renamed := with_none(source, strangers[0])) is not source:
+        whose = "The model's" if isinstance(source, Model) else f"{source.path}:"
+        note(f'{whose} "{NONE_OF_THESE}" is read as "{one_line(strangers[0])}". See --none.')
     return renamed
 
 
 def _says_none(row: Predicted) -> bool:
     if row.label is None:
         return row.reason in (UNLIKE_ANY, NONE_OF_THESE)
-    return row.label == () or (label_key(row.label) == NONE_OF_THESE and not row.probabilities)
+    return row.label == () or label_key(row.label) == NONE_OF_THESE
 
 
 def matched_rows(file: PredictionFile, documents: Sequence[Document]) -> list[Predicted | None]:

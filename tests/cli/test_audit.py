@@ -112,6 +112,24 @@ def test_none_of_these_is_scored_as_the_class_that_people_call_it(cli):
     assert [*as_json(cli, "count", "p.jsonl")] == ["a", "none of these"]
 
 
+def test_a_students_none_of_these_is_the_class_that_people_call_it(cli):
+    def called(name, some):
+        return [each | {"label": name} if each["label"] == "technical" else each for each in some]
+
+    write_records("taught.jsonl", called("none of these", records(30)))
+    write_records("checked.jsonl", called("other", records(20, seed=1)))
+    cli("train", "taught.jsonl", "-o", "m", "--encoder", "tfidf")
+    cli("predict", "m", "checked.jsonl", "-o", "p.csv")
+    for source in ("m", "p.csv"):
+        for flags in ([], ["--none", "other"]):
+            assert as_json(cli, "evaluate", source, "checked.jsonl", *flags)["macro_f1"] == 1
+        counts = as_json(cli, "count", source, "checked.jsonl", "--checked", "checked.jsonl")
+        assert {name: each["tally"] for name, each in counts.items()} == {
+            "billing": 10,
+            "other": 10,
+        }
+
+
 def test_a_label_that_nobody_else_gives_decides_no_comparison(cli):
     truth = [{"id": at, "label": "ab"[at % 2]} for at in range(100)]
     write_records("checked.jsonl", truth)
