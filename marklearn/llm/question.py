@@ -11,13 +11,13 @@ from typing import Any
 
 from marklearn.corpus.labels import class_position, label_key
 from marklearn.corpus.partition import text_key
+from marklearn.corpus.reasons import CATCH_ALLS
 from marklearn.corpus.reasons import NONE_OF_THESE as NONE
 from marklearn.corpus.record import Document, Label, Span
 from marklearn.corpus.words import occurrences
 from marklearn.files import json_digest
 
 NO_CLASS = "reply names no class"
-_CATCH_ALLS = ("other", "others", "none", NONE, "neither", "irrelevant", "misc", "miscellaneous")
 _EXAMPLES, _EXAMPLE_CHARACTERS, _QUOTES, _QUOTE_CHARACTERS = 8, 500, 3, 300
 # A server takes <|im_end|>, </s> or [INST] in a text for the end of the user's turn.
 _CONTROL_TOKEN_START = re.compile(r"<(?=[^\s\d=])|\[(?=/?[A-Z_]{4,}\])")
@@ -48,7 +48,7 @@ class Question:
     @cached_property
     def catch_all(self) -> Label | None:
         """The class that stands for "none of these": by its name, or as the undescribed of two."""
-        found = [each for each in self.classes if label_key(each) in _CATCH_ALLS]
+        found = [each for each in self.classes if label_key(each) in CATCH_ALLS]
         if len(self.classes) == 2 and any(self.classes.values()):
             found += [name for name, about in self.classes.items() if not about]
         return None if self.multi_label else next(iter(found), None)
