@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.labels import label_key, split_joined, unify_spellings
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.prediction_rows import prediction_rows
+from marklearn.corpus.readers.kinds import DOCUMENT_SUFFIXES
 from marklearn.corpus.readers.parsing import cells
 from marklearn.corpus.readers.parsing.columns import first_named, plain
 from marklearn.corpus.readers.parsing.shapes import Record
@@ -175,6 +176,7 @@ class PredictionFile:
         rows in turn, and share the first if those run out.
         """
         by_id, by_text = self._index
+        by_id = _by_file_name(by_id, {str(each.id) for each in documents}) | by_id
         places = [
             next((at for at in by_id.get(str(it.id), ()) if _is_same(self.rows[at], it)), None)
             for it in documents
@@ -396,6 +398,24 @@ def _evidence(given: Any, text: str, source: str | None) -> tuple[tuple[Span, ..
         spans += [replace(each, label=label) for each in found]
         lost += not found and item not in ("", None)
     return tuple(dict.fromkeys(spans)), lost
+
+
+def _by_file_name(by_id: Mapping[str, list[int]], ids: set[str]) -> dict[str, list[int]]:
+    """Return the places of the ids that one side writes as "acme.pdf" and the other as "acme"."""
+
+    def short_names(names: set[str]) -> dict[str, str]:
+        found = defaultdict(set)
+        for name in names:
+            path = PurePosixPath(name.replace("\\", "/"))
+            if path.suffix.lower() in DOCUMENT_SUFFIXES:
+                found[path.stem].add(name)
+                found[str(path.with_suffix(""))].add(name)
+        return {short: min(own) for short, own in found.items() if len(own) == 1}
+
+    rows, documents = short_names(by_id.keys() - ids), short_names(ids - by_id.keys())
+    return {short: by_id[name] for short, name in rows.items() if short in ids} | {
+        name: by_id[short] for short, name in documents.items() if short in by_id
+    }
 
 
 def _text_key(text: str, is_cut: bool = False) -> str:

@@ -58,6 +58,12 @@ def test_columns_that_passed_through_predict_are_not_taken_for_its_own(read):
     assert (row.label, row.confidence, row.evidence) == ("a", 0.6, ())
 
 
+def test_a_files_name_matches_the_id_that_it_is_read_with(read):
+    file = read("file,label\n2023/acme.pdf,a\nbirch,b\ncedar.pdf,c\ncedar.docx,d\n")
+    documents = [document("Terms.", id=id) for id in ("acme", "birch.docx", "cedar", "x/acme.pdf")]
+    assert labels(file.match(documents)) == ["a", "b", None, None]
+
+
 def test_a_vendors_workbook_is_read_by_its_usual_names(tmp_path):
     book = Workbook()
     for row in (
