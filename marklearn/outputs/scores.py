@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from marklearn.corpus.classes import quoted
+from marklearn.corpus.labels import label_key
 from marklearn.model.estimate import describe_baseline
 from marklearn.terminal import counted, one_line, table, wrapped
 
@@ -60,15 +61,16 @@ def comparison_text(results: Mapping[str, Figures], differences: Sequence[Figure
         ]
         for each in differences
     ]
+    # Each file spells the classes in its own way.
     sizes = {
-        name: each["documents"]
+        label_key(name): (name, each["documents"])
         for own in results.values()
         for name, each in own["per_class"].items()
         if each["documents"]
     }
     by_class = [
         [name, size, *(_f1_of(name, own) for own in results.values())]
-        for name, size in sizes.items()
+        for name, size in sizes.values()
     ]
     lines = [f"On the same {counted(first['documents'], 'document')}."]
     lines.append(describe_baseline(**first["baseline"], multi_label=first["multi_label"]))
@@ -92,7 +94,7 @@ def _verdict(difference: Figures) -> str:
 
 
 def _f1_of(name: str, scores: Figures) -> str:
-    own = scores["per_class"].get(name)
+    own = {label_key(key): each for key, each in scores["per_class"].items()}.get(label_key(name))
     return f"{own['f1']:.3f}" if own else "–"
 
 

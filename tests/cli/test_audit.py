@@ -66,6 +66,15 @@ def test_a_models_file_gives_the_models_figures_without_the_model(cli, make):
     assert found.keys() == promise.keys() and found["let_through"] >= promise["let_through"]
 
 
+def test_a_class_has_one_line_however_the_files_spell_it(cli):
+    truth = [{"id": at, "label": "ab"[at % 2]} for at in range(10)]
+    write_records("checked.jsonl", truth), write_records("ours.jsonl", truth)
+    write_records("theirs.jsonl", [each | {"label": each["label"].upper()} for each in truth])
+    out = cli("evaluate", "ours.jsonl", "theirs.jsonl", "--checked", "checked.jsonl").out
+    lines = out.partition("F1 by class")[2].splitlines()[1:]
+    assert [line.split()[1:] for line in lines] == [["5", "1.000", "1.000"]] * 2
+
+
 def test_coarse_confidences_route_a_vendors_table(cli, vendor):
     found = as_json(cli, "calibrate", vendor, "checked.jsonl", "-o", "routed.csv")
     assert (found["min_confidence"], found["right"]) == (0.9, found["let_through"])
