@@ -252,6 +252,14 @@ def test_no_input_is_replaced_wherever_the_review_was_started(cli):
     assert Path("exp/b.ris").read_text() == before and not Path("exp-report.html").exists()
 
 
+def test_methods_speak_of_an_updated_export_only_if_a_file_was_exported_again():
+    vote(project := start(search("a.ris", range(5))), [0], "Ana", None)
+    start(search("b.ris", range(5, 9)), project=project)
+    vote(project, [0], "Ana", YES)
+    assert "Updated" not in methods(project)
+    assert "Updated exports added 2 records" in methods(start(search("a.ris", range(-2, 5))))
+
+
 def test_a_rerun_replaces_an_export_unless_it_was_edited(cli):
     cli("screened", project := start(search("a.ris", range(2))))
     vote(project, [0], "Ana", YES)

@@ -70,7 +70,9 @@ def _searches(review: Review) -> Iterator[str]:
         by_time[each.decided_before] += each.identified
     for decided, count in by_time.items():
         yield f"Of these, {count:,} came from an update after {_records(decided)} had been decided."
-    first = {each.number for each in review.searches if not each.decided_before}
+    # Records also join late by an upgrade, or with a search that comes before the first decision.
+    again = [each for each in review.searches if len({*each.digests}) > 1]
+    first = {each.number for each in again if not each.decided_before}
     late = sum(
         it.search in first and it.joined > 0 and not it.is_restored for it in review.pile.documents
     )
