@@ -123,6 +123,12 @@ def test_an_export_starts_a_review_with_the_same_decisions(team, suffix):
     )
 
 
+def test_agreement_from_an_export_is_said_to_lack_the_settled_disagreements(team):
+    export_decisions(team, exported := Path("again.ris"))
+    assert "leaves out" not in methods(team)
+    assert "leaves out any disagreement that the earlier" in methods(start(exported))
+
+
 def test_only_the_relevant_records_can_be_exported(cli, team):
     cli("screened", team, "--only-relevant", "--diagram", "flow.pdf")
     assert [it["title"] for it in rispy.load(Path("a-relevant.ris"))] == ["Trial 0", "Trial 4"]

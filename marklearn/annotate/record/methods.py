@@ -137,6 +137,8 @@ def _reviewers(review: Review) -> Iterator[str]:
         yield f"The decision on {counted(imported, noun)} came from an earlier screening."
     if pairs := agreement(review):
         yield from _agreement(pairs)
+        if any(sum(vote.drawn == "imported" for vote in each) > 1 for each in votes):
+            yield "This leaves out any disagreement that the earlier screening had resolved."
     # A project of version 2, whose searches have no date, showed a colleague's decision.
     if any(len(each) > 1 for each in screened) and all(each.added for each in review.searches):
         yield "Reviewers were not shown a colleague's decision before giving their own."
