@@ -148,10 +148,14 @@ def _citation(record: Record) -> Record:
         outcomes = said[1].split(", ")
     is_withheld = not outcomes or outcomes[0] in _REASONS
     labels = [each for each in outcomes if each != "no class"]
+    sure = re.search(r"Confidence: ([01]\.\d+)\.", note)
+    withheld = re.search(r"Withheld: (\[.*\])\.", note)
     return dict.fromkeys(_NAMES) | {
         "id": record["id"],
         "text": record["text"],
-        "label": None if is_withheld else labels[0] if len(labels) == 1 else labels,
+        "label": None if is_withheld else _one_or_list(labels),
+        "suggestion": withheld and _one_or_list(cells.as_label(withheld[1])),
+        "confidence": sure and sure[1],
         "probabilities": dict(re.findall(r"Probability of (.+?): ([01]\.\d+)\.", note)),
         "evidence": [quote.rpartition('"')[0]],
         "reason": outcomes[0] if outcomes and is_withheld else None,
@@ -177,14 +181,25 @@ def _page_row(entry: dict[str, Any]) -> Record:
     for piece in entry.get("pieces", []):
         start = len(text)
         text += piece if isinstance(piece, str) else piece["text"]
-        evidence += [] if isinstance(piece, str) else [[start, len(text)]]
+        if not isinstance(piece, str):
+            # A mark's comment names the classes that it speaks for.
+            names = [it for it in piece.get("comment", "").split("; ") if it in (labels or ())]
+            span = {"start": start, "end": len(text)}
+            is_named = names and len(labels or ()) > 1
+            evidence += [span | {"label": name} for name in names] if is_named else [span]
     return dict.fromkeys(_NAMES) | {
         "id": entry["id"],
         "text": text,
-        "label": labels[0] if labels and len(labels) == 1 else labels,
+        "label": _one_or_list(labels),
+        "suggestion": _one_or_list(entry.get("suggestion")),
+        "decided_by": entry.get("reader"),
         "confidence": entry.get("confidence"),
         "evidence": evidence,
         "reason": entry["outcomes"][0] if labels is None else None,
         "unreadable": entry.get("problem"),
         "learnt": entry.get("learnt"),
     }
+
+
+def _one_or_list(labels: Any) -> Any:
+    return labels[0] if isinstance(labels, list) and len(labels) == 1 else labels

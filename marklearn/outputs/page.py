@@ -59,6 +59,8 @@ def _entry(sheet: Sheet, row: Row) -> dict[str, Any]:
         "id": str(row["id"]),
         "outcomes": sheet.outcomes_of(row),
         "model": model,
+        # For reading the page back: the label that a threshold set aside.
+        "suggestion": sheet.withheld_of(row),
         "given": None if given is None else label_names(given),
         "disagrees": None not in (model, given) and _keys(row["label"]) != _keys(given),
         "by": row["decided_by"] if sheet.decided and row["decided_by"] != "model" else None,

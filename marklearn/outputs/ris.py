@@ -78,6 +78,10 @@ def _note(sheet: Sheet, row: Row) -> Iterator[str]:
         yield f"The model says {', '.join(label_names(row['label'])) or 'no class'}."
     for name, probability in (row["probabilities"] or {}).items():
         yield f"Probability of {name}: {probability:.3f}."
+    if row.get("confidence") is not None:
+        yield f"Confidence: {row['confidence']:.3f}."
+    if not row["probabilities"] and (withheld := sheet.withheld_of(row)) is not None:
+        yield f"Withheld: {json.dumps(withheld, ensure_ascii=False)}."
     for passage in sheet.passages_of(row)[:1]:
         kind = f"Closest to {passage.labels[0]}" if passage.is_closest else "Evidence"
         yield f'{kind}: "{row["text"][passage.start : passage.end]}"'

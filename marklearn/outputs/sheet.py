@@ -67,6 +67,15 @@ class Sheet:
         is_each_alone = self.multi_label or len(probabilities) == 1
         return confidence(probabilities, is_each_alone) if probabilities else row.get("confidence")
 
+    def withheld_of(self, row: Row) -> list[str] | None:
+        """Return the labels that a row would have, had it not been set aside."""
+        if row["label"] is not None:
+            return None
+        if stated := row["probabilities"]:
+            found = [name for name, p in stated.items() if p > 0.5]
+            return found if self.multi_label else [max(stated, key=stated.__getitem__)]
+        return None if row.get("suggestion") is None else label_names(row["suggestion"])
+
     def passages_of(self, row: Row) -> list[Passage]:
         """Return the row's evidence in its order, with each sentence once."""
         passages: dict[tuple[int, int], Passage] = {}

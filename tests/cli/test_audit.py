@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from support import json_lines, multi_label_records, records, write_records
 
+from marklearn.corpus.predictions import read_predictions
+
 OTHER = {"billing": "technical", "technical": "billing"}
 
 
@@ -73,6 +75,35 @@ def test_a_class_has_one_line_however_the_files_spell_it(cli):
     out = cli("evaluate", "ours.jsonl", "theirs.jsonl", "--checked", "checked.jsonl").out
     lines = out.partition("F1 by class")[2].splitlines()[1:]
     assert [line.split()[1:] for line in lines] == [["5", "1.000", "1.000"]] * 2
+
+
+@pytest.mark.parametrize("name", ["routed.html", "routed.ris"])
+def test_routed_rows_keep_their_confidence_withheld_label_and_quotes(cli, name):
+    def row(at):
+        quotes = [{"text": "Alpha", "label": "a"}, {"text": "Beta", "label": "b"}]
+        text, sure = f"Alpha {at}. Beta.", 0.9 if at < 20 else 0.5
+        return {
+            "id": str(at),
+            "text": text,
+            "label": ["a", "b"],
+            "confidence": sure,
+            "quotes": quotes,
+        }
+
+    write_records("p.jsonl", [*map(row, range(30))])
+    truth = [{"id": at, "label": ["a", "b"] if at < 20 else ["a"]} for at in range(30)]
+    cli(
+        "calibrate",
+        "p.jsonl",
+        write_records("checked.jsonl", truth),
+        "--precision",
+        0.8,
+        "-o",
+        name,
+    )
+    first, *_, last = read_predictions(Path(name)).rows
+    assert (last.label, last.confidence, last.reason) == (("a", "b"), 0.5, "low confidence")
+    assert name.endswith("ris") or [each.label for each in first.evidence] == ["a", "b"]
 
 
 def test_coarse_confidences_route_a_vendors_table(cli, vendor):
