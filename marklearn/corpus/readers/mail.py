@@ -14,7 +14,7 @@ from email.errors import CloseBoundaryNotFoundDefect
 from email.message import EmailMessage, Message
 from email.policy import EmailPolicy, default
 from functools import lru_cache
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import PurePosixPath
 from typing import Any, cast
 
@@ -34,7 +34,7 @@ from marklearn.errors import InputError
 ATTACHMENTS, CONTENT = "attachments", "content"
 _HEADERS = ("subject", "from", "to", "cc", "date", "message-id")
 # "From " and a sender, a date, both or neither. Bodies have such lines too, so headers must follow.
-_SEPARATOR = re.compile(rb"(\xef\xbb\xbf)?From( [^\s:]*| .{0,200}\d.{0,40})?[ \t\r]*\n")
+_SEPARATOR = re.compile(rb"(\xef\xbb\xbf)?From( [^\s:]*| .{0,200}[\d@].{0,40})?[ \t\r]*\n")
 _SURE_SEPARATOR = re.compile(rb"From\W*$|@|MAILER-DAEMON|\d:\d\d.*\d{4}")
 _HEADER_LINE = re.compile(rb"[!-9;-~]+:|[ \t]+\S|>From ")
 _USUAL_HEADER = re.compile(rb"(?i)(from|to|date|subject|message-id|received|return-path|x-\S+):")
@@ -44,7 +44,13 @@ _ENCODED = re.compile(rb"(?im)^content-(type: *multipart/|transfer-encoding: *(b
 _CHARSET = re.compile(r"(?<==\?)[\w.:-]+(?=(?:\*\w+)?\?[BbQq]\?)|(?<=\*=)[\w.:-]+(?='[\w-]*')")
 _LOCKED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 # Signatures, keys, visiting cards and the Mac's resource forks say nothing of the message.
-_TRIMMINGS = re.compile(r".*/(x-)?(pkcs7-signature|pgp-signature|pgp-keys|vcard|applefile)")
+_TRIMMINGS = re.compile(
+    r".*/(x-)?(pkcs7-signature|pgp-signature|pgp-keys|vcard|directory|applefile)"
+)
+_INVITATION = re.compile(r"text/(x-v)?calendar|application/ics")
+_INVITATION_TEXT = re.compile(
+    r'^(?:SUMMARY|LOCATION|DESCRIPTION)(?:;(?:"[^"\n]*"|[^:"\n])*+)?:(.*)', re.M
+)
 _ARMOUR = re.compile(r"^(-----BEGIN PGP MESSAGE-----|begin [0-7]{3} \S+\nM)", re.MULTILINE)
 # The standard library takes quadratic time over a header.
 _HEADER_CHARACTERS = 4_000
@@ -202,11 +208,13 @@ def _record(message: EmailMessage, origin: str, id: str, source: Source) -> Loca
     headers = {name: " ".join(str(message[name]).split()) for name in _HEADERS if message[name]}
     texts, attachments = _contents(message, origin)
     subject = bracketed(headers.get("subject", ""))
+    for part in filter(_is_invitation, attachments):
+        texts += _invitation(part, [subject, *texts])
     record = {"id": id} | join_parts([subject, *texts], has_title=True) | headers
 
     attached: list[Located] = []
     names: Counter[str] = Counter()
-    for part in attachments:
+    for part in filterfalse(_is_invitation, attachments):
         name = _file_name(part)
         names[name.name] += 1
         if names[name.name] > 1:
@@ -237,10 +245,28 @@ def _faults(message: EmailMessage, text: str) -> Iterator[str]:
         yield f"{lost:,} of its characters are not in the charset that it declares."
 
 
+def _is_invitation(part: EmailMessage) -> bool:
+    """Tell whether a part is a calendar's entry that holds no file."""
+    is_named = part.get_filename("").lower().endswith(".ics")
+    is_entry = is_named or _INVITATION.fullmatch(part.get_content_type())
+    return bool(is_entry) and b"=BASE64" not in _payload(part).upper()
+
+
+def _invitation(part: EmailMessage, read: list[Record]) -> list[Record]:
+    """Return the lines of its title, place and description that the message does not have."""
+    values = "\n".join(_INVITATION_TEXT.findall(re.sub(r"\n[ \t]", "", _text(part))))
+    lines = re.sub(r"\\(.)", lambda it: "\n" if it[1] in "nN" else it[1], values).splitlines()
+    known = {"", *(line.strip() for each in read for line in each["text"].splitlines())}
+    new = [line for line in dict.fromkeys(map(str.strip, lines)) if line not in known]
+    return [{"text": "\n".join(new), "rationales": []}] if new else []
+
+
 def _is_trimming(part: EmailMessage) -> bool:
     """Tell whether a part is a logo in the body, a digital signature or the like."""
     is_in_body = "content-id" in part or not part.is_attachment()
-    if part.get_content_maintype() == "image" and is_in_body:
+    # Some programs give a picture no type but its name's.
+    kind = mimetypes.guess_type(part.get_filename(""))[0] or part.get_content_type()
+    if is_in_body and "image" in (part.get_content_maintype(), kind.partition("/")[0]):
         return not pictures.on_screen_may_hold_text(_payload(part))
     return bool(_TRIMMINGS.fullmatch(part.get_content_type()))
 

@@ -183,10 +183,33 @@ def test_picture_of_text_in_a_body_is_unread_and_trimmings_are_not(kind, rows, w
     assert [bool(it.unread) for it in read(write("a.eml", mail.as_bytes()))] == [rows > 1] * rows
 
 
+@pytest.mark.parametrize("kind", ["text/calendar", "application/ics", "application/octet-stream"])
+def test_invitation_is_read_with_its_message(kind, write, read):
+    mail = message()
+    entry = b"BEGIN:VEVENT\r\nSUMMARY:Hi\r\nDESCRIPTION;LANGUAGE=en:Hello.\\nFees\\, ag\r\n ain"
+    mail.add_attachment(entry, *kind.split("/"), filename="invite.ics")
+    [it] = read(write("a.eml", mail.as_bytes()))
+    assert (it.text.split(), bool(it.unread)) == (["Hi", "Hello.", "Fees,", "again"], False)
+    mail.add_attachment(b"ATTACH;ENCODING=BASE64:AA", *kind.split("/"), filename="b.ics")
+    assert "b.ics" in read(write("b.eml", mail.as_bytes()))[0].unread
+
+
+def test_logo_and_visiting_card_are_known_under_other_types(write, read):
+    mail = message()
+    mail.add_related(picture("logo"), "application", "octet-stream", cid="<a>", filename="a.png")
+    mail.add_attachment(b"BEGIN:VCARD", "text", "directory", filename="a.vcf")
+    assert [bool(it.unread) for it in read(write("a.eml", mail.as_bytes()))] == [False]
+
+
 def test_plain_part_that_only_points_to_the_html_is_passed_over(write, read):
     mail, words = message(body="See HTML."), "I was billed twice in May and in June."
     mail.add_alternative(f"<p>{words}</p>", subtype="html")
     assert read(write("a.eml", mail.as_bytes()))[0].text.endswith(words)
+
+
+def test_separator_may_name_a_sender_in_full_without_a_date(write, read):
+    data = 'From "Jo Roe" <jo@example.com>\nFrom: jo@example.com\nSubject: A\n\nB\n\n' * 3
+    assert [it.text for it in read(write("a.mbox", data))] == ["A\n\nB"] * 3
 
 
 def test_message_that_is_cut_off_says_so(write, read):
