@@ -1,4 +1,9 @@
+import base64
+import io
+
 import pytest
+from documents import picture
+from PIL import Image
 
 
 @pytest.mark.parametrize(
@@ -25,6 +30,13 @@ def test_text_is_what_a_browser_shows(write, seen):
     assert seen(write("a.txt", page)) == [
         ("Fish & chips\nwere cold 🙂\nagain\na  b", None, ["cold 🙂"])
     ]
+
+
+@pytest.mark.parametrize(("kind", "is_unread"), [("print", True), ("logo", False)])
+def test_low_clipping_of_a_few_lines_is_unread(kind, is_unread, write, read):
+    Image.open(io.BytesIO(picture(kind))).crop((0, 0, 900, 220)).save(file := io.BytesIO(), "PNG")
+    page = f'<p>See: <img src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}">'
+    assert bool(read(write("a.html", page))[0].unread) == is_unread
 
 
 def test_declared_encoding_is_used(write, seen):

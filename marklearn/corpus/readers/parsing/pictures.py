@@ -17,6 +17,8 @@ UNREAD = (
 SMALL_SHARE, _LARGE_SHARE = 0.04, 0.25
 # The same for a picture in a mail or a web page, in pixels of its shorter side.
 _SMALL_PIXELS, _LARGE_PIXELS = 250, 1000
+# Of its longer side. A signature's picture is narrower.
+_WIDE_PIXELS = 800
 MOST_PIXELS = 50_000_000
 # Print is this many lines, along each of which ink begins or ends this often.
 _LINES, _EDGES = 3, 50
@@ -31,7 +33,9 @@ def on_screen_may_hold_text(content: bytes) -> bool:
     if (image := opened(content)) is None:
         return len(content) > 20_000
     side = min(image.size)
-    return side >= _LARGE_PIXELS or (side >= _SMALL_PIXELS and has_print(image))
+    # A clipping of a few lines is wide and low.
+    is_some = side >= _SMALL_PIXELS or max(image.size) >= _WIDE_PIXELS
+    return side >= _LARGE_PIXELS or (is_some and has_print(image))
 
 
 def opened(content: bytes) -> "Image | None":
