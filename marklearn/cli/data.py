@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from marklearn.cli.options import Data, Device, EncoderName, Merge, check_output, reads_data
+from marklearn.cli.options import (
+    Data,
+    Descriptions,
+    Device,
+    EncoderName,
+    Merge,
+    check_output,
+    reads_data,
+)
 from marklearn.corpus.merge import Strategy
 from marklearn.terminal import counted, muted, note
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
-
-# `reads_data` hands it to the readers.
-Descriptions = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="A table of the classes, with the colour that marks each."),
-]
 
 
 @reads_data

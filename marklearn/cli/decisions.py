@@ -18,7 +18,7 @@ from marklearn.cli.audited import (
     read_checked,
     reading_for,
 )
-from marklearn.cli.options import Device, check_output, reads_data
+from marklearn.cli.options import Descriptions, Device, check_output, reads_data
 from marklearn.errors import InputError, suggest
 from marklearn.terminal import counted, muted, note, wrapped
 
@@ -45,6 +45,7 @@ def calibrate(
         bool, Option("--by-class", help="Promise it for each class that goes through.")
     ] = False,
     none: NoneClass = None,
+    descriptions: Descriptions = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", help="Write a file's predictions again, under the threshold."),
@@ -122,6 +123,7 @@ def count(
         str | None, Option(metavar="COLUMN", help="Count by its values, or by month for dates.")
     ] = None,
     none: NoneClass = None,
+    descriptions: Descriptions = None,
     output: Annotated[Path | None, Option("--output", "-o", help="A .csv file to write.")] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="A .png, .svg or .pdf file.")] = None,
     as_json: AsJson = False,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from marklearn.cli.audited import AsJson, NoneClass, is_model, open_source, read_checked
-from marklearn.cli.options import Device, Merge, reads_data
+from marklearn.cli.options import Descriptions, Device, Merge, reads_data
 from marklearn.errors import InputError
 from marklearn.terminal import counted, muted, note
 
@@ -39,6 +39,7 @@ def evaluate(
         Option(metavar="DATA", help="The labelled documents. Every argument is then scored."),
     ] = None,
     none: NoneClass = None,
+    descriptions: Descriptions = None,
     as_json: AsJson = False,
     merge: Merge = "intersection",
     device: Device = "auto",

@@ -144,6 +144,19 @@ def test_rows_without_an_answer_count_as_wrong_and_missing_ones_are_counted(cli)
     assert as_json(cli, "count", "p.jsonl", "checked.jsonl")["(no answer)"]["tally"] == 3
 
 
+def test_a_sample_may_be_marked_by_colour(cli):
+    Path("checked").mkdir()
+    Path("clauses.csv").write_text("label,colour\nreturn,green\nterm,yellow\n")
+    rows = [{"id": f"n{at}", "label": ("return", "term")[at % 2]} for at in range(6)]
+    for at, row in enumerate(rows):
+        mark = f"<span style='background:{('#0f0', '#ff0')[at % 2]}'>Clause {at}</span>"
+        Path("checked", row["id"] + ".html").write_text(f"<p>{mark} applies.</p>")
+    file, table = write_records("p.jsonl", rows), ("--descriptions", "clauses.csv")
+    assert as_json(cli, "evaluate", file, "checked", *table)["accuracy"] == 1
+    assert as_json(cli, "count", file, "--checked", "checked", *table)["term"]["estimate"] == 3
+    assert as_json(cli, "calibrate", file, "checked", "--precision", 0.5, *table)["right"] == 6
+
+
 def test_none_of_these_is_scored_as_the_class_that_people_call_it(cli):
     write_records("checked.jsonl", [{"id": 1, "label": "other"}, {"id": 2, "label": "a"}])
     write_records("p.jsonl", [{"id": 1, "reason": "unlike any class"}, {"id": 2, "label": "a"}])
