@@ -26,6 +26,7 @@ _EFFECTS = {"mark": {"mark": "#ffff00"}, "pre": {"pre": "on"}}
 _EFFECTS |= {tag: {"bold": "on"} for tag in ("b", "strong")}
 _EFFECTS |= {tag: {"hidden": "on"} for tag in ("script", "style", "template", "title")}
 _INLINE = ("span", "font", "b", "strong", "mark")
+_NOT_DISPLAYED = re.compile(r"(^|;)\s*display\s*:\s*none", re.IGNORECASE)
 _CLASS_SELECTOR = re.compile(r"\s*(?:span|mark)?\.([\w-]+)\s*")
 
 
@@ -69,12 +70,12 @@ def _is_speaker(span: Record, text: str) -> bool:
     return text[start - 1 : start] in ("", "\n") and ":" in text[end - 1 : end + 1]
 
 
-def _parsed(markup: str, origin: str) -> "_Page":
-    page = _Page()
-    markup, bracket, tail = markup.rpartition(">")
+def _parsed(markup: str, origin: str, hides: bool = True) -> "_Page":
+    page = _Page(hides)
+    head, bracket, tail = markup.rpartition(">")
     try:
         # No tag can open in the tail, and html.parser takes quadratic time to find that out.
-        page.feed(markup + bracket + tail.replace("<", "&lt;"))
+        page.feed(head + bracket + tail.replace("<", "&lt;"))
         page.close()
     # How html.parser refuses a broken declaration, or a character's number that is too long.
     except (AssertionError, ValueError):
@@ -82,14 +83,16 @@ def _parsed(markup: str, origin: str) -> "_Page":
             f"{origin}, line {page.getpos()[0]}: the HTML is broken. "
             "Open the page in a browser and save it again."
         ) from None
-    return page
+    # There is no telling where a browser ends a hidden element that has no end tag.
+    return _parsed(markup, origin, hides=False) if page.is_hiding else page
 
 
 class _Page(HTMLParser):
     """Collects the text as a browser shows it, each piece with the effects in force."""
 
-    def __init__(self) -> None:
+    def __init__(self, hides: bool) -> None:
         super().__init__()
+        self._hides = hides
         self.pieces: list[_Piece] = []
         self.open: dict[str, list[tuple[int, dict[str, str]]]] = defaultdict(list)
         # What the page's style sheets declare for each class.
@@ -100,6 +103,10 @@ class _Page(HTMLParser):
         self._gap: _Piece | None = None
         self._comments: list[Record] = []
         self._length, self._has_picture = 0, False
+
+    @property
+    def is_hiding(self) -> bool:
+        return bool(self._effects["undisplayed"])
 
     def record(self) -> Record:
         record = coloured(piece[:2] for piece in self.pieces)
@@ -113,6 +120,9 @@ class _Page(HTMLParser):
         effects = _effects(tag, style)
         # Taguette writes a highlight's codes after it, in brackets.
         effects |= {"codes": "on"} if tag == "span" and "taglist" in classes else {}
+        is_undisplayed = "hidden" in given or _NOT_DISPLAYED.search(given.get("style", ""))
+        if self._hides and is_undisplayed and tag in (*_INLINE, "div", "p", "table"):
+            effects["undisplayed"] = "on"
         if tag == "mark" and given.get("title"):
             # The highlight begins after any white space that is held back.
             at = self._length + bool(self._gap and self.pieces)
@@ -138,7 +148,7 @@ class _Page(HTMLParser):
                     self.styles[match[1]] = declarations[:1000]
         elif self._effects["codes"]:
             self._comments.append({"start": self._length, "end": self._length, "comment": data})
-        elif not self._effects["hidden"]:
+        elif not (self._effects["hidden"] or self.is_hiding):
             self._add(data)
 
     def _add(self, data: str) -> None:

@@ -44,6 +44,13 @@ def test_declared_encoding_is_used(write, seen):
     assert seen(write("a.html", page)) == [("счёт", None, ["счёт"])]
 
 
+def test_hidden_text_cuts_no_sentence_and_hides_nothing_after_it(write, seen):
+    page = """<div style="color: red; DISPLAY: none"><div>Sale</div> now</div><img hidden>
+        <p>I was <mark>billed <span hidden>not </span>twice</mark>."""
+    assert seen(write("a.html", page)) == [("I was billed twice.", None, ["billed twice"])]
+    assert seen(write("b.html", "<p hidden>Sale<p>I paid."))[0][0].endswith("I paid.")
+
+
 def test_highlight_that_never_ends_is_named_with_its_line(write, refusal):
     assert refusal(write("a.html", "<p>\n<mark>a<p>b")).startswith("a.html, line 2: <mark> never")
 
