@@ -201,7 +201,8 @@ class PredictionFile:
             text = document.text or row.text or ""
             evidence, dropped = _evidence(row.quotes, text, row.text)
             rows.append(_respelt(replace(row, text=text, evidence=evidence), spelt))
-            lost += dropped
+            # A table of ids and labels has no text in which to miss a quote.
+            lost += dropped if text else 0
         unused = len(self.rows) - len({*places} - {None})
         return Matches(self.path, rows, places, unused, lost, doubtful)
 

@@ -52,6 +52,10 @@ def test_every_output_of_predict_reads_back_alike(cli, make):
             assert bool(row.evidence) == bool(spans), name
 
 
+def test_no_quote_is_called_lost_where_neither_side_has_a_text(read):
+    assert read("id,label,quote\nT1,a,Hi\n").match([document("", id="T1")]).lost_quotes == 0
+
+
 def test_columns_that_passed_through_predict_are_not_taken_for_its_own(read):
     own = {"id": 1, "label": "a", "probabilities": {"a": 0.6, "b": 0.4}, "text": "Hi there"}
     (row,) = read([own | {"score": 250, "rationales": ["Hi"], "prediction": "b"}]).rows
