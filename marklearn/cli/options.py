@@ -37,6 +37,11 @@ Teacher = Annotated[
     Path | None,
     Option(metavar="ANSWERS", help="Predictions to learn from too, such as those of `ask`."),
 ]
+# `reads_data` hands it to the readers.
+Descriptions = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A table of the classes, with the colour that marks each."),
+]
 Explain = Annotated[bool, Option("--explain", help="Add the deciding sentences.")]
 MinConfidence = Annotated[float, Option(min=0, max=1, help="Give no label below this probability.")]
 Command = Callable[..., None]
