@@ -12,7 +12,7 @@ from marklearn.corpus.classes import check_class_sizes, quoted
 from marklearn.corpus.labels import classes_of, label_key
 from marklearn.corpus.near_copies import has_near_copy, representatives
 from marklearn.corpus.predictions import read_predictions
-from marklearn.corpus.reasons import NONE_OF_THESE
+from marklearn.corpus.reasons import CATCH_ALLS, NONE_OF_THESE
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.schema import split_named
 from marklearn.errors import InputError
@@ -97,7 +97,10 @@ def classes_with(
     for label in [*(label for each in own for label in each.labels), *described]:
         spellings.setdefault(label_key(label), label)
     given = dict.fromkeys(label for each in answers for label in each.labels)
-    spellings = {label_key(label): label for label in given} | spellings
+    theirs = {label_key(label): label for label in given}
+    if spellings.keys() & CATCH_ALLS:
+        theirs.pop(NONE_OF_THESE, None)
+    spellings = theirs | spellings
     return classes_of([Document("", "", it) for it in spellings.values()], "the teacher's answers")
 
 
@@ -114,8 +117,9 @@ def renamed(
 ) -> list[Document]:
     """Give each label its class. An answer whose one label has none is left out."""
     kept, unknown = [], Counter[Label]()
+    none = next((it for it in map(class_of, (NONE_OF_THESE, *CATCH_ALLS)) if it is not None), None)
     for answer in answers:
-        found = {label: class_of(label) for label in answer.labels}
+        found = {it: none if it == NONE_OF_THESE else class_of(it) for it in answer.labels}
         unknown.update(label for label in found if found[label] is None)
         labels = tuple(sorted({each for each in found.values() if each is not None}, key=str))
         spans = tuple(

@@ -87,6 +87,16 @@ def test_none_of_these_is_learnt_as_a_class(cli):
     assert accuracy(cli, new) == 1
 
 
+def test_none_of_these_is_the_class_that_people_have_for_it(cli):
+    def called(name, *arguments, **seed):
+        return [each | {"label": name} for each in records(*arguments, ["shipping"], **seed)]
+
+    others = answers(called(None, 15, seed=1), reason="none of these")
+    train(cli, answers(records(30)) + others, [*records(4, seed=3), *called("Other", 2, seed=4)])
+    assert {*load_model(Path("m")).classes} == {"billing", "technical", "Other"}
+    assert accuracy(cli, called("Other", 5, seed=2)) == 1
+
+
 def test_no_held_out_document_is_learnt_through_the_teacher(cli):
     tests = [each | {"split": "test"} for each in records(3, seed=1)]
     tests[2] = {"id": "bare", "text": tests[2]["text"], "split": "test"}
