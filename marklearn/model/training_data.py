@@ -83,6 +83,7 @@ class TrainingData:
         labelled, pile = [], []
         if not (table or teacher) or _has_labels(paths, reading):
             labelled = read_labelled(paths, reading, merge, multi_label or None)
+            _refuse_a_models_answers(labelled, reading)
         elif not teacher:
             pile = [each for path in paths for each in read_unlabelled(path, reading, [])]
         described = {} if projects else dict(table)
@@ -139,6 +140,22 @@ def answers_to(
         with muted():
             pile += read_documents(files, replace(reading or ReadOptions(), only_text=True))
     return read_teacher(teacher, pile)
+
+
+def _refuse_a_models_answers(labelled: Sequence[Document], reading: ReadOptions) -> None:
+    """What `ask` wrote would be scored against as people's labels, and lose its quotes."""
+    if (reading.label_column or "label") != "label":
+        return
+    for each in labelled:
+        if (
+            each.extra.get("decided_by")
+            and "evidence" in each.extra
+            and "decision" not in each.extra
+        ):
+            raise InputError(
+                f"{each.origin}: this is a model's answer. Name its file with --teacher. If people "
+                'did check these, remove the column "decided_by".'
+            )
 
 
 def _has_labels(paths: Sequence[Path], reading: ReadOptions) -> bool:

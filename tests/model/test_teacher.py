@@ -112,6 +112,11 @@ def test_no_held_out_document_is_learnt_through_the_teacher(cli):
     assert has_learnt([*tests, *theirs, *free]) == [False] * 4 + [True] * 20
 
 
+def test_a_language_models_answers_are_not_taken_for_peoples(cli):
+    write_records("answers.jsonl", answers(records(10), decided_by="big"))
+    assert "--teacher" in cli("train", "answers.jsonl", "-o", "m", "--encoder", "tfidf", code=2).err
+
+
 def test_rows_with_only_ids_take_their_texts_from_the_pile(cli):
     taught = [{k: v for k, v in it.items() if k != "text"} for it in answers(records(30))]
     assert "Name the documents as DATA" in train(cli, taught, code=2).err
