@@ -4,11 +4,12 @@ An ending is a footer if it follows texts that differ by more than a greeting or
 takes far more such texts to be a letterhead, since one text under several signatures looks alike.
 """
 
+import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 
 import numpy as np
 
@@ -24,6 +25,15 @@ _ENOUGH, _PLENTY = 2 * _SHORTEST, 8 * _SHORTEST
 # So many words of a sender's own, such as a name, may follow a footer.
 _SIGN_OFF = 6
 _MOST_COMPARED, _MOST_LAYERS = 100, 4
+# Where mail programs begin a quoted message. A reply's signature stands above that.
+_QUOTE = re.compile(
+    r"(?<!\S)(?:On|Am|Le|El|Em|Op|Il) .{0,200}?\s(?:wrote|schrieb|a écrit|escribió|escreveu"
+    r"|schreef|ha scritto)\b|^(?:[-_]{4}|(?:From|Von|De|Van|Da) ?: |Begin forwarded|(?:>.*\n?)+)",
+    re.MULTILINE,
+)
+
+# The stretches of a text's own words, each from its start to its end.
+Body = tuple[tuple[int, int], ...]
 
 
 def plain_words(text: str) -> list[str]:
@@ -31,12 +41,38 @@ def plain_words(text: str) -> list[str]:
     return [key[word.start : word.end] for word in words(key)]
 
 
-def bodies(texts: Sequence[str]) -> list[tuple[int, int]]:
-    """Return where each text's own part starts and ends, among its `plain_words`."""
+def bodies(texts: Sequence[str]) -> list[Body]:
+    """Return where each text's own parts start and end, among its `plain_words`."""
     whole = [_numbered(text) for text in texts]
     heads = _without_endings(whole, _ENOUGH, _SIGN_OFF)
     own = _without_endings([each[::-1] for each in heads], _PLENTY, 0)
-    return [(len(head) - len(body), len(head)) for head, body in zip(heads, own, strict=True)]
+    found = []
+    for head, body, parts in zip(heads, own, _without_signatures(texts, whole), strict=True):
+        kept = ((max(start, len(head) - len(body)), min(end, len(head))) for start, end in parts)
+        inside = tuple((start, end) for start, end in kept if start < end)
+        found.append(inside or ((len(head) - len(body), len(head)),))
+    return found
+
+
+def _without_signatures(texts: Sequence[str], whole: Sequence[np.ndarray]) -> list[Body]:
+    """Cut each text into the messages that it quotes, and all but the last before its footer."""
+    starts = [_message_starts(text) for text in texts]
+    if all(len(each) == 1 for each in starts):
+        return [((0, len(each)),) for each in whole]
+    messages = [np.split(text, own[1:]) for text, own in zip(whole, starts, strict=True)]
+    cut = iter(_without_endings([it for each in messages for it in each], _ENOUGH, _SIGN_OFF))
+    found = []
+    for text, own in zip(whole, starts, strict=True):
+        parts = [(start, start + len(next(cut))) for start in own]
+        found.append((*parts[:-1], (own[-1], len(text))))
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _message_starts(text: str) -> tuple[int, ...]:
+    places = [0, *(match.start() for match in _QUOTE.finditer(text))]
+    lengths = (len(plain_words(text[start:end])) for start, end in pairwise(places))
+    return tuple(sorted({0, *accumulate(lengths)}))
 
 
 @lru_cache(maxsize=4096)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from marklearn.corpus.footers import bodies, plain_words
+from marklearn.corpus.footers import Body, bodies, plain_words
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.record import Document
 
@@ -69,15 +69,15 @@ def representatives(documents: Sequence[Document]) -> np.ndarray:
 
 def _sketches(documents: Sequence[Document]) -> list[bytes]:
     texts = [document.text for document in documents]
-    return [_sketch(text, *body) for text, body in zip(texts, bodies(texts), strict=True)]
+    return [_sketch(text, body) for text, body in zip(texts, bodies(texts), strict=True)]
 
 
 # The page and a study ask about the same documents at every fit.
 @lru_cache(maxsize=4096)
-def _sketch(text: str, start: int, end: int) -> bytes:
+def _sketch(text: str, body: Body) -> bytes:
     """Return the lowest hashes of the triples among these words, ascending. None of them is 0."""
     every = plain_words(text)
-    tokens = every[start:end]
+    tokens = [word for start, end in body for word in every[start:end]]
     shingles = zip(*(tokens[first:] for first in range(_SHINGLE_WORDS)), strict=False)
     whole = text_key(text) if len(tokens) == len(every) else " ".join(tokens)
     phrases = [*map(" ".join, shingles)] or [whole]

@@ -75,12 +75,12 @@ def _masked(
     """Return each text and its body as numbers: a word's hash, or its length if it is rare."""
     texts, masked = [document.text for document in documents], []
     known = np.append(vocabulary, 0)
-    for text, (start, end) in zip(texts, bodies(texts), strict=True):
+    for text, body in zip(texts, bodies(texts), strict=True):
         tokens = [word.replace("’", "'") for word in plain_words(text)]
         hashes = _hashed(tokens)
         is_known = known[vocabulary.searchsorted(hashes)] == hashes
         whole = np.where(is_known, hashes, np.array([*map(len, tokens)], np.uint32))
-        masked.append((whole, whole[start:end]))
+        masked.append((whole, np.concatenate([whole[start:end] for start, end in body])))
     return masked
 
 

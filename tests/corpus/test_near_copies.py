@@ -7,6 +7,7 @@ from support import FILLERS, document, records
 from marklearn.corpus.near_copies import has_near_copy, near_copy_groups, representatives
 from marklearn.corpus.partition import partition, separate_leaks
 from marklearn.learners.folds import NEVER_LEFT_OUT, assign_folds, copies
+from marklearn.model.fingerprints import Fingerprints
 
 TEXTS = [each["text"] for each in records(40)]
 DISCLAIMER = " ".join(f"clause{number}" for number in range(120))
@@ -71,6 +72,23 @@ def signed(senders, count=400, form="{message}\n--\n{footer}", shortest=4):
 )
 def test_footers_and_letterheads_join_nothing(given):
     assert groups(signed(**given)[0]) == [*range(400)]
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "\nOn Monday, Help wrote:\n> ",
+        " Am 3. Mai schrieb Hilfe: ",
+        "\n-----Original Message-----\nFrom: Help\n\n",
+        "\n> ",
+    ],
+)
+def test_a_signature_above_a_quoted_message_joins_nothing(opening):
+    generator = random.Random(1)
+    texts = [text + opening + prose(generator, 12) for text in signed(10, count=100)[0]]
+    assert groups([*texts, f"Fwd: {texts[0]}"]) == [*range(100), 0]
+    learnt = Fingerprints.of(documents(texts[:50])).match(documents(texts))
+    assert learnt.tolist() == [True] * 50 + [False] * 50
 
 
 def test_copies_are_found_under_footers_and_a_bare_footer_joins_nothing():
