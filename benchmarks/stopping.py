@@ -18,7 +18,7 @@ from marklearn.terminal import table
 MOST_SHORT = 0.05
 # Documents, and relevant ones among them.
 PILES = ((200, 15), (300, 50), (500, 100), (400, 130))
-LARGE, LARGE_RELEVANT, LARGE_SEEDS = 20_000, (100, 400, 1000), 10
+LARGE, LARGE_RELEVANT, LARGE_SEEDS = 20_000, (100, 400, 1000), 5
 # buscarpy is slow, and gets only the first reviews.
 PEER_REVIEWS = 200
 # What is added to a relevant document's standard normal score, by its place among them (0 to 1).
@@ -43,8 +43,15 @@ def buscar_stop(finds: Sequence[int], total: int) -> int:
         # It gives NaN once too few documents are left to miss the target.
         return not calculate_h0(labels[:read], total) >= 0.05
 
+    def may_stop(read: int) -> bool:
+        """It is slow, and so is asked only if some run has a standard deviation too few finds."""
+        found, sizes = np.cumsum(labels[:read][::-1]), np.arange(1, read + 1)
+        left, among = int(found[-1] / 0.95) + 1 - found[-1] + found, total - read + sizes
+        mean, drawn = sizes * left / among, sizes / among
+        return bool((mean - found > np.sqrt(mean * (1 - drawn) * abs(1 - left / among))).any())
+
     for start, end in zip(finds, [*finds[1:], total], strict=True):
-        if end > start and stops(end - 1):
+        if end > start and may_stop(end - 1) and stops(end - 1):
             return start + bisect_left(range(start, end), True, key=stops)
     return total
 

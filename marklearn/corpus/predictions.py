@@ -131,7 +131,7 @@ class Matches:
                 f"text.{clash} Give predictions for these documents, with their texts or own ids."
             )
         if self.missing or self.unused:
-            rest = f" {counted(self.unused, 'row')} are for other documents." if self.unused else ""
+            rest = f" Rows for other documents: {self.unused:,}." if self.unused else ""
             note(
                 f"{self.path}: {size - self.missing:,} of {counted(size, 'document')} have a row."
                 f"{clash}{rest}"

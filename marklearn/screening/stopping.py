@@ -22,6 +22,8 @@ CONFIDENCE = 1 - ALPHA
 Step = Literal["ranked", "random", "added", "waiting", "stop"]
 # Draws begin once the reading since the last find has cost this share of the draws needed.
 _PATIENCE = 0.1
+# It is at least this share of the unread documents, or a large review would draw among many finds.
+_LEAST_DRY = 0.03
 # No sample shows that every relevant document is found.
 _HIGHEST_BOUND = 0.999
 _LEAST_FOUND_FOR_ESTIMATE, _LEAST_READ_FOR_ESTIMATE = 5, 30
@@ -133,7 +135,7 @@ class Progress:
         dry = self.read - max(self.curve[-1], int(self._joined.max()))
         # A ranked document costs only 1 - share, since it also makes the sample smaller.
         share = self._share_to_draw
-        ratio = _PATIENCE * share / (1 - share)
+        ratio = max(_PATIENCE * share / (1 - share), _LEAST_DRY)
         return max(math.ceil((ratio * self._unread - dry) / (1 + ratio)), 0)
 
     @cached_property
