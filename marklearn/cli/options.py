@@ -153,6 +153,18 @@ def named(paths: Sequence[Path]) -> str:
     return ", ".join(map(str, paths))
 
 
+def _files_behind(paths: Sequence[Path]) -> list[Path]:
+    """Return the files that any projects among these were made from, if they are still there."""
+    from marklearn.corpus.readers.project import projects_among
+    from marklearn.project import Project
+
+    found = []
+    for path in projects_among(paths):
+        with Project.open(path) as project:
+            found += [it for each in project.searches.all() for it in each.paths if it.is_file()]
+    return found
+
+
 def check_output(output: Path, data: Sequence[Path], reading: "ReadOptions") -> None:
     from marklearn.corpus.readers import files_read
 
@@ -161,7 +173,8 @@ def check_output(output: Path, data: Sequence[Path], reading: "ReadOptions") -> 
     if not output.exists():
         return
     with muted():
-        if any(map(output.samefile, files_read(data, reading))):
+        read = [*files_read(data, reading)]
+        if any(map(output.samefile, [*read, *_files_behind(read)])):
             raise InputError(f"{output}: the output would replace its own input. Choose another.")
     if output.name == "model.json" and any(output.parent.glob("weights-*.safetensors")):
         raise InputError(f"{output}: it is part of a model. Choose another name.")

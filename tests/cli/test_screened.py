@@ -254,6 +254,8 @@ def test_no_input_is_replaced_wherever_the_review_was_started(cli):
     before = search("exp/b.ris", [2]).read_text()
     project = start(search("exp/a.ris", [1]).parent)
     assert "own input" in cli("screened", project, "-o", "exp/b.ris", code=2).err
+    assert "own input" in cli("convert", project, "-o", "exp/b.ris", code=2).err
+    assert "own input" in cli("predict", "model", project, "-o", "exp/b.ris", code=2).err
     assert "exists already" in cli("screened", project, "-o", saved("my.csv", "x"), code=2).err
     assert Path("exp/b.ris").read_text() == before and not Path("exp-report.html").exists()
 
