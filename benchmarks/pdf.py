@@ -50,7 +50,7 @@ def measure(path: Path) -> tuple[int, int, float, float, float]:
     """Return the pages and words, and the seconds for bare text, reading and highlighting."""
     (document,) = read_documents([path])
     sentences = Splitter().split(document.text)[::10]
-    passages = [Passage(each.start, each.end, 1, None, 0, ["a"]) for each in sentences]
+    passages = [Passage(each.start, each.end, 1, None, "FFFF00", ["a"]) for each in sentences]
     return (
         len(document.page_starts),
         len(document.text.split()),
@@ -58,7 +58,7 @@ def measure(path: Path) -> tuple[int, int, float, float, float]:
             lambda: [page.get_textpage().get_text_range() for page in pdfium.PdfDocument(path)]
         ),
         cpu_seconds(lambda: [*read_documents([path])]),
-        cpu_seconds(lambda: highlight_pdf(io.BytesIO(path.read_bytes()), passages)),
+        cpu_seconds(lambda: highlight_pdf(io.BytesIO(path.read_bytes()), passages, {})),
     )
 
 

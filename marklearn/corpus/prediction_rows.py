@@ -177,7 +177,8 @@ def _page(source: Source) -> Iterator[Located]:
 
 
 def _page_row(entry: dict[str, Any]) -> Record:
-    text, evidence, labels = "", [], entry.get("model")
+    text, labels = "", entry.get("model")
+    evidence: list[dict[str, Any]] = []
     for piece in entry.get("pieces", []):
         start = len(text)
         text += piece if isinstance(piece, str) else piece["text"]

@@ -108,7 +108,7 @@ def with_none(source: Source, name: Label | None) -> Source:
         if not renamed or none in source.classes:
             return source
         return replace(source, classes=[renamed.get(each, each) for each in source.classes])
-    file = source
+    file: PredictionFile = source
     if not (renamed or any(map(_says_none, file.rows))):
         return file
 
