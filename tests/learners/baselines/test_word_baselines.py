@@ -164,7 +164,7 @@ def test_text_with_no_known_word_gets_finite_scores(method):
 
 @pytest.mark.parametrize("method", RATIONALE_METHODS)
 def test_training_text_without_words_is_refused(method):
-    with pytest.raises(InputError, match="hold no words"):
+    with pytest.raises(InputError, match="share no words"):
         fitted(method, [{"text": "?!", "label": label} for label in CLASSES])
 
 
