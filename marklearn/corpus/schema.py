@@ -182,8 +182,10 @@ def _text(value: Any) -> str:
 
 
 def _check_encodable(document: Document) -> None:
+    record = to_record(document)
     try:
-        json_line(to_record(document)).encode()
+        record.pop("text").encode()
+        json_line(record).encode()
     except UnicodeEncodeError as error:
         raise InputError(
             f"it holds half of a character (\\u{ord(error.object[error.start]):04x}), probably "

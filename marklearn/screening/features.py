@@ -7,6 +7,7 @@ fit in a few hundred megabytes.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, Protocol, Self
@@ -95,22 +96,25 @@ class Vocabulary:
 
     def __init__(self, texts: Sequence[str]) -> None:
         numbers: dict[str, int] = defaultdict(count().__next__)
-        batches = [
-            _numbered([*map(numbers.__getitem__, tokens(text))] for text in batch)
-            for batch in _batches(texts)
-        ]
+        batches = {
+            at: _numbered([*map(numbers.__getitem__, tokens(text))] for text in batch)
+            for at, batch in enumerate(_batches(texts))
+        }
         self.numbers = dict(numbers)
         stems = [_DIGITS.sub("0", word)[:_STEM_LETTERS] for word in self.numbers]
         self._stems = np.unique(np.array(stems, dtype=str), return_inverse=True)[1]
         self._buckets = min(max(_BUCKETS_PER_TEXT * len(texts), _LEAST_BUCKETS), _MOST_BUCKETS)
         grams = _grams_of(self.numbers)
 
-        # Each batch is let go once it is counted, which lowers the peak of memory.
-        counts = [self._counts(*batches.pop(0)) for _ in range(len(batches))]
-        self._stem_idf = _idf((stems for stems, _ in counts), len(texts))
-        gram_idf = _idf((words @ grams for _, words in counts), len(texts))
-        self._grams = grams @ sparse.diags_array(gram_idf)
-        self.pile = Terms.stack([self._weighted(*each) for each in counts])
+        # NumPy and SciPy let go of the interpreter, so two batches take the time of one.
+        with ThreadPoolExecutor(2) as pool:
+            # Each batch is let go once it is counted, which lowers the peak of memory.
+            counts = [*pool.map(lambda at: self._counts(*batches.pop(at)), range(len(batches)))]
+            by_stem = pool.submit(_idf, (stems for stems, _ in counts), len(texts))
+            gram_idf = _idf((words @ grams for _, words in counts), len(texts))
+            self._stem_idf, self._grams = by_stem.result(), grams @ sparse.diags_array(gram_idf)
+            parts = [*pool.map(lambda each: self._weighted(*each), counts)]
+        self.pile = Terms.stack(parts)
 
     def transform(self, texts: Sequence[str]) -> Terms:
         """Return the features of parts of the pile's texts. Other words are ignored."""
