@@ -63,7 +63,8 @@ def test_each_label_comes_with_its_own_evidence_in_every_output(cli):
     assert json.loads(rows[0]["label"]) == both["label"]
     assert float(rows[1]["confidence"]) == pytest.approx(1 - max(neither["probabilities"].values()))
     cli("predict", "m", "new.jsonl", "-o", "out.html")
-    assert Path("out.html").read_text().count("It charged bana.") == 1
+    # Once in the document's text, and once in its label's cell.
+    assert Path("out.html").read_text().count("It charged bana.") == 2
     only_bare = write_records("bare.jsonl", [{"text": texts[1], "label": []}])
     assert "All labels right: 100.0%" in cli("evaluate", "m", only_bare).out
 

@@ -34,7 +34,9 @@ def command_line():
         arguments = [each for each in command.params if each.param_type_name == "argument"]
         for parameter in command.params:
             if parameter in arguments:
-                forms = [f"<{arguments.index(parameter) + 1}>"]
+                # One that repeats fills the next place too.
+                place = arguments.index(parameter) + 1
+                forms = [f"<{place + more}>" for more in range(1 + (parameter.nargs == -1))]
             else:
                 forms = [*parameter.opts, *parameter.secondary_opts]
             usage, _ = parameter.get_help_record(Context(command)) or ("", "")
