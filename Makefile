@@ -13,7 +13,7 @@ INSTALLED := $(VENV)/.installed
 TORCH := $(shell grep -o '^torch==[0-9.]*' requirements.lock | tail -n 1)
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 # One thread in each worker: the tests' models are tiny, and idle threads spin.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run paper ui serve test test-all lint bench install cpu-torch lock
 

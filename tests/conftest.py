@@ -23,6 +23,12 @@ def pytest_make_parametrize_id(val, argname):
     return argname if isinstance(val, bytes) else None
 
 
+def pytest_collection_modifyitems(items):
+    # The longest files go first, or one worker would finish them alone.
+    longest = ("test_install.py", "test_study_folder.py", "test_flow.py", "test_serve.py")
+    items.sort(key=lambda item: item.path.name not in longest)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def away_from_the_users_own_state(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
