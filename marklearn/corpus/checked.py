@@ -22,6 +22,7 @@ from marklearn.terminal import counted, muted, note
 
 # How a project's export says that a document was no random draw.
 _PICKED = ("active", "search", "known")
+_COLUMN = "probability_"
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,11 @@ def read_answers(
     if not is_named and (made := next(filter(_is_a_machines, records), None)):
         raise _not_peoples(made.origin)
     records = _labelled(records, source, multi_label, account)
+    if not is_named and records and all(map(_is_as_predicted, records)):
+        raise InputError(
+            f"{source}: every label is the model's own likeliest class, so it would be scored "
+            "against itself. If people did check these, remove the columns of probabilities."
+        )
     if classes is not None:
         records = _of_classes(records, classes, options, account)
     if not (documents := merge_and_report(records, strategy)):
@@ -165,6 +171,22 @@ def _is_a_machines(record: Document) -> bool:
         return False
     has_offsets = holds_spans(record.extra.get("evidence"))
     return has_offsets or "decidedby" in keys or {"confidence", "evidence"} <= keys
+
+
+def _is_as_predicted(record: Document) -> bool:
+    """Tell whether the record has probabilities, and the labels that follow from them."""
+    stated = record.extra.get("probabilities")
+    if not isinstance(stated, dict):
+        stated = {k.partition("_")[2]: p for k, p in record.extra.items() if k.startswith(_COLUMN)}
+    try:
+        numbers = {label_key(name): float(p) for name, p in stated.items()}
+    except (TypeError, ValueError):
+        return False
+    if isinstance(record.label, tuple):
+        likeliest = {name for name, p in numbers.items() if p > 0.5}
+    else:
+        likeliest = {name for name, p in numbers.items() if p == max(numbers.values())}
+    return bool(numbers) and likeliest == {*map(label_key, record.labels)}
 
 
 def _of_classes(

@@ -250,3 +250,13 @@ def test_a_file_proves_nothing_on_what_its_model_had_learnt(cli, model):
 def test_labels_that_are_named_otherwise_are_refused(cli, vendor):
     write_records("p.jsonl", [{"id": each["id"], "label": 1} for each in records(600, seed=1)])
     assert "Name the classes alike" in cli("evaluate", "p.jsonl", "checked.jsonl", code=2).err
+
+
+@pytest.mark.parametrize("name", ["own.jsonl", "own.csv"])
+def test_a_models_own_labels_are_no_sample_until_one_is_corrected(cli, model, name):
+    cli("predict", model, write_records("new.jsonl", records(20, seed=5)), "-o", name)
+    assert "scored against itself" in cli("evaluate", model, name, code=2).err
+    text = Path(name).read_text()
+    quote = '"label": "{}"' if name.endswith("jsonl") else ",{},"
+    Path(name).write_text(text.replace(quote.format("billing"), quote.format("technical"), 1))
+    assert json.loads(cli("evaluate", model, name, "--json").out)["accuracy"] == 0.95
