@@ -96,6 +96,11 @@ def format_of_document(source: Source) -> str:
 
 def _checked(name: str, source: Source) -> str:
     """Return a format's name, unless it is a general one and the file is known to be another."""
+    if name == "text" and source.suffix in (".docx", ".pdf", ".xlsx"):
+        raise InputError(
+            f"{source.path}: it holds plain text, as a failed download does, and is no "
+            f"{source.suffix} file. Save it again, or rename it to .txt."
+        )
     is_general = name in ("jsonl", "tsv", "csv", "text") and not source.options.text_columns
     if is_general and (other := unread_format(source.head())):
         raise InputError(f"{source.path}: this is {other}")

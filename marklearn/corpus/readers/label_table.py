@@ -23,7 +23,8 @@ class LabelTable:
     def __init__(self, path: Path, encoding: str | None) -> None:
         self._path, self._matched = path, False
         self._labels: dict[str, Any] = {}
-        # By a file's name without its folders, where that is enough to tell.
+        # By a file's name without its suffix, and without its folders, where that is enough.
+        self._by_stem: dict[str, set[Any]] = {}
         self._by_name: dict[str, set[Any]] = {}
         source = Source(existing_file(path), ReadOptions(encoding=encoding))
         for origin, key, label in _entries(source):
@@ -32,13 +33,16 @@ class LabelTable:
                     f'{origin}: {columns.listed([key])} has the label "{self._labels[key]}" '
                     'further up. Keep one row, and for several labels list them: ["a", "b"].'
                 )
-            self._by_name.setdefault(PurePosixPath(key).name, set()).add(label)
+            self._by_stem.setdefault(_stem(key), set()).add(label)
+            for name in (key, _stem(key)):
+                self._by_name.setdefault(PurePosixPath(name).name, set()).add(label)
 
     def label(self, document: Document) -> Document:
         name = _key(document.id)
-        found = [self._labels[key] for key in (_key(document.text), name) if key in self._labels]
-        if not found and len(by_name := self._by_name.get(name, ())) == 1:
-            found = list(by_name)
+        keys = _key(document.text), name, _stem(name)
+        found = [self._labels[key] for key in keys if key in self._labels]
+        if not found and len(short := self._by_stem.get(name) or self._by_name.get(name, ())) == 1:
+            found = list(short)
         self._matched |= bool(found)
         return replace(document, label=found[0]) if found else document
 
@@ -56,7 +60,10 @@ class LabelTable:
 
 
 def _key(value: Any) -> str:
-    key = " ".join(str(value).split()).replace("\\", "/")
+    return " ".join(str(value).split()).replace("\\", "/")
+
+
+def _stem(key: str) -> str:
     stem, dot, suffix = key.rpartition(".")
     return stem if dot + suffix.lower() in (*DOCUMENT_SUFFIXES, ".ann") else key
 

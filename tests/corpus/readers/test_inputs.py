@@ -6,6 +6,7 @@ import pytest
 from documents import typed
 
 from marklearn.corpus import limits
+from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.corpus.schema import write_jsonl
 
 
@@ -139,3 +140,11 @@ def test_latin1_names_are_read(write, read):
 )
 def test_format_without_a_reader_is_refused_by_name(name, content, kind, write, refusal):
     assert refusal(write(name, content)).startswith(f"{name}: this is {kind}")
+
+
+@pytest.mark.parametrize("name", ["a.docx", "a.pdf"])
+def test_failed_download_is_unreadable_and_not_a_text(tmp_path, name):
+    (tmp_path / name).write_text("Not Found")
+    (tmp_path / "b.txt").write_text("I was charged.")
+    failed, _ = read_documents([tmp_path], ReadOptions(only_text=True))
+    assert not failed.text and failed.unread

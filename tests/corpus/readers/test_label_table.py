@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from marklearn.corpus.readers import ReadOptions, read_documents
+
 
 @pytest.fixture
 def folder(write):
@@ -40,3 +42,15 @@ def test_labels_may_come_from_a_workbook(examples, read):
 )
 def test_faulty_label_table_is_refused(content, cause, folder, write, refusal):
     assert cause in refusal(folder, labels=write("labels.csv", content))
+
+
+def test_row_for_one_file_does_not_label_its_namesake_of_another_kind(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for name in ("acme.txt", "acme.md", "birch.txt", "birch.md"):
+        (folder / name).write_text(f"This is {name}.")
+    (table := tmp_path / "labels.csv").write_text(
+        "file,label\nacme.txt,a\nbirch.txt,a\nbirch.md,b\n"
+    )
+    read = read_documents([folder], ReadOptions(labels=table))
+    labels = {each.id: each.label for each in read}
+    assert labels == {"acme.md": None, "acme.txt": "a", "birch.md": "b", "birch.txt": "a"}
