@@ -28,11 +28,15 @@ class LabelTable:
         self._by_name: dict[str, set[Any]] = {}
         source = Source(existing_file(path), ReadOptions(encoding=encoding))
         for origin, key, label in _entries(source):
-            if label_key(self._labels.setdefault(key, label)) != label_key(label):
+            # "a" stands for "a.pdf" and "a.docx" alike, which may differ from each other.
+            same = [self._labels[it] for it in (key, _stem(key)) if it in self._labels]
+            same += self._by_stem.get(key, ())
+            if others := [it for it in same if label_key(it) != label_key(label)]:
                 raise InputError(
-                    f'{origin}: {columns.listed([key])} has the label "{self._labels[key]}" '
+                    f'{origin}: {columns.listed([_stem(key)])} has the label "{others[0]}" '
                     'further up. Keep one row, and for several labels list them: ["a", "b"].'
                 )
+            label = self._labels.setdefault(key, label)
             self._by_stem.setdefault(_stem(key), set()).add(label)
             for name in (key, _stem(key)):
                 self._by_name.setdefault(PurePosixPath(name).name, set()).add(label)
