@@ -171,7 +171,8 @@ def test_server_that_dies_midway_is_caught_up_on_the_next_run(
     log_batch, calls = MlflowClient.log_batch, itertools.count(1)
 
     def dying(*arguments):
-        if next(calls) == 3:
+        # The first parent takes two calls, and its first child one.
+        if next(calls) == 4:
             os.killpg(server.pid, signal.SIGKILL)
         return log_batch(*arguments)
 
