@@ -108,7 +108,12 @@ def with_none(source: Source, name: Label | None) -> Source:
         if not renamed or none in source.classes:
             return source
         return replace(source, classes=[renamed.get(each, each) for each in source.classes])
-    file: PredictionFile = source
+    return _file_with_none(source, none, renamed)
+
+
+def _file_with_none(
+    file: PredictionFile, none: Label, renamed: dict[Label, Label]
+) -> PredictionFile:
     if not (renamed or any(map(_says_none, file.rows))):
         return file
 

@@ -45,7 +45,8 @@ class LabelTable:
         name = _key(document.id)
         keys = _key(document.text), name, _stem(name)
         found = [self._labels[key] for key in keys if key in self._labels]
-        if not found and len(short := self._by_stem.get(name) or self._by_name.get(name, ())) == 1:
+        short = self._by_stem.get(name) or self._by_name.get(name) or set()
+        if not found and len(short) == 1:
             found = list(short)
         self._matched |= bool(found)
         return replace(document, label=found[0]) if found else document
