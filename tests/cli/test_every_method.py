@@ -127,7 +127,9 @@ def test_table_holds_several_labels_in_a_cell(cli, written):
     cli("train", "data.csv", "-o", "m", "--encoder", "tfidf")
     assert json.loads(Path("m/model.json").read_text())["classes"] == sorted(CUES)
     cli("predict", "m", "data.csv", "-o", "out.xlsx")
-    assert json.loads(cli("evaluate", "m", "out.xlsx", "--json").out)["accuracy"] == 1
+    cli("convert", "out.xlsx", "-o", "back.jsonl")
+    predicted, back = cli("predict", "m", "data.csv").out, Path("back.jsonl").read_text()
+    assert [it["label"] for it in json_lines(back)] == [it["label"] for it in json_lines(predicted)]
 
 
 def test_check_counts_each_labels_own_highlights(cli):
