@@ -16,11 +16,10 @@ from marklearn.errors import InputError
 from marklearn.project import IRRELEVANT, RELEVANT, Project
 from marklearn.project.answers import Answer
 from marklearn.project.review import Review, Screening
-from marklearn.screening import Decision, Draw
+from marklearn.screening import IRRELEVANT_LABELS, Decision, Draw
 from marklearn.screening.stopping import Progress
 
 _CHOSEN_BY_SERVER = ("active", "added", "random", "sample")
-_NEGATIVE = {IRRELEVANT, "not relevant", "0", "no", "false", "exclude", "excluded"}
 _SHOWN = ("read", "found", "curve", "statement", "estimate", "ranked_left", "passed_over")
 _HOLDING_LISTED, _TITLE = 20, 120
 
@@ -187,7 +186,7 @@ def add_known(path: Path, wanted: Sequence[str], annotator: str) -> None:
                 raise InputError(f"--known: {_why_not_found(project, name, documents)}")
             (document,) = documents
             given = project.records.content(document).fields.get("input_label")
-            label = IRRELEVANT if label_key(given) in _NEGATIVE else RELEVANT
+            label = IRRELEVANT if label_key(given) in IRRELEVANT_LABELS else RELEVANT
             is_shared = project.settings["overlap"] == 1
             number = assignments.assign(document, annotator, "known", shared=is_shared)
             assignments.save(number, Answer(outcome="labelled", labels=[label]))

@@ -9,6 +9,8 @@ from typing import Literal
 from marklearn.corpus.record import Span
 
 DEFAULT_RECALL = 0.95
+# What a file may call the documents that are not wanted.
+IRRELEVANT_LABELS = {"irrelevant", "not relevant", "excluded", "exclude", "no", "false", "0"}
 Draw = Literal["ranked", "random", "chosen"]
 
 

@@ -11,9 +11,9 @@ from marklearn.corpus.labels import label_key
 from marklearn.corpus.predictions import PredictionFile
 from marklearn.corpus.record import Document, Label, Span
 from marklearn.errors import InputError
+from marklearn.screening import IRRELEVANT_LABELS
 
 _RELEVANT = {"relevant", "included", "include", "yes", "true", "1"}
-_IRRELEVANT = {"irrelevant", "not relevant", "excluded", "exclude", "no", "false", "0"}
 # No stated confidence is taken as certain.
 _SUREST = 0.995
 
@@ -50,7 +50,9 @@ def _relevant_classes(file: PredictionFile, find: Sequence[Label]) -> set[Label]
     for names in ({*map(label_key, find)}, _RELEVANT):
         if wanted := {each for key, each in keys.items() if key in names}:
             return wanted
-    others = {each for key, each in keys.items() if key not in _IRRELEVANT | {"other", "none"}}
+    others = {
+        each for key, each in keys.items() if key not in IRRELEVANT_LABELS | {"other", "none"}
+    }
     if len(others) == 1:
         return others
     raise InputError(
