@@ -31,23 +31,28 @@ def difference(
     """Run a Bayesian bootstrap that gives each document the same weight on both sides.
 
     Each side has a prior of its own (Jeffreys') in each class, so that a few documents of a class
-    settle nothing.
+    settle nothing. But a prior pulls a score near 0 or 1 towards the middle, so the interval also
+    spans the one that is drawn without it.
     """
     sides = [_outcomes(each, documents) for each in (first, second)]
     # Documents with the same outcomes are drawn together, so the cost does not grow with them.
     outcomes, counts = np.unique(np.hstack(sides), axis=0, return_counts=True)
     generator = np.random.default_rng(0)
     weights = generator.gamma(counts, size=(_DRAWS, len(counts)))
-    observed, drawn = [], []
+    observed, plain, with_prior = [], [], []
     for own in np.hsplit(outcomes, [sides[0].shape[1]]):
         classes = own.shape[1] // 2
         prior = np.r_[_PRIOR_ERRORS, np.full(classes, _PRIOR_HITS), np.full(classes, _PRIOR_ERRORS)]
         observed.append(_scores((counts @ own)[None], counts.sum())[:, 0])
-        totals = weights @ own + generator.gamma(prior, size=(_DRAWS, len(prior)))
-        drawn.append(_scores(totals, weights.sum(axis=1) + 1))
+        totals, sizes = weights @ own, weights.sum(axis=1)
+        plain.append(_scores(totals, sizes))
+        imagined = generator.gamma(prior, size=(_DRAWS, len(prior)))
+        with_prior.append(_scores(totals + imagined, sizes + 1))
     found = observed[0] - observed[1]
-    low, high = np.quantile(drawn[0] - drawn[1], [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2], axis=1)
-    low, high = np.minimum(low, found).clip(min=-1), np.maximum(high, found).clip(max=1)
+    drawn = [np.subtract(*plain), np.subtract(*with_prior)]  # [2, 2 scores, draws]
+    lows, highs = np.quantile(drawn, [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2], axis=2)
+    low = np.minimum(lows.min(axis=0), found).clip(min=-1)
+    high = np.maximum(highs.max(axis=0), found).clip(max=1)
     wrong, other = (side[:, 0] for side in sides)
     return Difference(
         accuracy=float(found[0]),

@@ -32,3 +32,11 @@ def test_the_paired_interval_holds_with_few_documents_and_a_rare_class(size, acc
         (a, b), (c, d) = found.accuracy_interval, found.macro_f1_interval
         held.append([a <= true.accuracy <= b, c <= true.macro_f1 <= d])
     assert np.mean(held, axis=0).min() >= 0.9
+
+
+def test_the_paired_interval_reaches_the_difference_between_all_right_and_all_wrong():
+    truth = np.arange(100) % 4
+    documents = [Document(0, "", label) for label in truth.tolist()]
+    # The first is wrong once in the sample, and may be as good as never wrong beyond it.
+    found = difference(predictions(np.r_[1, truth[1:]]), predictions((truth + 1) % 4), documents)
+    assert found.macro_f1_interval[1] > 0.995
