@@ -13,10 +13,10 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import psutil
-from annotate import TIMED_KEY, learner_state
 from playwright.sync_api import Page, sync_playwright
 
 from marklearn.corpus.readers import read_documents
@@ -26,6 +26,16 @@ from marklearn.terminal import table
 SIZES, ANSWERS = (2000, 100_000), 10
 CRITERIA = "Trials of triptans such as sumatriptan for migraine."
 TARGETS = {"first_document_s": 60, "slowest_next_ms": 200, "slowest_ranking_s": 5, "peak_mb": 2000}
+TIMED_KEY = """key => new Promise((resolve) => {
+    const started = performance.now();
+    const painted = () => setTimeout(() => resolve(performance.now() - started));
+    const observer = new MutationObserver(() => {
+        observer.disconnect();
+        requestAnimationFrame(painted);
+    });
+    observer.observe(document.getElementById("text"), { childList: true });
+    document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+})"""
 
 
 def write_export(path: Path, size: int, reviews: Path) -> None:
@@ -37,6 +47,13 @@ def write_export(path: Path, size: int, reviews: Path) -> None:
             title, *rest = generator.sample(sentences, 11)
             file.write(f"TY  - JOUR\nTI  - {title[:120]} {number}\nAB  - {'. '.join(rest)}\n")
             file.write(f"DO  - 10.1000/{number}\nER  - \n\n")
+
+
+def learner_state(page: Page) -> dict[str, Any]:
+    state = page.request.get(f"{page.url}api/figures?annotator=me").json()["learner"]
+    if state["fault"]:
+        raise MarklearnError(state["fault"])
+    return state
 
 
 def measure(page: Page, export: Path) -> dict[str, float]:
