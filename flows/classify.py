@@ -1,11 +1,21 @@
 """Label what is new in a folder or on arXiv with the champion, each document once."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
-from prefect import flow
+from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
 
 from marklearn import jobs
+
+
+# The job knows what is done already, and a step's result holds your documents, so Prefect neither
+# caches nor stores it.
+@task(task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
+def step(name: str, work: Callable[[], Any]) -> Any:
+    """Run one step as a task: collect, predict or write."""
+    return work()
 
 
 @flow(name="classify", persist_result=False)
@@ -19,7 +29,7 @@ def classify(
     output_format: Literal["csv", "tsv", "xlsx", "jsonl"] = "csv",
     explain: bool = False,
     min_confidence: float = 0.0,
-    reading: dict[str, str] | None = None,
+    reading: dict[str, Any] | None = None,
     cluster: str | None = None,
     workers: int | None = None,
 ) -> str:
@@ -37,6 +47,7 @@ def classify(
         reading=reading,
         cluster=cluster,
         workers=workers,
+        run_step=step,
     )
     create_markdown_artifact(report.markdown, key="classify")
     report.raise_for_faults()

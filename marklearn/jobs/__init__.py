@@ -1,4 +1,4 @@
-"""The retrain and classify jobs. Study folders' flows call these names, so they must stay."""
+"""The retrain and classify jobs, which the commands and the flows of those names run."""
 
 from marklearn.jobs.classifying import classify
 from marklearn.jobs.retraining import retrain

@@ -2,11 +2,11 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from marklearn.corpus.readers import ReadOptions
 from marklearn.errors import InputError, suggest, system_errors_explained
@@ -14,8 +14,20 @@ from marklearn.files import file_lock
 from marklearn.terminal import counted, one_line
 
 STATE = ".marklearn"
+_SET_BY_JOBS = ("only_text", "descriptions")
 _WIDTH = 100
 _LISTED = 10
+Result = TypeVar("Result")
+
+
+class RunStep(Protocol):
+    """Runs one named step of a job. A flow passes a Prefect task, so that its page shows each."""
+
+    def __call__(self, name: str, work: Callable[[], Result]) -> Result: ...
+
+
+def run_directly(name: str, work: Callable[[], Result]) -> Result:
+    return work()
 
 
 @contextmanager
@@ -38,7 +50,7 @@ def within(folder: Path, path: str | Path) -> Path:
 
 
 def read_options(folder: Path, given: Mapping[str, Any] | None) -> ReadOptions:
-    known = [field.name for field in fields(ReadOptions) if field.name != "only_text"]
+    known = [field.name for field in fields(ReadOptions) if field.name not in _SET_BY_JOBS]
     for key in given or ():
         if key not in known:
             raise InputError(f'reading: there is no option "{key}". {suggest(key, known)}')

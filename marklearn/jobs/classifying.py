@@ -18,10 +18,10 @@ from marklearn.corpus.record import Document
 from marklearn.corpus.sources.arxiv_api import ArxivClient
 from marklearn.errors import InputError, NetworkError, suggest
 from marklearn.files import json_digest, remove_temp_files
-from marklearn.jobs.base import STATE, Report, job_lock, read_options, within
+from marklearn.jobs.base import STATE, Report, RunStep, job_lock, read_options, run_directly, within
 from marklearn.jobs.inbox import Inbox
 from marklearn.jobs.ledger import Ledger, open_ledger
-from marklearn.jobs.shards import Crew, labelled
+from marklearn.jobs.shards import ClusterOptions, labelled
 from marklearn.model.trained import Model
 from marklearn.outputs.rows import RowOptions
 from marklearn.outputs.sheet import Sheet
@@ -132,6 +132,7 @@ def classify(
     reading: Mapping[str, Any] | None = None,
     cluster: str | None = None,
     workers: int | None = None,
+    run_step: RunStep = run_directly,
 ) -> Report:
     folder, options = Path(folder), RowOptions(explain, min_confidence)
     _check_output(within(folder, output), output_format, min_confidence)
@@ -149,13 +150,15 @@ def classify(
         ledger = stack.enter_context(open_ledger(folder / STATE / f"classified-{name}.db"))
         late = finish_delivery(ledger, folder)
         lines = [f"Finished {late}, which an interrupted run had written."] if late else []
-        intake = feed.collect(ledger)
+        intake = run_step("collect", partial(feed.collect, ledger))
         if ledger.is_empty():
             lines.append("Nothing is new.")
         else:
-            _label(ledger, model, version, options, Crew(cluster, workers))
+            dask = ClusterOptions(cluster, workers)
+            run_step("predict", partial(_label, ledger, model, version, options, dask))
             lines.append(f'Labelled with version {version} of "{name}".')
-            lines += deliver(ledger, model, folder, Path(output, f"{name}.{output_format}"))
+            template = Path(output, f"{name}.{output_format}")
+            lines += run_step("write", partial(deliver, ledger, model, folder, template))
     return Report([*lines, *intake.lines], intake.faults)
 
 
@@ -169,13 +172,15 @@ def _check_output(output: Path, output_format: str, min_confidence: float) -> No
         raise InputError(f"min_confidence is {min_confidence}. Give a probability from 0 to 1.")
 
 
-def _label(ledger: Ledger, model: Model, version: str, options: RowOptions, crew: Crew) -> None:
+def _label(
+    ledger: Ledger, model: Model, version: str, options: RowOptions, dask: ClusterOptions
+) -> None:
     """Give the whole queue its rows. An interrupted run's are kept if this one would match them."""
     labeller = json_digest([version, model.classes, asdict(options)])
     count, characters = ledger.backlog(labeller)
-    queue, needed = ledger.unlabelled(labeller, version), crew.is_needed(model, characters)
+    queue, needed = ledger.unlabelled(labeller, version), dask.is_needed(model, characters)
     with (
-        labelled(model, options, queue, crew if needed else None) as shards,
+        labelled(model, options, queue, dask if needed else None) as shards,
         progress("Predicting", count) as advance,
     ):
         for rows in shards:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -14,6 +15,7 @@ from marklearn.corpus.labels import label_key
 from marklearn.corpus.loading import read_labelled
 from marklearn.corpus.merge import Strategy
 from marklearn.corpus.near_copies import has_near_copy, near_copy_groups, representatives
+from marklearn.corpus.readers import ReadOptions
 from marklearn.corpus.readers.descriptions import read_descriptions
 from marklearn.corpus.readers.project import SUFFIX
 from marklearn.corpus.record import Document, Label
@@ -22,7 +24,7 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import Encoder
 from marklearn.errors import InputError, suggest
 from marklearn.files import json_digest
-from marklearn.jobs.base import Report, job_lock, read_options, within
+from marklearn.jobs.base import Report, RunStep, job_lock, read_options, run_directly, within
 from marklearn.learners.metrics import macro_f1, micro_f1
 from marklearn.learners.settings import TrainConfig
 from marklearn.model.trained import Model, text_hashes
@@ -51,20 +53,22 @@ def retrain(
     quality: str | None = None,
     encoder: str | None = None,
     merge: str = "intersection",
-    language: str = "en",
+    language: str | None = None,
     multi_label: bool = False,
     reading: Mapping[str, Any] | None = None,
     training: Mapping[str, Any] | None = None,
+    run_step: RunStep = run_directly,
 ) -> Report:
     """Run the job once. `reading` holds fields of ReadOptions, and `training` of TrainConfig."""
-    folder = Path(folder)
+    folder, strategy = Path(folder), _strategy(merge)
+    table, answers, tests = (
+        within(folder, path) if path else None for path in (descriptions, teacher, held_out)
+    )
     named = {"method": method, "quality": quality, "encoder": encoder, "language": language}
-    described = read_descriptions(within(folder, descriptions)) if descriptions else None
-    config = TrainConfig.of(**{**named, "descriptions": described, **(training or {})})
-    if config.encoder and (local := within(folder, config.encoder)).exists():
-        config = config.model_copy(update={"encoder": str(local)})
-    options, strategy = read_options(folder, reading), _strategy(merge)
-    options = replace(options, descriptions=within(folder, descriptions) if descriptions else None)
+    config = _config(
+        folder, {**named, "descriptions": table and read_descriptions(table)}, training
+    )
+    options = replace(read_options(folder, reading), descriptions=table)
 
     with job_lock(folder, "retrain", name), ExitStack() as stack:
         paths = [within(folder, path) for path in data or ()] or _projects(folder, bool(teacher))
@@ -77,38 +81,74 @@ def retrain(
             lines.append(f"Version {current} was made the champion by hand.")
 
         # Read as the champion's documents were, or its successor would learn from other texts.
-        if champion and not champion.join_title:
+        if champion and not champion.join_title and "join_title" not in (reading or {}):
             options = replace(options, join_title=False)
-        answers = within(folder, teacher) if teacher else None
-        read = TrainingData.read(
-            paths, options, config.descriptions, strategy, multi_label, answers
+        read, given = run_step(
+            "read", partial(_read, paths, options, config, strategy, multi_label, answers, tests)
         )
-        if not (read.labelled or teacher):
-            raise InputError(f"{read.source}: no document has a label yet. Label some first.")
-        documents, given = read.labelled, []
         config = config.model_copy(update={"descriptions": dict(read.descriptions)})
-        if held_out:
-            # A table of labels is the training data's alone.
-            options = replace(options, labels=None)
-            has_sets = any(isinstance(each.label, tuple) for each in [*documents, *read.teacher])
-            given = read_labelled([within(folder, held_out)], options, strategy, has_sets or None)
         opened = config.open_encoder()
-        contents = [_contents(documents), _contents(given), _settings(config, opened)]
+        contents = [_contents(read.labelled), _contents(given), _settings(config, opened)]
         inputs = json_digest(contents + _contents(read.teacher))
         if history and history[0].tags[INPUTS] == inputs:
             lines.append(f"Nothing has changed since version {history[0].version} was trained.")
             return _report(lines, registry)
 
-        sides = train_test_split(documents, given, champion)
-        read = replace(read, labelled=sides.training, held_out=sides.held_out)
-        model = replace(read, join_title=options.join_title).train(config, opened, title="Encoding")
-        promotion = judge(model, champion, sides.held_out, config.device)
-        version = registry.register(model, inputs, current, promotion)
+        split = run_step("split", partial(train_test_split, read.labelled, given, champion))
+        read = replace(
+            read, labelled=split.training, held_out=split.held_out, join_title=options.join_title
+        )
+        model = run_step("train", partial(read.train, config, opened, title="Encoding"))
+        promotion = run_step(
+            "compare", partial(judge, model, champion, split.held_out, config.device)
+        )
+        outcome = run_step(
+            "register",
+            lambda: registry.settle(registry.register(model, inputs, current, promotion)),
+        )
         taught = model.training.teacher
         also = f" and the teacher's {counted(taught.answers, 'answer')}" if taught else ""
         lines.append(f"Trained {model.method} on {counted(model.documents, 'document')}{also}.")
-        lines += [*sides.remarks, *(changed_classes(model, champion) if champion else [])]
-        return _report([*lines, registry.settle(version)], registry)
+        lines += [*split.remarks, *(changed_classes(model, champion) if champion else [])]
+        return _report([*lines, outcome], registry)
+
+
+def _config(
+    folder: Path, named: Mapping[str, Any], training: Mapping[str, Any] | None
+) -> TrainConfig:
+    """Join the options that have parameters of their own to the rest, which are in `training`."""
+    options = {name: value for name, value in named.items() if value is not None}
+    for name, value in (training or {}).items():
+        if name not in TrainConfig.model_fields:
+            choices = suggest(name, TrainConfig.model_fields)
+            raise InputError(f'training: there is no option "{name}". {choices}')
+        if value is not None and options.setdefault(name, value) != value:
+            raise InputError(f"{name} and training.{name} differ. Give only one of them.")
+    config = TrainConfig.of(**options)
+    if config.encoder and (local := within(folder, config.encoder)).exists():
+        return config.model_copy(update={"encoder": str(local)})
+    return config
+
+
+def _read(
+    paths: Sequence[Path],
+    options: ReadOptions,
+    config: TrainConfig,
+    strategy: Strategy,
+    multi_label: bool,
+    teacher: Path | None,
+    held_out: Path | None,
+) -> tuple[TrainingData, list[Document]]:
+    """Return the training data, and the documents of the held-out file."""
+    data = TrainingData.read(paths, options, config.descriptions, strategy, multi_label, teacher)
+    if not (data.labelled or teacher):
+        raise InputError(f"{data.source}: no document has a label yet. Label some first.")
+    if not held_out:
+        return data, []
+    has_sets = any(isinstance(each.label, tuple) for each in [*data.labelled, *data.teacher])
+    # A table of labels is the training data's alone.
+    options = replace(options, labels=None)
+    return data, read_labelled([held_out], options, strategy, has_sets or None)
 
 
 def _strategy(merge: str) -> Strategy:
@@ -146,14 +186,14 @@ def _contents(documents: Sequence[Document]) -> list[str]:
 
 
 def _report(lines: Sequence[str], registry: Registry) -> Report:
-    standing = f'There is no champion. Give a version the alias "{ALIAS}" in MLflow.'
+    champion = f'There is no champion. Give a version the alias "{ALIAS}" in MLflow.'
     if version := registry.champion():
-        standing = f"The champion is version {version}."
-    return Report([*lines, standing], page=f"{mlflow_address()}/#/models/{quote(registry.name)}")
+        champion = f"The champion is version {version}."
+    return Report([*lines, champion], page=f"{mlflow_address()}/#/models/{quote(registry.name)}")
 
 
 @dataclass(frozen=True)
-class Sides:
+class TrainTestSplit:
     training: list[Document]
     held_out: list[Document]
     # Where the held-out documents come from, and what else the user should know of them.
@@ -162,7 +202,7 @@ class Sides:
 
 def train_test_split(
     documents: Sequence[Document], given: Sequence[Document], champion: Model | None
-) -> Sides:
+) -> TrainTestSplit:
     """Hold out the `given` documents, or else the test split, or else a stable draw."""
 
     def is_learnt(some: Sequence[Document]) -> np.ndarray:
@@ -185,7 +225,7 @@ def train_test_split(
     distinct = [unseen[index] for index in representatives(unseen).tolist()]
     if copies := len(unseen) - len(distinct):
         remarks.append(f"{copies:,} of them repeat another, wholly or nearly, and are not scored.")
-    return Sides(list(compress(documents, ~is_held)), distinct, remarks)
+    return TrainTestSplit(list(compress(documents, ~is_held)), distinct, remarks)
 
 
 def _test_split(documents: Sequence[Document]) -> list[Document]:

@@ -21,7 +21,7 @@ _HANDFUL_OF_CHARACTERS, _MANY_CHARACTERS, _MANY_FOR_TERMS = 100_000, 2_000_000, 
 
 
 @dataclass(frozen=True)
-class Crew:
+class ClusterOptions:
     """The user's choice: a scheduler's address, a number of local workers, or neither."""
 
     cluster: str | None
@@ -47,18 +47,21 @@ class _Labeller:
 
 @contextmanager
 def labelled(
-    model: Model, options: RowOptions, queue: Iterable[tuple[int, Document]], crew: Crew | None
+    model: Model,
+    options: RowOptions,
+    queue: Iterable[tuple[int, Document]],
+    dask: ClusterOptions | None,
 ) -> Iterator[Iterable[Rows]]:
     """Yield each shard's rows, in order."""
-    if crew is None:
+    if dask is None:
         yield map(_Labeller(model, options).label, _shards(queue))
         return
     with TemporaryDirectory() as scratch:
         folder = Path(scratch) / "model"
         # Another machine can download an encoder, but not one that lies on this disk.
-        save_model(model, folder, bool(crew.cluster) and Path(model.encoder_spec.name).exists())
+        save_model(model, folder, bool(dask.cluster) and Path(model.encoder_spec.name).exists())
         with (
-            open_cluster(crew.cluster, crew.workers, gpus=True) as cluster,
+            open_cluster(dask.cluster, dask.workers, gpus=True) as cluster,
             cluster.sharing(_load, cluster.carry(folder), options) as workers,
         ):
             yield workers.map(_Labeller.label, _shards(queue))

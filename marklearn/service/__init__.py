@@ -1,1 +1,3 @@
-"""A study folder as a service: Prefect's server and worker, and MLflow's server. All private."""
+"""A study folder as a service: Prefect's server and worker, and MLflow's server."""
+
+POOL = "marklearn"

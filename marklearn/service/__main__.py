@@ -8,7 +8,7 @@ import sys
 from marklearn.errors import MarklearnError
 from marklearn.runtime.access import serve_to_this_site
 from marklearn.runtime.children import end_children_with_this_process, end_marked
-from marklearn.service.manifest import POOL
+from marklearn.service import POOL
 
 
 def server() -> None:

@@ -1,63 +1,109 @@
-"""Registering the deployments with Prefect, and settling the runs that a stop left."""
+"""Running `prefect deploy`, and settling the runs that a stop left."""
 
+import os
+import re
 import shlex
+import subprocess
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
-from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule, RRuleSchedule
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.states import Cancelled, Crashed
 from prefect.workers.process import ProcessWorker
 
+from marklearn.errors import InputError, suggest
 from marklearn.runtime.servers import python_module
-from marklearn.service.manifest import POOL, Deployment
+from marklearn.service import POOL
 
-_TAG = "marklearn-serve"
 Run = TypeVar("Run")
 
 _UNDER_WAY = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
 _PAGE = 200
 
 
-def register(client: SyncPrefectClient, folder: Path, deployments: Sequence[Deployment]) -> None:
+def deploy(client: SyncPrefectClient, folder: Path, log: Path) -> dict[str, str]:
+    """Deploy the folder's prefect.yaml, and return when each deployment runs, by its full name."""
+    _create_pool(client, folder)
+    before = client.read_deployments()
+    file, timetables = folder / "prefect.yaml", {}
+    _run_prefect_deploy(file, log)
+    untouched = {(it.id, it.updated) for each in before for it in [each, *each.schedules]}
+    for deployment in client.read_deployments():
+        schedules = []
+        for schedule in deployment.schedules:
+            if (schedule.id, schedule.updated) not in untouched:
+                schedules.append(schedule)
+            elif deployment.work_pool_name == POOL:
+                # Prefect keeps firing a schedule that has left the file.
+                client.delete_deployment_schedule(deployment.id, schedule.id)
+        if (deployment.id, deployment.updated) not in untouched:
+            name = f"{client.read_flow(deployment.flow_id).name}/{deployment.name}"
+            _check_parameters(deployment, f"{file}, {name}")
+            active = [_when(it.schedule) for it in schedules if it.active and not deployment.paused]
+            timetables[name] = "; ".join(active) or "on demand"
+    if not timetables:
+        raise InputError(f"{file}: no deployment has a name. Give each one.")
+    return timetables
+
+
+def _create_pool(client: SyncPrefectClient, folder: Path) -> None:
     template = ProcessWorker.get_default_base_job_template()
+    variables = template["variables"]["properties"]
+    variables["command"]["default"] = shlex.join(python_module("marklearn.service", "run"))
+    variables["working_dir"]["default"] = str(folder)
     pool = WorkPoolCreate(name=POOL, type=ProcessWorker.type, base_job_template=template)
     client.create_work_pool(pool, overwrite=True)
-    current = {_register(client, folder, deployment) for deployment in deployments}
-    # Or the schedule of one that has left the file would go on firing.
-    for known in client.read_deployments():
-        if _TAG in known.tags and known.id not in current:
-            client.delete_deployment(known.id)
 
 
-def _register(client: SyncPrefectClient, folder: Path, deployment: Deployment) -> UUID:
-    entry, flow = deployment.entry, deployment.flow
-    job = {
-        "command": shlex.join(python_module("marklearn.service", "run")),
-        "working_dir": str(folder),
-        "env": (entry.work_pool.job_variables or {}).get("env", {}),
-    }
-    return client.create_deployment(
-        client.create_flow(flow),
-        entry.name,
-        description=entry.description or flow.description,
-        tags=[*(entry.tags or ()), _TAG],
-        entrypoint=entry.entrypoint,
-        # Without a step, Prefect copies the whole folder for each run.
-        pull_steps=[{"prefect.deployments.steps.set_working_directory": {"directory": "."}}],
-        parameters=entry.parameters or {},
-        parameter_openapi_schema=flow.parameters.model_dump_for_openapi(),
-        schedules=[schedule.for_prefect() for schedule in entry.schedules or ()],
-        concurrency_limit=entry.concurrency_limit,
-        work_pool_name=POOL,
-        job_variables=job,
+def _run_prefect_deploy(file: Path, log: Path) -> None:
+    settings = {"PREFECT_DEFAULT_WORK_POOL_NAME": POOL, "PYTHONUTF8": "1", "COLUMNS": "400"}
+    done = subprocess.run(
+        python_module("prefect", "--no-prompt", "deploy", "--all"),
+        cwd=file.parent,
+        env=os.environ | settings,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     )
+    log.write_bytes(done.stdout)
+    if done.returncode:
+        cause = failure_in(done.stdout.decode(errors="replace"))
+        raise InputError(f"{file}: Prefect cannot deploy it. {cause}. Its log is {log}.")
+
+
+def failure_in(output: str) -> str:
+    """Return the end of a failed deploy's output, less its progress, advice and traceback."""
+    end = re.split(r"╯|\$ prefect init", output)[-1].partition("Skipping")[0]
+    if "Traceback" in end:
+        end = (re.findall(r"^[\w.]+: .*", end, re.MULTILINE) or [end])[-1]
+    return " ".join(end.split()).rstrip(".")
+
+
+def _check_parameters(deployment: DeploymentResponse, origin: str) -> None:
+    """Refuse a misspelt parameter, which Prefect would notice only when a run starts."""
+    known = (deployment.parameter_openapi_schema or {}).get("properties", {})
+    for name in (name for it in [deployment, *deployment.schedules] for name in it.parameters):
+        if name not in known and "kwargs" not in known:
+            raise InputError(
+                f'{origin}: the flow has no parameter "{name}". {suggest(name, known)}'
+            )
+
+
+def _when(schedule: object) -> str:
+    match schedule:
+        case IntervalSchedule():
+            return f"every {schedule.interval}"
+        case CronSchedule(cron=rule) | RRuleSchedule(rrule=rule):
+            return " ".join([*rule.split(), schedule.timezone or "UTC"])
+    return "on demand"
 
 
 def crash_interrupted_runs(client: SyncPrefectClient) -> int:

@@ -5,10 +5,9 @@ import shlex
 import signal
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
@@ -17,13 +16,9 @@ from marklearn.errors import InputError
 from marklearn.runtime import access, servers
 from marklearn.runtime.servers import Server, address, python_module
 from marklearn.study.workspace.folder import Study
-from marklearn.study.workspace.internals import prepare_prefect
 from marklearn.study.workspace.launch import anchor_paths
 from marklearn.study.workspace.scaffold import add_missing_files
 from marklearn.terminal import counted, note
-
-if TYPE_CHECKING:
-    from marklearn.service.manifest import Deployment
 
 
 def serve(folder: Path, port: int, mlflow_port: int) -> None:
@@ -35,14 +30,14 @@ def serve(folder: Path, port: int, mlflow_port: int) -> None:
         _check_ports(port, mlflow_port)
         if added := add_missing_files(study.root):
             note(f"Added {', '.join(added)}.")
-        # Prefect reads its settings on import.
         _configure(study, port, mlflow_port)
-        from marklearn.service.manifest import read_deployments
-
-        deployments = read_deployments(study.root)
-        watched = _start(stack, study, deployments, port, mlflow_port)
+        watched = _start_servers(stack, study, port, mlflow_port)
+        timetables = _deploy(study)
+        # Started last, so that it stops first and its runs can report how they ended.
+        command, log = python_module("marklearn.service", "worker"), study.logs / "worker.log"
+        watched.append(stack.enter_context(servers.running("The worker", command, log)))
         stack.callback(note, "Stopping.")
-        print(_directions(study, deployments, port), flush=True)
+        print(_directions(study, timetables, port), flush=True)
         while True:
             for server in watched:
                 server.check()
@@ -74,7 +69,7 @@ def _configure(study: Study, port: int, mlflow_port: int) -> None:
     anchor_paths()
     # Apart from that of `marklearn study`, whose own server would contend for the database.
     home = study.state / "service"
-    prepare_prefect(home)
+    home.mkdir(parents=True, exist_ok=True)
     unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     # A key to another server is no business of this one.
     os.environ.pop("PREFECT_API_KEY", None)
@@ -98,10 +93,7 @@ def _configure(study: Study, port: int, mlflow_port: int) -> None:
     os.environ.setdefault("PREFECT_SERVER_DEPLOYMENTS_CONCURRENCY_SLOT_WAIT_SECONDS", "10")
 
 
-def _start(
-    stack: ExitStack, study: Study, deployments: Sequence["Deployment"], port: int, mlflow_port: int
-) -> list[Server]:
-    """Start the processes. The worker stops first, so that its runs can report how they ended."""
+def _start_servers(stack: ExitStack, study: Study, port: int, mlflow_port: int) -> list[Server]:
     logs = study.logs
     note("Starting Prefect and MLflow.")
     command = python_module("marklearn.service", "server", port)
@@ -121,32 +113,29 @@ def _start(
         )
         watched[-1].wait_for(f"{address(mlflow_port)}/health")
     prefect.wait_for(f"{address(port)}/api/health")
-    _prepare_runs(study, deployments)
-    command = python_module("marklearn.service", "worker")
-    return [
-        *watched,
-        stack.enter_context(servers.running("The worker", command, logs / "worker.log")),
-    ]
+    return watched
 
 
-def _prepare_runs(study: Study, deployments: Sequence["Deployment"]) -> None:
+def _deploy(study: Study) -> dict[str, str]:
+    # Only now, since Prefect reads its settings on import.
     from prefect import get_client
 
-    from marklearn.service.deployments import cancel_missed_runs, crash_interrupted_runs, register
+    from marklearn.service.deployments import cancel_missed_runs, crash_interrupted_runs, deploy
 
     with get_client(sync_client=True) as client:
         if crashed := crash_interrupted_runs(client):
             note(f"Marked {counted(crashed, 'interrupted run')} as crashed.")
-        register(client, study.root, deployments)
+        timetables = deploy(client, study.root, study.logs / "deploy.log")
         if missed := cancel_missed_runs(client):
             note(f"Cancelled {counted(missed, 'missed run')}.")
+    return timetables
 
 
-def _directions(study: Study, deployments: Sequence["Deployment"], port: int) -> str:
+def _directions(study: Study, timetables: Mapping[str, str], port: int) -> str:
     prefect = shlex.quote(str(Path(sys.executable).with_name("prefect")))
     secret = f'PREFECT_API_AUTH_STRING="$(cat {shlex.quote(str(study.secret_file))})"'
     run = f"DO_NOT_TRACK=1 PREFECT_API_URL={address(port)}/api {secret} {prefect} deployment run"
-    width = max(len(deployment.full_name) for deployment in deployments)
+    width = max(map(len, timetables))
     return "\n".join(
         [
             f"Prefect: {address(port)}",
@@ -154,10 +143,10 @@ def _directions(study: Study, deployments: Sequence["Deployment"], port: int) ->
             f"Sign-in: the line in {study.secret_file}",
             f"Logs:    {study.logs}",
             "",
-            *(f"  {each.full_name:{width}}  {each.entry.timetable}" for each in deployments),
+            *(f"  {name:{width}}  {when}" for name, when in timetables.items()),
             "",
             "Run one from Prefect's page, or with:",
-            f"  {run} {deployments[0].full_name}",
+            f"  {run} {shlex.quote(max(timetables))}",
             "Ctrl-C stops the service.",
         ]
     )

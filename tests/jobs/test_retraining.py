@@ -107,7 +107,7 @@ def test_only_what_training_reads_counts_as_a_change(folder, would_train):
     assert would_train(folder, training={"seed": 1})
     (folder / "classes.csv").write_text("label,description\nbilling,Fees")
     assert would_train(folder, descriptions="classes.csv")
-    assert not would_train(folder, training={"seed": 0, "device": "cpu"})
+    assert not would_train(folder, training={"seed": 0, "device": "cpu", "encoder": None})
     for change in ({"label": "technical"}, {"rationales": ["It charged"]}, {"split": "test"}):
         write_records(data, [same[0] | change, *same[1:]])
         assert would_train(folder)
@@ -237,6 +237,10 @@ def test_a_champion_whose_files_are_lost_is_named(folder, tmp_path):
         ({"quality": "top"}, 'no quality "top"'),
         ({"name": "a' OR '1"}, "cannot name a model"),
         ({"reading": {"text-column": "body"}}, 'Did you mean "text_column"'),
+        ({"reading": {"descriptions": "a.csv"}}, 'no option "descriptions"'),
+        ({"training": {"sed": 1}}, 'Did you mean "seed"'),
+        ({"training": {"encoder": "other"}}, "encoder and training.encoder differ"),
+        ({"language": "en", "training": {"language": "de"}}, "Give only one"),
     ],
 )
 def test_a_bad_parameter_gets_a_message(tmp_path, options, message):
