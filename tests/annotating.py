@@ -13,7 +13,7 @@ import uvicorn
 from playwright.sync_api import expect
 from support import CUES, activated
 
-from marklearn.annotate.background import Advice
+from marklearn.annotate.advice import Advice
 from marklearn.annotate.guard import Guard
 from marklearn.annotate.options import Setup
 from marklearn.annotate.server import build_app, listen
@@ -62,11 +62,11 @@ class Server:
     def next(self, annotator="me", suggesting=False):
         return self.post("api/next", {"annotator": annotator, "suggesting": suggesting}).json()
 
-    def answer(self, turn, label, **fields):
+    def answer(self, assignment, label, **fields):
         identity = self.get("api/project").json()["identity"]
-        body = {"key": uuid.uuid4().hex, "identity": identity, "revision": turn["revision"]}
+        body = {"key": uuid.uuid4().hex, "identity": identity, "revision": assignment["revision"]}
         body |= {"outcome": "labelled", "labels": [label]}
-        return self.post(f"api/turns/{turn['number']}", body | fields)
+        return self.post(f"api/assignments/{assignment['number']}", body | fields)
 
     def wait_for_learner(self, condition):
         deadline = time.monotonic() + 180

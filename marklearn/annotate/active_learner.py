@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from marklearn.annotate.background import Advice, Doubts, Suggestion
+from marklearn.annotate.advice import Advice, Doubts, Suggestion, whole_words
 from marklearn.annotate.candidates import Candidates
 from marklearn.annotate.disputes import Disputes
 from marklearn.annotate.options import Setup
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.schema import parse_record
 from marklearn.corpus.sentences import Splitter
-from marklearn.corpus.words import words, words_under
+from marklearn.corpus.words import words
 from marklearn.errors import InputError
 from marklearn.learners.metrics import confidence
 from marklearn.learners.selection import most_instructive
@@ -23,7 +23,6 @@ from marklearn.model.storage import save_model
 from marklearn.model.trained import Model, Prediction
 from marklearn.model.training_data import TrainingData, answers_to
 from marklearn.project import Project
-from marklearn.project.answers import Highlight
 from marklearn.project.records import Content
 from marklearn.terminal import muted
 
@@ -197,11 +196,9 @@ def _suggestion(model: Model, text: str, prediction: Prediction) -> Suggestion:
     for label in labels:
         evidence = [each for each in prediction.evidence if each.get("label", label) == label]
         for each in evidence[:_HIGHLIGHTS_PER_LABEL]:
-            under = words_under(Span(each["start"], each["end"]), all_words)
-            if under and each["weight"] >= _LEAST_WEIGHT * evidence[0]["weight"]:
-                start, end = all_words[under[0]].start, all_words[under[-1]].end
-                own = label if model.multi_label else None
-                highlights.append(Highlight(start=start, end=end, label=own))
+            if each["weight"] >= _LEAST_WEIGHT * evidence[0]["weight"]:
+                span = Span(each["start"], each["end"])
+                highlights += whole_words(span, all_words, label if model.multi_label else None)
     sure = confidence(probabilities, model.multi_label)
     return Suggestion(labels=labels, confidence=float(sure), highlights=highlights)
 

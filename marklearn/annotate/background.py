@@ -16,50 +16,15 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, Literal, Protocol
 
-from pydantic import BaseModel
-
+from marklearn.annotate.advice import Advice
 from marklearn.annotate.options import Setup
 from marklearn.errors import InputError, MarklearnError, describe_system_error
 from marklearn.project import Project
-from marklearn.project.answers import Highlight
 from marklearn.terminal import note
 
 _POLL_SECONDS, _RANKING_SECONDS, _RETRY_SECONDS = 0.1, 3, 10
 _STOPPED = "The learner has stopped. Answers are still saved; start marklearn again to revive it."
-# By document: the probability of its answer, and the labels that the model would give it.
-Doubts = dict[int, tuple[float, list[str]]]
 Request = Literal["save", "describe", "doubts"]
-
-
-class Suggestion(BaseModel):
-    labels: list[str] = []
-    confidence: float | None = None
-    highlights: list[Highlight]
-    by: Literal["model", "teacher"] = "model"
-
-
-class Advice(BaseModel):
-    """This is all that the server knows of the model. Documents go by their numbers."""
-
-    # How many documents the model has learnt from, and how many it chooses the next among.
-    learnt: int = 0
-    candidates: int = 0
-    # How many of a teacher's answers it has learnt from.
-    taught: int = 0
-    # Whether it stands on the classes' descriptions.
-    is_described: bool = False
-    is_starting: bool = False
-    is_reading: bool = False
-    ranking: list[int] = []
-    suggestions: dict[int, Suggestion] = {}
-    fault: str | None = None
-    # In screening: why it ranks by words alone, the highlighted words that weigh most, and how
-    # many of the next documents are there only through highlights.
-    warning: str | None = None
-    highlighted: list[str] = []
-    moved: int = 0
-    # The best of the records that joined a review after its latest random draw.
-    ranking_of_added: list[int] = []
 
 
 class Learner(Protocol):

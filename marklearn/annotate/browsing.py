@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from marklearn.annotate.advice import Doubts
 from marklearn.annotate.assignments import is_hidden, known_as
-from marklearn.annotate.background import Doubts
 from marklearn.annotate.summary import is_conflict
 from marklearn.corpus.readers.project import stream_contents
 from marklearn.project import Project

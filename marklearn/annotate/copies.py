@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
-from marklearn.corpus.account import COPY, DUPLICATE, UNREADABLE
+from marklearn.corpus.read_report import COPY, DUPLICATE
 from marklearn.corpus.readers.citations import describe
 from marklearn.corpus.readers.citations.duplicates import group_copies, why_copy
 from marklearn.corpus.readers.project import LEARNT
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.corpus.record import Document
 from marklearn.project import RELEVANT, Project
 from marklearn.project.answers import Answer

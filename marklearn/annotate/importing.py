@@ -111,7 +111,7 @@ def _store(
             )
         for each in imports:
             each.store_answers()
-        lines = [line for each in imports for line in each.report()]
+        lines = [line for each in imports for line in each.summary()]
         pile = [each for each in project.records.all() if not each.left_out]
         learnt = leave_out and sum(each.left_out == LEARNT for each in project.records.all())
         unread = len(Review.of(project).unread_left) if is_review else 0

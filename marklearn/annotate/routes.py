@@ -104,17 +104,17 @@ def assignment_routes(setup: Setup, background: Background) -> APIRouter:
             # As a response, since FastAPI would otherwise walk through every word's offsets.
             return JSONResponse(waiting(project, asking))
 
-    @router.get("/turns/{number}")
+    @router.get("/assignments/{number}")
     def assignment(number: Number) -> Response:
         with Project.open(setup.project) as project:
             return JSONResponse(shown(project, number))
 
-    @router.get("/turns/{number}/suggestion")
+    @router.get("/assignments/{number}/suggestion")
     def suggestion(number: Number) -> dict[str, Any] | None:
         with Project.open(setup.project) as project:
             return suggestion_for(project, number)
 
-    @router.post("/turns/{number}")
+    @router.post("/assignments/{number}")
     def save_answer(number: Number, answer: _Answering) -> Response:
         predicted = {key: each.labels for key, each in background.advice.suggestions.items()}
         name = answer.asking.annotator if answer.asking else setup.annotator
@@ -123,7 +123,7 @@ def assignment_routes(setup: Setup, background: Background) -> APIRouter:
             following = answer.asking and waiting(project, answer.asking)
         return JSONResponse({"revision": revision, "next": following})
 
-    @router.post("/documents/{number}/turn")
+    @router.post("/documents/{number}/assignment")
     def open_document(number: Number, opening: _Opening) -> dict[str, int]:
         with Project.open(setup.project, write=True) as project:
             name = assignments.known_as(project, opening.annotator)

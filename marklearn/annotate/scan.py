@@ -1,19 +1,18 @@
 """A first reading of a pile, which finds its searches, records and labels before any is stored."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from marklearn.corpus.account import NO_TEXT, Account
 from marklearn.corpus.labels import label_key
+from marklearn.corpus.read_report import NO_TEXT, ReadReport
 from marklearn.corpus.readers import FORMATS, ReadOptions, files_read, read_documents
 from marklearn.corpus.readers.inputs import File, find_inputs
 from marklearn.corpus.record import Document
 from marklearn.errors import InputError
-from marklearn.files import json_digest
+from marklearn.files import file_digest, json_digest
 from marklearn.terminal import muted, note
 
 # Files up to this size are parsed once and held in memory. Larger ones are read again.
@@ -30,7 +29,7 @@ class Scan:
     reading: ReadOptions
     # Whether a row without a text is a record all the same, as it is in a review.
     keeps_empty: bool = False
-    account: Account = field(default_factory=Account)
+    report: ReadReport = field(default_factory=ReadReport)
     # Each label's first spelling, by its key.
     labels: dict[str, str] = field(default_factory=dict)
     multi_label: bool = False
@@ -60,14 +59,14 @@ class Scan:
             self._read_through(hold)
         except InputError as error:
             # In a pile, a column called "split" or "rationales" may mean anything.
-            self.reading, self.account = replace(self.reading, only_text=True), Account()
+            self.reading, self.report = replace(self.reading, only_text=True), ReadReport()
             self.labels, self.multi_label = {}, False
             with muted():
                 self._read_through(hold)
             note(
                 f"warning: {error} Until then, only the file's texts are used, and not its labels."
             )
-            for line in self.account.lines():
+            for line in self.report.lines():
                 note(line)
 
     def documents(self) -> Iterator[Document]:
@@ -78,12 +77,12 @@ class Scan:
         return bool(self.keeps_empty or document.unread or document.text.strip())
 
     def _read_through(self, hold: bool) -> None:
-        records = read_documents(self.parts, self.reading, self.account, in_memory=hold)
+        records = read_documents(self.parts, self.reading, self.report, in_memory=hold)
         self._held, has_text = list(records) if hold else None, False
         for document in self._held or records:
             has_text |= bool(document.text.strip() or (self.keeps_empty and document.unread))
             if not self._is_record(document):
-                self.account.leave_out(document.origin, NO_TEXT)
+                self.report.leave_out(document.origin, NO_TEXT)
             elif not self.reading.only_text:
                 self.multi_label |= len(document.labels) > 1
                 for label in document.labels:
@@ -92,12 +91,12 @@ class Scan:
             raise InputError(
                 f"{self.path}: no document has a text. Name their column with --text-column."
             )
-        self.account.report()
+        self.report.show()
 
 
 def searches_in(paths: Sequence[Path], reading: ReadOptions) -> list[Scan]:
     """Return a review's searches: each export, and each folder of documents, however named."""
-    reading, inputs = replace(reading, deduplicate=False), find_inputs(paths, reading, Account())
+    reading, inputs = replace(reading, deduplicate=False), find_inputs(paths, reading, ReadReport())
     parts: dict[Path, list[Path]] = defaultdict(list)
     for each in inputs:
         if each.is_stray:
@@ -126,8 +125,7 @@ def _is_document(file: File) -> bool:
 
 def _file_digest(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(path)
     except OSError:
         # The reading gives it a row, or a message.
         return ""

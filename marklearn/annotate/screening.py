@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from marklearn.annotate.advice import Advice
 from marklearn.annotate.assignments import NotReady, Pick, assign_next, known_as
-from marklearn.annotate.background import Advice
 from marklearn.annotate.summary import pace
 from marklearn.corpus.labels import label_key
 from marklearn.corpus.readers.citations import describe, doi_key
@@ -38,9 +38,10 @@ def decisions_of(review: Review) -> list[Decision]:
     ]
 
 
-def progress_of(review: Review) -> Progress:
+def progress_of(review: Review, decisions: Sequence[Decision] = ()) -> Progress:
+    """Return the review's progress. `decisions` are its own, if the caller has them already."""
     tested = review.settings["tested_recall"]
-    return Progress(decisions_of(review), review.pile.joined, review.recall, tested)
+    return Progress(decisions or decisions_of(review), review.pile.joined, review.recall, tested)
 
 
 def _draw(screening: Screening) -> Draw:

@@ -1,16 +1,13 @@
 """The learner of a screening project: it ranks the whole pile, and marks the likely passages."""
 
 import uuid
-from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from marklearn.annotate.background import Advice, Suggestion
+from marklearn.annotate.advice import Advice, Suggestion
 from marklearn.annotate.options import Setup
 from marklearn.annotate.screening import decisions_of, progress_of
 from marklearn.annotate.screening_teacher import stored_teacher
@@ -21,32 +18,23 @@ from marklearn.errors import MarklearnError
 from marklearn.project import Project
 from marklearn.project.answers import Highlight
 from marklearn.project.review import Review
-from marklearn.screening.ranking import Ranker
+from marklearn.screening.ranking import LazyTexts, Ranker
 
 # How many choices stand ready, and for how many of them a passage does.
 _RANKED, _MARKED = 200, 6
 _LOADING_SECONDS = 0.1
 
 
-class _StoredTexts(Sequence[str]):
-    """These are a pile's texts, read from the project when needed, since they can be many."""
+def _stored_texts(path: Path, numbers: list[int]) -> LazyTexts:
+    """Return a pile's texts, which stay in the project since they can be many."""
 
-    def __init__(self, path: Path, numbers: list[int]) -> None:
-        self._path, self._numbers = path, numbers
-        # A text is wanted a few times in a row while it is encoded.
-        self._text = lru_cache(_RANKED)(lambda number: self._read([number])[0])
+    def read(positions: range) -> list[str]:
+        wanted = [numbers[each] for each in positions]
+        with Project.open(path) as project:
+            texts = project.records.texts(wanted)
+        return [texts[number] for number in wanted]
 
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __getitem__(self, index: Any) -> Any:
-        numbers = self._numbers[index]
-        return self._read(numbers) if isinstance(index, slice) else self._text(numbers)
-
-    def _read(self, numbers: list[int]) -> list[str]:
-        with Project.open(self._path) as project:
-            texts = project.records.texts(numbers)
-        return [texts[number] for number in numbers]
+    return LazyTexts(read, len(numbers))
 
 
 class ScreeningLearner:
@@ -71,7 +59,7 @@ class ScreeningLearner:
             vars(self).pop("_ranker", None)  # Or a large pile would be in memory twice.
             with Project.open(self._setup.project) as project:
                 teacher = stored_teacher(project, review)
-            texts = _StoredTexts(self._setup.project, [*review.pile.positions])
+            texts = _stored_texts(self._setup.project, [*review.pile.positions])
             self._ranker = Ranker(texts, Splitter(self._setup.language), review.criteria, teacher)
             self.is_reading = self._setup.encoder != TFIDF and not self._warning
         self._review = review
@@ -106,11 +94,12 @@ class ScreeningLearner:
         )
         if not review.can_rank:
             return advice
-        order, documents = self._ranker.rank(decisions_of(review)), review.pile.documents
+        decisions, documents = decisions_of(review), review.pile.documents
+        order = self._ranker.rank(decisions)
         handed_out = {each.number for each in review.screenings}
         ranked = (documents[position].number for position in order)
         advice.ranking = [*islice((it for it in ranked if it not in handed_out), _RANKED)]
-        added = order[np.isin(order, progress_of(review).added)][:_RANKED]
+        added = order[np.isin(order, progress_of(review, decisions).added)][:_RANKED]
         advice.ranking_of_added = [documents[position].number for position in added]
         shown = [
             it.number for it in review.screenings if any(v.outcome == "open" for v in it.votes)

@@ -11,11 +11,12 @@ from typing import get_args
 from marklearn.annotate.assignments import known_as
 from marklearn.annotate.copies import light_document, moved_answer, record_digest
 from marklearn.annotate.scan import Scan
-from marklearn.corpus.account import COPY, DUPLICATE, UNREADABLE, Account
 from marklearn.corpus.class_list import ClassList
+from marklearn.corpus.read_report import COPY, DUPLICATE, ReadReport
 from marklearn.corpus.readers.citations import describe
 from marklearn.corpus.readers.parsing.decoding import readable
 from marklearn.corpus.readers.parsing.shapes import with_extras
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import FIELDS, json_line, to_record
 from marklearn.project import Project
@@ -57,7 +58,7 @@ class SearchImport:
             departed = self._store_records()
             if any(same) or not self._is_review:
                 self._drop(departed)
-            left_out = Counter(it.reason for it in scan.account.left_out if it.reason != UNREADABLE)
+            left_out = Counter(it.reason for it in scan.report.left_out if it.reason != UNREADABLE)
         if not (search and search.digests[-1:] == (scan.digest,) and scan.path in search.paths):
             project.searches.add_reading(self._search, scan.path, scan.digest, left_out)
 
@@ -97,12 +98,12 @@ class SearchImport:
         is_ambiguous = {*answer.labels} & {*self._settings["reused_names"]}
         return not (is_same or is_ambiguous or self._is_review)
 
-    def report(self) -> Iterator[str]:
-        account, pile = Account(), self._scan.parts[0]
+    def summary(self) -> Iterator[str]:
+        report, pile = ReadReport(), self._scan.parts[0]
         for each in self._project.records.all():
             if each.number in self._origins and each.left_out in (COPY, DUPLICATE):
-                account.leave_out(self._origins[each.number], each.left_out)
-        yield from account.lines()
+                report.leave_out(self._origins[each.number], each.left_out)
+        yield from report.lines()
         if self._tally["renamed"]:
             yield f"{pile} is the same search as {self._name}, and counts once."
         if self._tally["flags ignored"]:

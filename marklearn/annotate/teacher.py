@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from marklearn.annotate.background import Suggestion
+from marklearn.annotate.advice import Suggestion, whole_words
 from marklearn.annotate.settings import ProjectOverrides
 from marklearn.corpus.class_list import ClassList
 from marklearn.corpus.predictions import read_predictions
 from marklearn.corpus.readers.project import read_records
-from marklearn.corpus.words import words, words_under
+from marklearn.corpus.words import words
 from marklearn.errors import InputError
 from marklearn.project import Project
-from marklearn.project.answers import Highlight
 from marklearn.terminal import counted, muted, note, one_line
 
 
@@ -51,13 +50,7 @@ class Teacher:
                 continue
             all_words = words(document.text) if row.evidence else []
             quotes = [
-                Highlight(
-                    start=all_words[under[0]].start,
-                    end=all_words[under[-1]].end,
-                    label=None if span.label is None else str(span.label),
-                )
-                for span in row.evidence
-                if (under := words_under(span, all_words))
+                it for span in row.evidence for it in whole_words(span, all_words, span.label)
             ]
             self._answers[number] = Suggestion(
                 labels=[*map(str, row.labels)],

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from marklearn.cli.views import listing
-from marklearn.corpus.account import Account
+from marklearn.cli.check_overview import listing
 from marklearn.corpus.colours import colour_name
+from marklearn.corpus.read_report import ReadReport
 from marklearn.corpus.readers import FORMATS, ReadOptions
 from marklearn.corpus.readers.citations import RIS_KEY
 from marklearn.corpus.readers.parsing import cells, columns
@@ -26,13 +26,13 @@ _DECISION = re.compile("label|includ|exclu|decision|relevan|screen|evidence", re
 
 
 def describe(
-    records: Sequence[Document], options: ReadOptions, account: Account, formats: Sequence[str]
+    records: Sequence[Document], options: ReadOptions, report: ReadReport, formats: Sequence[str]
 ) -> str:
-    sections = [_left_out(account), *_marks(account, options), _highlight_labels(records)]
+    sections = [_left_out(report), *_marks(report, options), _highlight_labels(records)]
     # Files of documents have no keys but mail's headers.
     if not all(FORMATS[name].one_document or FORMATS[name].is_mail for name in formats):
         sections += [_markup(records), _keys(records, options)]
-    if files := list(account.other_files):
+    if files := list(report.other_files):
         more = f" and {len(files) - _FILES_LISTED:,} more" if len(files) > _FILES_LISTED else ""
         sections.append(
             one_line(f"Not read: {', '.join(files[:_FILES_LISTED])}{more}.")
@@ -41,19 +41,19 @@ def describe(
     return "\n\n".join(filter(None, sections))
 
 
-def _left_out(account: Account) -> str:
-    if not (counts := account.counts()):
+def _left_out(report: ReadReport) -> str:
+    if not (counts := report.counts()):
         return ""
     title = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
-    title = f"Left out of {counted(account.read, 'record')}: {title}."
-    rows = [[each.origin, each.detail[:100] or each.reason] for each in account.left_out]
+    title = f"Left out of {counted(report.read, 'record')}: {title}."
+    rows = [[each.origin, each.detail[:100] or each.reason] for each in report.left_out]
     return listing(title, ["Record", "Why"], rows)
 
 
-def _marks(account: Account, options: ReadOptions) -> list[str]:
+def _marks(report: ReadReport, options: ReadOptions) -> list[str]:
     """List the colours and the comments that were met, and the class that each stood for."""
     colours, comments = [], []
-    for (colour, comment, labels), count in account.marks_met().most_common():
+    for (colour, comment, labels), count in report.marks_met().most_common():
         meaning = ", ".join(labels)
         if colour:
             colours.append([colour_name(colour), colour, count, meaning or "none"])

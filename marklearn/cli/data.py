@@ -33,15 +33,15 @@ def check(
     device: Device = "auto",
 ) -> None:
     """Show what was understood of the data, before training."""
-    from marklearn.cli import check_report, views
+    from marklearn.cli import check_overview, check_report
     from marklearn.corpus import merge as merging
-    from marklearn.corpus.account import Account
     from marklearn.corpus.labels import split_joined, unify_spellings
     from marklearn.corpus.language import note_language
     from marklearn.corpus.loading import read_records
+    from marklearn.corpus.read_report import ReadReport
     from marklearn.corpus.readers import detect_format
 
-    given = read_records(data, reading, account := Account())
+    given = read_records(data, reading, report := ReadReport())
     records = unify_spellings(split_joined(given))
     merged = merging.merge(records, merge)
     with muted():
@@ -49,14 +49,14 @@ def check(
     for path, format in zip(data, formats, strict=True):
         print(f"{path}: read as {format}")
     sections = [
-        views.overview(records, merged),
-        check_report.describe(given, reading, account, formats),
+        check_overview.overview(records, merged),
+        check_report.describe(given, reading, report, formats),
     ]
     print("\n\n".join(filter(None, sections)), flush=True)
     if encoder is None:
         note_language(each.text for each in merged.documents)
     if not quick:
-        print(views.doubts(merged.documents, encoder, device))
+        print(check_overview.doubts(merged.documents, encoder, device))
 
 
 @reads_data

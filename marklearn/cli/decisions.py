@@ -210,13 +210,13 @@ def _without_tests(checked: "Checked") -> "Checked":
 
 
 def _countable(paths: Sequence[Path], reading: "ReadOptions") -> Iterator["Document"]:
-    from marklearn.corpus.account import NO_TEXT, Account
+    from marklearn.corpus.read_report import NO_TEXT, ReadReport
     from marklearn.corpus.readers import read_documents
 
-    account = Account()
-    for document in read_documents(paths, replace(reading, only_text=True, labels=None), account):
+    report = ReadReport()
+    for document in read_documents(paths, replace(reading, only_text=True, labels=None), report):
         if document.text.strip() or document.unread:
             yield document
         else:
-            account.leave_out(document.origin, NO_TEXT)
-    account.report()
+            report.leave_out(document.origin, NO_TEXT)
+    report.show()

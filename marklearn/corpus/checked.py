@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from marklearn.corpus.account import UNKNOWN_LABEL, Account
 from marklearn.corpus.labels import label_key, labelled_records
 from marklearn.corpus.loading import merge_and_report, read_records
 from marklearn.corpus.merge import Strategy
 from marklearn.corpus.predictions import read_predictions
+from marklearn.corpus.read_report import UNKNOWN_LABEL, ReadReport
 from marklearn.corpus.readers import ReadOptions, project
 from marklearn.corpus.readers.parsing.cells import as_label
 from marklearn.corpus.readers.parsing.columns import plain
@@ -80,8 +80,8 @@ def read_answers(
     classes: Sequence[Label] | None = None,
 ) -> Checked:
     """Read people's labels, also of unreadable files. Given `classes`, others make a bad row."""
-    source, account, doubled = ", ".join(map(str, paths)), Account(), list[Document]()
-    records = read_records(paths, options, account, doubled)
+    source, report, doubled = ", ".join(map(str, paths)), ReadReport(), list[Document]()
+    records = read_records(paths, options, report, doubled)
     for path in project.projects_among(paths):
         # A project asks once about a text, however often it is drawn.
         ids = {str(each.id) for each in records}
@@ -89,14 +89,14 @@ def read_answers(
     is_named = plain(options.label_column or "label") != "label"
     if not is_named and (made := next(filter(_is_a_machines, records), None)):
         raise _not_peoples(made.origin)
-    records = _labelled(records, source, multi_label, account)
+    records = _labelled(records, source, multi_label, report)
     if not is_named and records and all(map(_is_as_predicted, records)):
         raise InputError(
             f"{source}: every label is the model's own likeliest class, so it would be scored "
             "against itself. If people did check these, remove the columns of probabilities."
         )
     if classes is not None:
-        records = _of_classes(records, classes, options, account)
+        records = _of_classes(records, classes, options, report)
     if not (documents := merge_and_report(records, strategy)):
         raise InputError(f"{source}: the annotators agree on no label. Settle the disagreements.")
     # Each annotator has a row for each repeat, so the one with the most has them all.
@@ -154,11 +154,11 @@ def _labelled(
     records: Sequence[Document],
     source: str,
     multi_label: bool | None,
-    account: Account | None = None,
+    report: ReadReport | None = None,
 ) -> list[Document]:
     unreadable = [it for it in records if it.unread and it.labels and not it.text.strip()]
     rest = [it for it in records if not (it.unread and it.labels) or it.text.strip()]
-    return [*labelled_records(rest, source, multi_label, account), *unreadable]
+    return [*labelled_records(rest, source, multi_label, report), *unreadable]
 
 
 def _is_a_machines(record: Document) -> bool:
@@ -190,16 +190,16 @@ def _is_as_predicted(record: Document) -> bool:
 
 
 def _of_classes(
-    records: list[Document], classes: Sequence[object], options: ReadOptions, account: Account
+    records: list[Document], classes: Sequence[object], options: ReadOptions, report: ReadReport
 ) -> list[Document]:
     kept, names, known = [], [str(each) for each in classes], set(map(label_key, classes))
     for record in records:
         if unknown := [str(each) for each in record.labels if label_key(each) not in known]:
             cause = f'the model has no class "{unknown[0]}". {suggest(unknown[0], names)}'
-            account.reject(record.origin, cause, options.skip_bad_rows, UNKNOWN_LABEL)
+            report.reject(record.origin, cause, options.skip_bad_rows, UNKNOWN_LABEL)
         else:
             kept.append(record)
-    account.has_good_row = bool(kept)
-    account.raise_errors()
-    account.report()
+    report.has_good_row = bool(kept)
+    report.raise_errors()
+    report.show()
     return kept

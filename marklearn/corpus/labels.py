@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from marklearn.corpus.account import NO_LABEL, NO_TEXT, UNREADABLE, Account
 from marklearn.corpus.partition import text_key
+from marklearn.corpus.read_report import NO_LABEL, NO_TEXT, ReadReport
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.corpus.record import Document, Label
 from marklearn.errors import InputError
 from marklearn.terminal import counted, note
@@ -95,14 +96,14 @@ def labelled_records(
     records: Iterable[Document],
     source: str,
     multi_label: bool | None = None,
-    account: Account | None = None,
+    report: ReadReport | None = None,
 ) -> list[Document]:
     """Return the records that have a text and a label. The others are counted aloud.
 
     In multi-label data, which by default is data where a record has two labels, every label
     becomes a tuple, and an empty one says that no class applies.
     """
-    records, kept, account = list(records), [], account or Account()
+    records, kept, report = list(records), [], report or ReadReport()
     if multi_label is not False:
         records = split_joined(records, bool(multi_label))
     if several := next((record for record in records if len(record.labels) > 1), None):
@@ -118,9 +119,9 @@ def labelled_records(
             record = replace(record, label=record.labels)
         if not record.text.strip():
             reason = UNREADABLE if record.unread else NO_TEXT
-            account.leave_out(record.origin, reason, record.unread or "")
+            report.leave_out(record.origin, reason, record.unread or "")
         elif record.label is None:
-            account.leave_out(record.origin, NO_LABEL)
+            report.leave_out(record.origin, NO_LABEL)
         else:
             kept.append(record)
     if not kept:
@@ -128,7 +129,7 @@ def labelled_records(
             f"{source}: no document has both a text and a label. Name the labels' column or key "
             "with --label-column, or give a table of them with --labels."
         )
-    account.report()
+    report.show()
     if bare := [record for record in kept if not record.labels]:
         note(f"No class applies to {counted(len(bare), 'record')} ({bare[0].origin}).")
     return unify_spellings(kept)

@@ -5,10 +5,10 @@ from dataclasses import replace
 from heapq import nsmallest
 from pathlib import Path
 
-from marklearn.corpus.account import COPY, Account
 from marklearn.corpus.labels import label_key, labelled_records
 from marklearn.corpus.merge import Strategy, merge
 from marklearn.corpus.partition import text_key
+from marklearn.corpus.read_report import COPY, ReadReport
 from marklearn.corpus.readers import ReadOptions, read_documents
 from marklearn.corpus.readers.parsing.columns import listed, plain
 from marklearn.corpus.record import Document
@@ -27,7 +27,7 @@ _HELD_OUT = ("validation", "test")
 def read_records(
     paths: Sequence[Path],
     options: ReadOptions,
-    account: Account | None = None,
+    report: ReadReport | None = None,
     repeats: list[Document] | None = None,
     multi_label: bool = False,
 ) -> list[Document]:
@@ -37,11 +37,11 @@ def read_records(
     that add nothing to an earlier one are left out, or go into `repeats` if that is given. With
     `multi_label`, or where the labels are a coding tool's codes, so are rows that differ in those.
     """
-    account = account or Account()
+    report = report or ReadReport()
     multi_label |= plain(options.label_column) in _CODES
     first_of_id: dict[str, Document] = {}
     records: dict[tuple[str, str | None], Document] = {}
-    for record in read_documents(paths, options, account, in_memory=True):
+    for record in read_documents(paths, options, report, in_memory=True):
         first = first_of_id.setdefault(str(record.id), record)
         earlier = records.get(key := (str(record.id), record.annotator))
         clash = f'the id "{record.id}" also stands at {(earlier or first).origin}, with another'
@@ -61,21 +61,21 @@ def read_records(
             repeats.append(record)
             continue
         else:
-            records[key] = _pooled(earlier, record, account) if earlier else record
+            records[key] = _pooled(earlier, record, report) if earlier else record
             continue
-        account.reject(record.origin, cause, options.skip_bad_rows)
-    account.raise_errors()
-    account.report()
-    return _without_stray_marks(list(records.values()), account)
+        report.reject(record.origin, cause, options.skip_bad_rows)
+    report.raise_errors()
+    report.show()
+    return _without_stray_marks(list(records.values()), report)
 
 
-def _without_stray_marks(records: list[Document], account: Account) -> list[Document]:
+def _without_stray_marks(records: list[Document], report: ReadReport) -> list[Document]:
     """Drop the highlights whose colour or comment gives a class that no document has.
 
     They would pass for a tool's plain highlighter, and so count for their documents' labels.
     """
     classes = {label_key(label) for record in records for label in record.labels}
-    marked = {label for mark in account.marks_met() for label in mark.labels}
+    marked = {label for mark in report.marks_met() for label in mark.labels}
     if not classes or not (stray := {it for it in marked if label_key(it) not in classes}):
         return records
     note(
@@ -99,9 +99,9 @@ def _with_both_labels(*rows: Document) -> Document:
     return replace(rows[0], label=tuple(labels), rationales=tuple(ordered))
 
 
-def _pooled(earlier: Document, record: Document, account: Account) -> Document:
+def _pooled(earlier: Document, record: Document, report: ReadReport) -> Document:
     if not (more := [each for each in record.rationales if each not in earlier.rationales]):
-        account.leave_out(record.origin, COPY)
+        report.leave_out(record.origin, COPY)
     spans = sorted([*earlier.rationales, *more], key=lambda span: (span.start, span.end))
     return replace(earlier, rationales=tuple(spans))
 
@@ -113,9 +113,9 @@ def read_labelled(
     multi_label: bool | None = None,
 ) -> list[Document]:
     """Read and merge the labelled documents."""
-    source, account = ", ".join(map(str, paths)), Account()
-    records = read_records(paths, options, account, multi_label=bool(multi_label))
-    records = labelled_records(records, source, multi_label, account)
+    source, report = ", ".join(map(str, paths)), ReadReport()
+    records = read_records(paths, options, report, multi_label=bool(multi_label))
+    records = labelled_records(records, source, multi_label, report)
     documents = merge_and_report(records, strategy)
     if not documents:
         raise InputError(f"{source}: the annotators agree on no label. Settle the disagreements.")

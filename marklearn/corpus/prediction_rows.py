@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers import delimited, xlsx
 from marklearn.corpus.readers.citations import RIS_KEY, tagged
 from marklearn.corpus.readers.formats import format_of_file
@@ -23,6 +22,7 @@ from marklearn.corpus.reasons import (
     NONE_OF_THESE,
     UNLIKE_ANY,
     UNPROVEN,
+    UNREADABLE,
 )
 from marklearn.errors import InputError, error_context
 from marklearn.files import plain_text

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.labels import label_key, split_joined, unify_spellings
 from marklearn.corpus.partition import text_key
 from marklearn.corpus.prediction_rows import prediction_rows
@@ -20,6 +19,7 @@ from marklearn.corpus.readers.parsing import cells
 from marklearn.corpus.readers.parsing.columns import first_named, plain
 from marklearn.corpus.readers.parsing.shapes import Record
 from marklearn.corpus.readers.parsing.source import ReadOptions
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.corpus.record import Document, Label, Span
 from marklearn.corpus.schema import parse_record, show, split_named, whole
 from marklearn.corpus.words import occurrences

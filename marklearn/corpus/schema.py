@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from marklearn.corpus import limits
-from marklearn.corpus.account import UNREADABLE
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.corpus.record import SPLITS, Document, Label, Span
 from marklearn.corpus.words import find_phrase, occurrences
 from marklearn.errors import InputError, error_context, suggest

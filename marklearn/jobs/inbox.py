@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from marklearn.corpus.account import Account
+from marklearn.corpus.read_report import ReadReport
 from marklearn.corpus.readers import FORMATS, ReadOptions, parse_item
 from marklearn.corpus.readers.inputs import File, find_inputs, text_of, visible_names
 from marklearn.corpus.readers.kinds import DATA_SUFFIXES, DOCUMENT_SUFFIXES, is_document_name
@@ -46,7 +46,7 @@ class Inbox:
     _faults: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        find_inputs([], self.options, Account())  # Refuses an unknown format.
+        find_inputs([], self.options, ReadReport())  # Refuses an unknown format.
         if self.options.labels:
             raise InputError("classify reads no table of labels. Leave that option out.")
         if not self.path.exists():
@@ -107,8 +107,8 @@ class Inbox:
             self._unfinished.append(f"{path} is empty so far.")
             return
         inode = f"{status.st_dev}:{status.st_ino}" if status.st_ino else None
-        account = Account(has_good_row=True)
-        number, file = ledger.begin_file(name, inode, stamp), self._open(path, account)
+        report = ReadReport(has_good_row=True)
+        number, file = ledger.begin_file(name, inode, stamp), self._open(path, report)
         is_cut = is_fresh and _is_known(path) and not _ends_a_line(path)
 
         def offer(document: Document, is_named: bool) -> None:
@@ -125,7 +125,7 @@ class Inbox:
         # A document is known to be whole once the reader has gone past it.
         last, fault = None, None
         try:
-            for entry in _entries(file, account):
+            for entry in _entries(file, report):
                 if last:
                     offer(*last)
                 last = entry
@@ -155,7 +155,7 @@ class Inbox:
             if ledger.release_lookalikes(number):
                 self._read(path, ledger, reading)
             else:
-                self._left_out += account.lines()
+                self._left_out += report.lines()
 
     def _offer_unread(self, ledger: Ledger, path: Path, cause: str) -> None:
         source = readable(os.fsdecode(self._name(path)))
@@ -164,12 +164,12 @@ class Inbox:
             Document(readable(path.name), "", unread=cause), source, [source, _stamp(path)]
         )
 
-    def _open(self, path: Path, account: Account) -> File:
+    def _open(self, path: Path, report: ReadReport) -> File:
         chosen = self.options.format
         is_document = path.suffix.lower() in DOCUMENT_SUFFIXES and self.path.is_dir()
         is_document &= chosen is None or FORMATS[chosen].one_document
         is_document |= not _is_known(path) and self.path.is_dir()
-        source = Source(path, replace(self.options, only_text=True), account)
+        source = Source(path, replace(self.options, only_text=True), report)
         return File(source, {"id": readable(path.stem)}, is_document, readable(path.name))
 
     def _name(self, path: Path) -> bytes:
@@ -188,12 +188,12 @@ def _is_known(path: Path) -> bool:
     return is_document_name(path) or path.suffix.lower() in _TABLES
 
 
-def _entries(file: File, account: Account) -> Iterator[tuple[Document, bool]]:
+def _entries(file: File, report: ReadReport) -> Iterator[tuple[Document, bool]]:
     """Yield each document, and whether it has an id of its own: a file's name can change."""
     for number, item in enumerate(file.items(), start=1):
-        if document := parse_item(item, number, file.source.options, account):
+        if document := parse_item(item, number, file.source.options, report):
             yield document, has_id(item.record) and item.original is None
-    account.raise_errors()
+    report.raise_errors()
 
 
 def _options_digest(options: ReadOptions) -> str:

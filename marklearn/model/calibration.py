@@ -7,11 +7,10 @@ from itertools import compress
 
 import numpy as np
 
-from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.checked import Checked
 from marklearn.corpus.near_copies import near_copy_groups
 from marklearn.corpus.predictions import Predicted, PredictionFile
-from marklearn.corpus.reasons import NO_ANSWER, NONE_OF_THESE, UNLIKE_ANY
+from marklearn.corpus.reasons import NO_ANSWER, NONE_OF_THESE, UNLIKE_ANY, UNREADABLE
 from marklearn.corpus.record import Document
 from marklearn.encoders.base import Encoder
 from marklearn.model.predictions import Predictions, is_readable, matched_rows

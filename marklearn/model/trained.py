@@ -8,10 +8,9 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.near_copies import matches_sketches
 from marklearn.corpus.partition import text_key
-from marklearn.corpus.reasons import LOW_CONFIDENCE, UNLIKE_ANY
+from marklearn.corpus.reasons import LOW_CONFIDENCE, UNLIKE_ANY, UNREADABLE
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import EncodedCorpus, Encoder, EncoderSpec, encode_documents, unencoded

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.labels import label_key
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.files import atomic_text
 from marklearn.outputs.passages import Passage, in_pieces, legend_of, tint
 from marklearn.outputs.rows import Row, label_names

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers.citations import RIS_KEY, Field, describe, ris_fields
 from marklearn.corpus.readers.citations.decisions import (
     INCLUDED,
@@ -14,6 +13,7 @@ from marklearn.corpus.readers.citations.decisions import (
     VOTES,
     without_decisions,
 )
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.files import atomic_text
 from marklearn.outputs.rows import DECISION_KEYS, OWN_KEYS, Row, label_names
 from marklearn.outputs.sheet import Sheet

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from marklearn.corpus.account import UNREADABLE
-from marklearn.corpus.reasons import EMPTY
+from marklearn.corpus.reasons import EMPTY, UNREADABLE
 from marklearn.corpus.record import Document, Label
 from marklearn.encoders.base import Encoder
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers.citations import RIS_KEY
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.learners.metrics import confidence
 from marklearn.outputs.passages import GREY, Passage, class_colours
 from marklearn.outputs.rows import DECISION_KEYS, OWN_KEYS, Row, label_names, unclaimed

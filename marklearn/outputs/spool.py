@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
-from marklearn.corpus.account import UNREADABLE
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.schema import json_line
 from marklearn.errors import InputError

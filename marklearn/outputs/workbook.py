@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from marklearn.corpus.account import UNREADABLE
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.errors import InputError
 from marklearn.files import atomic_file
 from marklearn.outputs.passages import tint

@@ -7,7 +7,8 @@ teacher's answers are added as far as the decisions bear them out.
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,22 +39,27 @@ _DOCUMENT_CHARACTERS = 2000
 # How many of a teacher's answers are learnt from, to rank the documents that it did not read.
 _MOST_TAUGHT = 5000
 _NEXT, _WORDS_SHOWN = 20, 8
+_TEXTS_KEPT = 200
 
 
-class _WithLast(Sequence[str]):
-    """Some texts and one more. It copies none, since they may be read only when needed."""
+class LazyTexts(Sequence[str]):
+    """Texts that are read by their positions only when needed, and then those in `more`."""
 
-    def __init__(self, texts: Sequence[str], last: str) -> None:
-        self._texts, self._last = texts, last
+    def __init__(
+        self, read: Callable[[range], list[str]], size: int, more: Sequence[str] = ()
+    ) -> None:
+        self.read, self._size, self._more = read, size, more
+        # A text is wanted a few times in a row while it is encoded.
+        self._text = lru_cache(_TEXTS_KEPT)(lambda position: self[position : position + 1][0])
 
     def __len__(self) -> int:
-        return len(self._texts) + 1
+        return self._size + len(self._more)
 
     def __getitem__(self, index: Any) -> Any:
-        end, wanted = len(self._texts), range(len(self))[index]
-        if isinstance(wanted, range):
-            return [*self._texts[wanted.start : wanted.stop], *[self._last] * (end in wanted)]
-        return self._last if wanted == end else self._texts[wanted]
+        if isinstance(wanted := range(len(self))[index], int):
+            return self._text(wanted)
+        more = [self._more[each - self._size] for each in wanted if each >= self._size]
+        return [*self.read(wanted[: len(wanted) - len(more)]), *more]
 
 
 class Ranker:
@@ -74,7 +80,12 @@ class Ranker:
         teacher: Teacher | None = None,
     ) -> None:
         self._size, criteria = len(texts), (criteria or "").strip()
-        self._texts = _WithLast(texts, criteria) if criteria else texts
+        more = [criteria] if criteria else []
+        self._texts: Sequence[str] = (
+            LazyTexts(texts.read, self._size, more)
+            if isinstance(texts, LazyTexts)
+            else [*texts, *more]
+        )
         whole = (Span(0, len(criteria)),)
         self._criteria = [Decision(self._size, True, "chosen", whole)] if criteria else []
         self._vocabulary = Vocabulary(self._texts)

@@ -18,8 +18,8 @@ def listed(server, **controls):
 
 
 def picked(server, number, name="me"):
-    turn = server.post(f"api/documents/{number}/turn", {"annotator": name}).json()
-    return server.get(f"api/turns/{turn['number']}").json()
+    assignment = server.post(f"api/documents/{number}/assignment", {"annotator": name}).json()
+    return server.get(f"api/assignments/{assignment['number']}").json()
 
 
 def in_conflict(light, text="I was charged twice and it crashed."):
@@ -56,10 +56,10 @@ def test_settling_overrules_the_annotators_and_leaves_their_agreement(light):
     assert (figures["labelled"], figures["classes"], figures["tied"]) == (1, [], 1)
     assert listed(server, status="conflicts") == ["row-1"]
 
-    turn = picked(server, 1, "ann")
-    assert [each["annotator"] for each in turn["others"]] == ["ann", "bo"]
+    assignment = picked(server, 1, "ann")
+    assert [each["annotator"] for each in assignment["others"]] == ["ann", "bo"]
     assert len(server.stored()) == 2
-    server.answer(turn, "technical", asking={"annotator": "ann"})
+    server.answer(assignment, "technical", asking={"annotator": "ann"})
     assert [(each.annotator, each.label) for each in server.stored()] == [("ann", "technical")]
     assert server.figures()["classes"] == [["technical", 1]]
     assert listed(server, status="conflicts") == []

@@ -4,7 +4,7 @@ import pytest
 from annotating import Reader
 from playwright.sync_api import expect
 
-from marklearn.annotate.background import Advice, Suggestion
+from marklearn.annotate.advice import Advice, Suggestion
 
 pytestmark = pytest.mark.slow
 SCREENS = {"laptop": (1280, 720), "narrow": (900, 700), "phone": (375, 667)}

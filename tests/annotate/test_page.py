@@ -109,7 +109,7 @@ def test_failed_saves_and_a_second_tab_lose_nothing(page, light):
         return route.continue_()
 
     # The answer arrives, but the page never hears so, and is reloaded.
-    page.route("**/api/turns/*", lose_the_reply)
+    page.route("**/api/assignments/*", lose_the_reply)
     page.keyboard.press("1")
     expect(page.get_by_role("alert")).to_contain_text("Not saved")
     page.reload()

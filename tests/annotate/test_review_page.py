@@ -7,7 +7,7 @@ import pytest
 from annotating import Reader
 from playwright.sync_api import expect
 
-from marklearn.annotate.background import Advice
+from marklearn.annotate.advice import Advice
 from marklearn.corpus.readers import read_documents
 
 pytestmark = pytest.mark.slow

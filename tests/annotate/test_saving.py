@@ -5,7 +5,7 @@ from annotating import LABELS, Reader
 from playwright.sync_api import expect
 from support import json_lines, marked
 
-from marklearn.annotate.background import Advice, Suggestion
+from marklearn.annotate.advice import Advice, Suggestion
 
 pytestmark = pytest.mark.slow
 BOTH = "I was charged twice and the app crashed badly. Please call me."

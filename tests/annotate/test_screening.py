@@ -9,7 +9,7 @@ from annotating import Reader
 from playwright.sync_api import expect
 from support import FILLERS, records
 
-from marklearn.annotate.background import Advice
+from marklearn.annotate.advice import Advice
 from marklearn.annotate.importing import open_project
 from marklearn.annotate.options import Setup
 from marklearn.annotate.screening import Screener, add_known
@@ -70,8 +70,10 @@ def test_the_page_waits_for_a_start_and_a_ranking_unless_the_learner_fails(scree
 
 
 def chosen(server, document, name, settle=False):
-    turn = server.post(f"api/documents/{document}/turn", {"annotator": name, "settle": settle})
-    return server.get(f"api/turns/{turn.json()['number']}").json()
+    assignment = server.post(
+        f"api/documents/{document}/assignment", {"annotator": name, "settle": settle}
+    )
+    return server.get(f"api/assignments/{assignment.json()['number']}").json()
 
 
 def figures(server, name):
@@ -112,9 +114,9 @@ def test_a_colleagues_decision_is_hidden_until_ones_own_and_opening_overrules_no
         "curve": [],
         "waiting": 1,
     }
-    turn = chosen(server, 1, "bo", settle)
-    assert (turn["others"], turn["answer"]["labels"]) == ([], [])
-    server.answer(turn, "irrelevant")
+    assignment = chosen(server, 1, "bo", settle)
+    assert (assignment["others"], assignment["answer"]["labels"]) == ([], [])
+    server.answer(assignment, "irrelevant")
     assert [each["annotator"] for each in rows(status="conflicts")[0]["answers"]] == ["ann", "bo"]
     assert figures(server, "bo")["found"] == 1
 
@@ -128,11 +130,11 @@ def nearly_done(screening, **overrides):
 
 
 def screen_to_the_signal(server, name="me"):
-    turns = []
+    assignments = []
     while not figures(server, name)["is_reached"]:
-        turns.append(server.next(name))
-        server.answer(turns[-1], "irrelevant")
-    return turns
+        assignments.append(server.next(name))
+        server.answer(assignments[-1], "irrelevant")
+    return assignments
 
 
 def test_a_record_that_is_skipped_or_open_elsewhere_holds_up_the_signal_and_is_led_to(screening):
@@ -141,18 +143,18 @@ def test_a_record_that_is_skipped_or_open_elsewhere_holds_up_the_signal_and_is_l
     server.answer(skipped, "irrelevant", outcome="skipped")
     holding = [(it["id"], it["why"], it["annotator"]) for it in server.figures()["holding"]]
     assert holding == [(elsewhere["id"], "open", "bo"), (skipped["id"], "skipped", "me")]
-    turns = screen_to_the_signal(server)
-    assert [each["id"] for each in turns[-2:]] == [elsewhere["id"], skipped["id"]]
-    assert len(turns) < 30
+    assignments = screen_to_the_signal(server)
+    assert [each["id"] for each in assignments[-2:]] == [elsewhere["id"], skipped["id"]]
+    assert len(assignments) < 30
 
 
 def test_the_second_reviewer_has_all_that_the_first_decided_still_before_her(screening):
     server, _ = nearly_done(screening, overlap=1)
-    turns = screen_to_the_signal(server, "ann")
-    for left, turn in zip(range(len(turns), 0, -1), turns, strict=True):
+    assignments = screen_to_the_signal(server, "ann")
+    for left, assignment in zip(range(len(assignments), 0, -1), assignments, strict=True):
         assert figures(server, "bo")["mine"]["waiting"] == left
         own = server.next("bo")
-        assert own["id"] == turn["id"]
+        assert own["id"] == assignment["id"]
         server.answer(own, "irrelevant")
     assert figures(server, "bo")["mine"]["waiting"] == 0
 

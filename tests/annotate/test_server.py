@@ -17,8 +17,8 @@ from marklearn.errors import InputError
 TOKEN = "a-secret-of-some-length"
 
 
-def truth(turn):
-    return next(label for label, cue in CUES.items() if cue in turn["text"])
+def truth(assignment):
+    return next(label for label, cue in CUES.items() if cue in assignment["text"])
 
 
 def test_foreign_hosts_and_origins_and_bad_answers_are_refused(serve, pile):
@@ -34,24 +34,24 @@ def test_foreign_hosts_and_origins_and_bad_answers_are_refused(serve, pile):
     assert "default-src 'self'" in server.get("").headers["Content-Security-Policy"]
     assert server.get("docs").status_code == 404
 
-    turn = server.next()
+    assignment = server.next()
     for fields in (
         {"labels": ["shipping"]},
         {"labels": ["billing", "technical"]},
-        {"highlights": [{"start": 0, "end": len(turn["text"]) + 1}]},
+        {"highlights": [{"start": 0, "end": len(assignment["text"]) + 1}]},
         {"highlights": [{"start": 3, "end": 3}]},
         {"seconds": -1},
         {"identity": "another project"},
     ):
-        assert server.answer(turn, "billing", **fields).status_code == 422
-    assert server.answer(turn | {"number": 99}, "billing").status_code == 404
+        assert server.answer(assignment, "billing", **fields).status_code == 422
+    assert server.answer(assignment | {"number": 99}, "billing").status_code == 404
     assert "nothing to export" in server.get("api/export").text
 
     # A file that cannot be written is a failure that the page goes on retrying.
     server.project.rename(aside := server.project.with_name("aside"))
     assert server.post("api/next", {"annotator": "me"}).status_code == 503
     aside.rename(server.project)
-    assert server.answer(turn, "billing").ok
+    assert server.answer(assignment, "billing").ok
 
 
 def test_another_account_needs_the_token_that_the_server_prints(serve, pile, capfd):
@@ -112,10 +112,10 @@ def test_two_servers_share_a_project_that_other_commands_read_meanwhile(serve, p
     first, second = serve(path, "--order", "active"), serve(path, "--order", "random")
     for _ in range(10):
         for server, name in (first, "ann"), (second, "bo"):
-            turn = server.next(name)
-            start = turn["text"].index("It ")
+            assignment = server.next(name)
+            start = assignment["text"].index("It ")
             highlights = [{"start": start, "end": start + 10}]
-            assert server.answer(turn, truth(turn), highlights=highlights).ok
+            assert server.answer(assignment, truth(assignment), highlights=highlights).ok
     learner = second.learner
     second.kill()
     documents = {each.id for each in first.stored()}
@@ -138,8 +138,8 @@ def test_two_servers_share_a_project_that_other_commands_read_meanwhile(serve, p
     # The first server has learnt from the second's answers too, and now chooses and scores.
     first.wait_for_learner(lambda it: it["learnt"] == len(documents) and not it["is_reading"])
     for _ in range(6):
-        turn = first.next("bo", suggesting=True)
-        assert first.answer(turn, truth(turn)).ok
+        assignment = first.next("bo", suggesting=True)
+        assert first.answer(assignment, truth(assignment)).ok
     assert {each.extra["drawn"] for each in first.stored()[-6:]} >= {"active", "random"}
     assert first.get("api/figures?annotator=bo").json()["accuracy"]["scored"] >= 1
     assert first.post("api/model", {}).json()["folder"].endswith("pile-model")

@@ -39,15 +39,15 @@ def test_suggestions_need_no_model_and_scored_documents_have_none(tmp_path):
     server = LightServer(project_of(pile), teacher=teacher)
     try:
         for count in range(1, 9):
-            turn = server.next(suggesting=True)
-            label = next(each for each in LABELS if CUES[each] in turn["text"])
+            assignment = server.next(suggesting=True)
+            label = next(each for each in LABELS if CUES[each] in assignment["text"])
             if count % 4:
-                (quote,) = turn["suggestion"]["highlights"]
-                assert turn["text"][quote["start"] : quote["end"]] == f"It {CUES[label]}"
-                assert turn["suggestion"]["labels"] == [label]
+                (quote,) = assignment["suggestion"]["highlights"]
+                assert assignment["text"][quote["start"] : quote["end"]] == f"It {CUES[label]}"
+                assert assignment["suggestion"]["labels"] == [label]
             else:
-                assert (turn["withheld"], turn["suggestion"]) == ("scored", None)
-            server.answer(turn, label)
+                assert (assignment["withheld"], assignment["suggestion"]) == ("scored", None)
+            server.answer(assignment, label)
     finally:
         server.kill()
 

@@ -1,4 +1,4 @@
-// The answer that is being made for one turn. It is kept in the tab until the server has it.
+// The answer that is being made for one assignment. It is kept in the tab until the server has it.
 
 const overlap = (one, other) => one.start < other.end && other.start < one.end;
 const spanKey = ({ start, end, label }) => `${start} ${end} ${label ?? ""}`;
@@ -20,13 +20,13 @@ export function withHighlight(highlights, span) {
 export class Draft {
   #history = [];
 
-  constructor(project, turn) {
+  constructor(project, assignment) {
     this.project = project;
-    this.slot = `${project.identity} ${turn.number}`;
-    this.saved = turn.answer;
+    this.slot = `${project.identity} ${assignment.number}`;
+    this.saved = assignment.answer;
     // `revision` is the answer that this one was begun from, and `sending` a save's key. `pen` is
     // the label that new highlights get, and `declined` the suggested highlights that were removed.
-    const fresh = { ...turn.answer, revision: turn.revision };
+    const fresh = { ...assignment.answer, revision: assignment.revision };
     const begun = { declined: [], ...(JSON.parse(sessionStorage.getItem(this.slot)) ?? fresh) };
     // A class may have been renamed since, or dropped, which would block every save.
     const current = (label) => new Map(Object.entries(project.renamed)).get(label) ?? label;

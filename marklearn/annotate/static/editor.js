@@ -1,4 +1,4 @@
-// The turn on the page: changing its draft, saving it, and going from one turn to another.
+// The assignment on the page: changing its draft, saving it, and going to another.
 
 import { alert, clearAlert, insist, request } from "./api.js";
 import { $, listed } from "./dom.js";
@@ -8,12 +8,12 @@ const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export class Editor {
   // Both are null once the pile is finished, and `last` is then the way back.
-  turn = null;
+  assignment = null;
   draft = null;
   last = null;
-  // Without a turn, in screening: "start" or "ranking", whichever there is none of yet.
+  // Without an assignment, in screening: "start" or "ranking", whichever there is none of yet.
   awaiting = null;
-  // The annotator's skipped turns, once the pile is finished, and those still to be gone through.
+  // Her skipped assignments, once the pile is finished, and those still to be gone through.
   skipped = [];
   #revisiting = [];
   isBusy = false;
@@ -21,18 +21,18 @@ export class Editor {
   #replaced = [];
   #since = performance.now();
   #work = null;
-  // A turn that was opened from a list, and what brings that list back once it is answered.
+  // An assignment that was opened from a list, and what brings that list back once it is answered.
   #picked = null;
 
-  // `onTurn` is called when another document is to be shown, and `onChange` after everything.
-  constructor(project, annotator, { onTurn, onChange }) {
-    Object.assign(this, { project, annotator, onTurn, onChange });
+  // `onAssignment` is called when another document is to be shown, `onChange` after everything.
+  constructor(project, annotator, { onAssignment, onChange }) {
+    Object.assign(this, { project, annotator, onAssignment, onChange });
     // Whoever describes the classes, or brings a teacher, wants suggestions from the start.
     const isExpected = Object.keys(project.descriptions).length > 0 || Boolean(project.teacher);
     this.switch = `${project.identity} suggesting`;
     const isWanted = JSON.parse(localStorage.getItem(this.switch)) ?? isExpected;
     this.suggesting = project.goal === "annotate" && !project.is_check && isWanted;
-    this.bookmark = `${project.identity} turn of ${annotator}`;
+    this.bookmark = `${project.identity} assignment of ${annotator}`;
     document.addEventListener("visibilitychange", () => this.#clock(document.hidden));
     addEventListener("pagehide", () => this.#clock(!document.hidden));
     addEventListener("beforeunload", (event) => {
@@ -42,13 +42,13 @@ export class Editor {
 
   // Without the highlights that the annotator has removed from it.
   get suggestion() {
-    const whole = this.suggesting && this.draft && this.turn.suggestion;
+    const whole = this.suggesting && this.draft && this.assignment.suggestion;
     return whole ? { ...whole, highlights: this.draft.notDeclined(whole.highlights) } : null;
   }
 
   // In screening, the passage that most likely decides.
   get passages() {
-    return (this.project.goal === "screen" && this.turn?.suggestion?.highlights) || [];
+    return (this.project.goal === "screen" && this.assignment?.suggestion?.highlights) || [];
   }
 
   get canUndo() {
@@ -56,27 +56,29 @@ export class Editor {
   }
 
   get previous() {
-    return this.turn ? this.turn.previous : this.last;
+    return this.assignment ? this.assignment.previous : this.last;
   }
 
   get isPast() {
-    return Boolean(this.turn && (this.turn.following || this.turn.answer.outcome !== "open"));
+    const { assignment } = this;
+    return Boolean(assignment && (assignment.following || assignment.answer.outcome !== "open"));
   }
 
   // Whether an old answer has changes that the server does not have yet.
   get isRevised() {
-    return Boolean(this.draft?.isChanged && this.turn.answer.outcome === "labelled");
+    return Boolean(this.draft?.isChanged && this.assignment.answer.outcome === "labelled");
   }
 
   // Whether saving would overrule other people's answers. Only `confirm` does that.
   get overrules() {
-    return this.turn?.drawn === "settled";
+    return this.assignment?.drawn === "settled";
   }
 
   // Where a document has one label: the highlights that were made for another than it has now.
   get outdated() {
     if (this.project.multi_label || !this.isRevised) return [];
-    return this.draft.now.labels[0] === this.turn.answer.labels[0] ? [] : this.draft.inherited;
+    const isSame = this.draft.now.labels[0] === this.assignment.answer.labels[0];
+    return isSame ? [] : this.draft.inherited;
   }
 
   get #asking() {
@@ -104,8 +106,9 @@ export class Editor {
   label(label) {
     if (this.project.multi_label) return this.edit((draft) => draft.pressLabel(label));
     // Highlights that spoke for the old label are looked at before they speak for the new one.
-    const isOther = this.draft?.now.labels[0] !== label && this.turn.answer.labels[0] !== label;
-    const hasOld = this.turn.answer.outcome === "labelled" && this.draft?.inherited.length;
+    const isOther =
+      this.draft?.now.labels[0] !== label && this.assignment.answer.labels[0] !== label;
+    const hasOld = this.assignment.answer.outcome === "labelled" && this.draft?.inherited.length;
     if (this.overrules || (isOther && hasOld)) {
       return this.edit((draft) => draft.change({ labels: [label] }));
     }
@@ -147,17 +150,17 @@ export class Editor {
     return this.#alone(async () => {
       const { number, revision, answer } = this.#replaced.pop();
       await this.#open(number);
-      if (this.turn?.number !== number) return;
+      if (this.assignment?.number !== number) return;
       this.draft.note({ ...answer, revision, sending: newKey() });
       await this.#send();
       // The answer that this one had replaced now stands under a new revision.
       const earlier = this.#replaced.findLast((each) => each.number === number);
       await this.#open(number);
-      if (earlier) earlier.revision = this.turn?.revision;
+      if (earlier) earlier.revision = this.assignment?.revision;
     });
   }
 
-  // Without a number, to the turn that is waiting. One's own changed answer is saved on leaving.
+  // Without a number, to the one that is waiting. One's own changed answer is saved on leaving.
   go(number) {
     return this.#alone(async () => {
       if (this.overrules && this.draft?.isChanged) {
@@ -172,7 +175,8 @@ export class Editor {
   pick(document, comeBack, settle = false) {
     return this.#alone(async () => {
       const body = { ...this.#asking, settle };
-      const { number } = await insist("Not connected.", `documents/${document}/turn`, { body });
+      const path = `documents/${document}/assignment`;
+      const { number } = await insist("Not connected.", path, { body });
       await this.#open(number);
       this.#picked = { number, comeBack };
     });
@@ -191,7 +195,7 @@ export class Editor {
   async reopen() {
     await this.#work;
     this.#replaced = [];
-    return this.#alone(() => this.#open(this.turn?.number));
+    return this.#alone(() => this.#open(this.assignment?.number));
   }
 
   revisitSkipped() {
@@ -203,7 +207,7 @@ export class Editor {
   async saveChanges() {
     await this.#work;
     if (!this.isRevised) return true;
-    await this.go(this.turn.number);
+    await this.go(this.assignment.number);
     return !this.isRevised;
   }
 
@@ -215,17 +219,17 @@ export class Editor {
 
   // The learner may get to a document only after the page has. One that is shown never changes.
   async catchUp() {
-    const { turn } = this;
+    const { assignment } = this;
     // At the end of the pile too, where a colleague's answer or a restored record may add to it.
-    if (!turn) {
+    if (!assignment) {
       const next = await request("next", { body: this.#asking });
       const isNews = next.number || next.awaiting !== this.awaiting;
-      if (!this.turn && !this.isBusy && isNews) await this.go();
+      if (!this.assignment && !this.isBusy && isNews) await this.go();
       return;
     }
-    const isWanted = this.project.goal === "screen" || (this.suggesting && !turn.withheld);
-    if (!isWanted || turn.suggestion) return;
-    turn.suggestion = await request(`turns/${turn.number}/suggestion`);
+    const isWanted = this.project.goal === "screen" || (this.suggesting && !assignment.withheld);
+    if (!isWanted || assignment.suggestion) return;
+    assignment.suggestion = await request(`assignments/${assignment.number}/suggestion`);
     this.onChange();
   }
 
@@ -236,23 +240,23 @@ export class Editor {
 
   async #goOn(reply) {
     if (this.#revisiting.length) return this.#open(this.#revisiting.shift());
-    const comeBack = this.#picked?.number === this.turn.number && this.#picked.comeBack;
+    const comeBack = this.#picked?.number === this.assignment.number && this.#picked.comeBack;
     this.#picked = null;
     await (reply ? this.#show(reply.next) : this.#open());
     if (comeBack) comeBack();
   }
 
   async #save(outcome, fields = {}) {
-    const { turn, draft } = this;
+    const { assignment, draft } = this;
     if (outcome === "labelled") fields = { ...fields, highlights: this.#attributed(fields) };
     this.#clock(true);
     // Undoing a first answer leaves the highlights that were made for it.
-    const isFirst = turn.answer.outcome === "open" || turn.is_unsettled;
-    const before = isFirst ? { ...draft.now, outcome: "open" } : turn.answer;
+    const isFirst = assignment.answer.outcome === "open" || assignment.is_unsettled;
+    const before = isFirst ? { ...draft.now, outcome: "open" } : assignment.answer;
     draft.change(fields);
     draft.note({ outcome, sending: newKey() });
     const reply = await this.#send();
-    const { number } = turn;
+    const { number } = assignment;
     if (reply) this.#replaced.push({ number, revision: reply.revision, answer: before });
     return reply;
   }
@@ -274,12 +278,12 @@ export class Editor {
 
   // Resolves once the server has the draft on disk, or to null if another tab's answer stands.
   async #send() {
-    const { turn, draft } = this;
+    const { assignment, draft } = this;
     const { identity } = this.project;
     const body = { ...draft.now, key: draft.now.sending, identity, asking: this.#asking };
     this.onChange();
     try {
-      const reply = await insist("Not saved.", `turns/${turn.number}`, { body });
+      const reply = await insist("Not saved.", `assignments/${assignment.number}`, { body });
       draft.forget();
       this.draft = null;
       return reply;
@@ -292,7 +296,8 @@ export class Editor {
   }
 
   async #settleClash() {
-    const { revision, answer } = await insist("Not saved.", `turns/${this.turn.number}`);
+    const path = `assignments/${this.assignment.number}`;
+    const { revision, answer } = await insist("Not saved.", path);
     if (!sameAnswer(answer, this.draft.now)) {
       const theirs = { labelled: `labelled it “${listed(answer.labels)}”`, skipped: "skipped it" };
       const message = `Another tab has ${theirs[answer.outcome] ?? "reopened it"} meanwhile.`;
@@ -310,7 +315,7 @@ export class Editor {
 
   async #open(number, options = {}) {
     const body = { ...this.#asking, ...options };
-    const asked = number ? [`turns/${number}`] : ["next", { body }];
+    const asked = number ? [`assignments/${number}`] : ["next", { body }];
     try {
       this.#show(await insist("Your answers are saved.", ...asked));
     } catch (error) {
@@ -319,15 +324,15 @@ export class Editor {
     }
   }
 
-  #show(turn) {
+  #show(assignment) {
     this.#clock(true);
-    this.last = turn.previous;
-    this.awaiting = turn.awaiting;
-    this.skipped = turn.skipped ?? [];
-    this.turn = turn.number ? turn : null;
-    this.draft = this.turn && new Draft(this.project, turn);
-    sessionStorage.setItem(this.bookmark, turn.number);
-    this.onTurn();
+    this.last = assignment.previous;
+    this.awaiting = assignment.awaiting;
+    this.skipped = assignment.skipped ?? [];
+    this.assignment = assignment.number ? assignment : null;
+    this.draft = this.assignment && new Draft(this.project, assignment);
+    sessionStorage.setItem(this.bookmark, assignment.number);
+    this.onAssignment();
   }
 
   // Only time with the document in sight counts.

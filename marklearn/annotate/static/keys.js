@@ -86,15 +86,15 @@ export function guardAnswers(editor, view) {
   function beforeAnswer(event) {
     const button = event.target.closest("#labels button, #accept, #confirm, #skip");
     if (!button) return;
-    const { turn, draft, project } = editor;
+    const { assignment, draft, project } = editor;
     const isToggle = (project.multi_label || editor.overrules) && button.closest("#labels");
     const isUnseen = lastPressAt - lastAnswer.at < GLANCE_MS && !draft?.canUndo;
-    if (event.detail > 1 || (isUnseen && turn?.number !== lastAnswer.number)) {
+    if (event.detail > 1 || (isUnseen && assignment?.number !== lastAnswer.number)) {
       event.stopPropagation();
       $("text").focus({ preventScroll: true });
       return;
     }
-    if (!isToggle) lastAnswer = { at: lastPressAt, number: turn?.number };
+    if (!isToggle) lastAnswer = { at: lastPressAt, number: assignment?.number };
     view.highlightSelection();
   }
 

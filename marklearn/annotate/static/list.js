@@ -66,8 +66,8 @@ async function loadRows(project, annotator, open, offset) {
 function isDoubted({ answers, doubt }) {
   const settlement = answers.find(({ settles }) => settles);
   const key = (labels) => JSON.stringify(labels.toSorted());
-  const standing = settlement ? [settlement] : answers;
-  return doubt && !standing.some(({ labels }) => key(labels) === key(doubt[1]));
+  const current = settlement ? [settlement] : answers;
+  return doubt && !current.some(({ labels }) => key(labels) === key(doubt[1]));
 }
 
 function describe(project, row, open) {

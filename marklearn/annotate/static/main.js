@@ -38,7 +38,7 @@ const project = await insist("Not connected.", "project");
 document.body.dataset.goal = project.goal;
 document.body.classList.toggle("check", Boolean(project.is_check));
 const annotator = await chooseName(project);
-const editor = new Editor(project, annotator, { onTurn, onChange });
+const editor = new Editor(project, annotator, { onAssignment, onChange });
 const view = new TextView({
   onSelect: (span) => editor.edit((draft) => draft.highlight(span)),
   onPoint: (span) => editor.edit((draft) => draft.removeAt(span)),
@@ -72,23 +72,23 @@ async function refresh() {
   else onChange();
 }
 
-function onTurn() {
-  const { turn, awaiting, skipped } = editor;
-  const citation = turn?.citation ?? {};
+function onAssignment() {
+  const { assignment, awaiting, skipped } = editor;
+  const citation = assignment?.citation ?? {};
   $("citation").textContent = $("citation").title = reference(citation);
   $("doi").replaceChildren(citation.doi ? doiLink(citation.doi) : "");
-  $("unread").textContent = turn?.unread
-    ? `Not read whole: ${turn.unread}. Open the original before you answer.`
+  $("unread").textContent = assignment?.unread
+    ? `Not read whole: ${assignment.unread}. Open the original before you answer.`
     : "";
-  $("text").hidden = !turn;
-  view.show(turn?.text ?? "", turn?.words ?? [], turn?.title_end);
+  $("text").hidden = !assignment;
+  view.show(assignment?.text ?? "", assignment?.words ?? [], assignment?.title_end);
   for (const id of ["finished", "start", "ranking"]) {
-    $(id).hidden = Boolean(turn) || id !== (awaiting ?? "finished");
+    $(id).hidden = Boolean(assignment) || id !== (awaiting ?? "finished");
   }
   $("revisit").hidden = !skipped.length;
   $("revisit").textContent = `Go to the ${counted(skipped.length, "skipped document")}`;
-  $("others").hidden = !turn?.others.length;
-  $("others").replaceChildren(...(turn?.others ?? []).map(otherAnswer));
+  $("others").hidden = !assignment?.others.length;
+  $("others").replaceChildren(...(assignment?.others ?? []).map(otherAnswer));
   $("text").focus({ preventScroll: true });
   $("text").parentNode.scrollTo(0, 0);
   scrollTo(0, 0);
@@ -110,10 +110,10 @@ function otherAnswer(answer) {
 }
 
 function onChange() {
-  const { turn, draft, suggestion, passages } = editor;
+  const { assignment, draft, suggestion, passages } = editor;
   document.querySelector("main").ariaBusy = editor.isBusy;
   // Between a save and the next document, the page stays as it is.
-  if (turn && !draft) return;
+  if (assignment && !draft) return;
   if (suggestion) draft.noteSuggestionShown();
   const { labels = [], highlights = [], pen } = draft?.now ?? {};
   view.paint([
@@ -126,27 +126,28 @@ function onChange() {
     }),
   ]);
   [...$("labels").children].forEach((button, position) => {
-    button.disabled = !turn;
+    button.disabled = !assignment;
     button.ariaPressed = labels.includes(project.labels[position]);
     button.classList.toggle("pen", project.multi_label && pen === project.labels[position]);
   });
-  const state = { labelled: " · answered", skipped: " · skipped" }[turn?.answer.outcome] ?? "";
-  const drawn = (project.goal === "screen" && DRAWN[turn?.drawn]) || "";
-  $("place").replaceChildren(element("bdi", {}, turn?.id ?? ""), drawn, state);
-  $("hint").textContent = turn ? hint(pen) : "";
+  const outcome = assignment?.answer.outcome;
+  const state = { labelled: " · answered", skipped: " · skipped" }[outcome] ?? "";
+  const drawn = (project.goal === "screen" && DRAWN[assignment?.drawn]) || "";
+  $("place").replaceChildren(element("bdi", {}, assignment?.id ?? ""), drawn, state);
+  $("hint").textContent = assignment ? hint(pen) : "";
   $("remove").hidden = !pen && !editor.outdated.length;
   $("removed").textContent = pen ?? "the highlights";
-  $("confirm").hidden = !turn || !(project.multi_label || turn.answer.outcome === "labelled");
+  $("confirm").hidden = !assignment || !(project.multi_label || outcome === "labelled");
   $("confirm").lastChild.textContent = editor.overrules ? "Settle" : "Save";
   $("discard").hidden = !draft?.isChanged || !(editor.isRevised || editor.overrules);
   $("forward").disabled = !editor.isPast;
   $("back").disabled = !editor.previous;
   $("undo").disabled = !editor.canUndo;
-  $("skip").disabled = !turn;
+  $("skip").disabled = !assignment;
   $("back").hidden = $("skip").hidden = editor.overrules;
-  $("suggestion").hidden = !editor.suggesting || !turn;
+  $("suggestion").hidden = !editor.suggesting || !assignment;
   $("accept").hidden = !suggestion;
-  $("suggested").replaceChildren(...offer(suggestion, turn));
+  $("suggested").replaceChildren(...offer(suggestion, assignment));
   $("passages").replaceChildren(...(suggestion?.highlights ?? []).map(declineButton));
   // Last, when the footer has its height. It may come late, when the reader has begun.
   if (passages[0] && revealed !== passages[0]) {
@@ -157,14 +158,15 @@ function onChange() {
 
 function hint(pen) {
   if (editor.outdated.length) {
-    return `The highlights were for ${editor.turn.answer.labels[0]}. Change or keep them, then save.`;
+    const [label] = editor.assignment.answer.labels;
+    return `The highlights were for ${label}. Change or keep them, then save.`;
   }
   if (editor.draft.waiting.length) return "Choose the label that these words are for.";
   const forPen = pen ? `Highlighting for ${pen}.` : "";
   const saving = editor.overrules ? "Enter saves this, and overrules the above." : "Enter saves it.";
   if (editor.isRevised) return `Changed. ${saving} ${forPen}`;
   if (editor.overrules) return `${saving} ${forPen}`;
-  if (project.goal === "screen" && editor.turn.answer.outcome === "skipped") {
+  if (project.goal === "screen" && editor.assignment.answer.outcome === "skipped") {
     return "You skipped this one, and the signal waits for it. In doubt, choose relevant.";
   }
   if (project.goal === "screen") return "Highlighting the reason is optional.";
@@ -200,8 +202,8 @@ const onceSaved = (action) => async () => {
   if (await editor.saveChanges()) action();
 };
 
-function offer(suggestion, turn) {
-  if (!suggestion) return [WITHHELD[turn?.withheld] ?? "No suggestion yet."];
+function offer(suggestion, assignment) {
+  if (!suggestion) return [WITHHELD[assignment?.withheld] ?? "No suggestion yet."];
   const labels = element("b", { dir: "auto" }, listed(suggestion.labels));
   const sure = suggestion.confidence === null ? "" : ` (${percent(suggestion.confidence)})`;
   return [suggestion.by === "teacher" ? "The teacher suggests: " : "Suggested: ", labels, sure];
@@ -242,7 +244,7 @@ for (const [id, action] of Object.entries({
   copies: () => showDuplicates(refresh),
   discard: () => editor.discard(),
   edit: () => editCriteria(refresh),
-  forward: () => editor.go(editor.turn.following),
+  forward: () => editor.go(editor.assignment.following),
   help: () => $("keys").showModal(),
   remove,
   review: onceSaved(() => showClasses(project, refresh)),

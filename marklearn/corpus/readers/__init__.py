@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from marklearn.corpus.account import DUPLICATE, UNREADABLE, Account
+from marklearn.corpus.read_report import DUPLICATE, ReadReport
 from marklearn.corpus.readers.citations.duplicates import find_duplicates
 from marklearn.corpus.readers.citations.exports import EXPORT_FORMATS
 from marklearn.corpus.readers.descriptions import read_colours, read_descriptions
@@ -19,6 +19,7 @@ from marklearn.corpus.readers.legend import Legend
 from marklearn.corpus.readers.parsing import columns
 from marklearn.corpus.readers.parsing.decoding import readable
 from marklearn.corpus.readers.parsing.source import ReadOptions
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.corpus.record import Document
 from marklearn.corpus.schema import has_id, parse_prediction_input, parse_record, text_id
 from marklearn.errors import InputError, describe_system_error
@@ -101,40 +102,40 @@ def _id_collisions(holders: dict[_Key, list[tuple[int, str | None]]]) -> set[str
 def read_documents(
     paths: Sequence[Path],
     options: ReadOptions | None = None,
-    account: Account | None = None,
+    report: ReadReport | None = None,
     in_memory: bool = False,
 ) -> Iterator[Document]:
     """Stream the documents of files and folders, in order: one for each document and annotator.
 
-    What is left out goes into `account`, and is reported when the stream ends. Bad rows are then
+    What is left out goes into `report`, and is reported when the stream ends. Bad rows are then
     listed in one InputError, unless the options say to skip them. With `in_memory` the files are
     parsed once, where finding duplicates and ids would take several passes.
     """
-    options, account = options or ReadOptions(), account or Account()
+    options, report = options or ReadOptions(), report or ReadReport()
     with _unreadable_explained():
-        inputs = find_inputs(paths, options, account)
+        inputs = find_inputs(paths, options, report)
         labels = LabelTable(Path(options.labels), options.encoding) if options.labels else None
         legend = _legend(inputs, labels, options)
         entries: Callable[[], Iterable[Entry]]
-        entries = partial(_entries, inputs, labels, legend, options, account)
+        entries = partial(_entries, inputs, labels, legend, options, report)
         if in_memory:
             entries = list(entries()).__iter__
         read = [each for each in inputs if not each.is_stray]
         if options.deduplicate or (options.deduplicate is None and _are_exports(read, options)):
             duplicates = find_duplicates((each[:2] for each in entries()), not options.only_text)
-            entries = partial(_without, duplicates, entries, account)
+            entries = partial(_without, duplicates, entries, report)
         if len(read) > 1 and not options.only_text:
             yield from _resolve_ids(inputs, entries)
         else:
             yield from (document for document, _, _ in entries())
-    account.report()
+    report.show()
     if not options.only_text:
-        legend.report(account)
+        legend.note_unused(report)
 
 
 def files_read(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
     with _unreadable_explained():
-        inputs = find_inputs(paths, options, Account())
+        inputs = find_inputs(paths, options, ReadReport())
     files = [file.source.path for each in inputs for file in each.files if not file.refusal]
     return [*filter(Path.exists, files), *options.tables]
 
@@ -143,7 +144,7 @@ def detect_format(path: Path, options: ReadOptions | None = None) -> str:
     """Return the key in FORMATS of a file, or of most files in a folder."""
     counts: Counter[str] = Counter()
     with _unreadable_explained():
-        for each in find_inputs([path], options or ReadOptions(), Account()):
+        for each in find_inputs([path], options or ReadOptions(), ReadReport()):
             for file in each.files:
                 with suppress(*(InputError, OSError) if each.is_lenient else ()):
                     counts[file.format] += 1
@@ -152,12 +153,12 @@ def detect_format(path: Path, options: ReadOptions | None = None) -> str:
 
 
 def parse_item(
-    item: Item, number: int, options: ReadOptions, account: Account, legend: Legend | None = None
+    item: Item, number: int, options: ReadOptions, report: ReadReport, legend: Legend | None = None
 ) -> Document | None:
-    """Check the `number`th record of a reading. A bad one goes into the account instead."""
+    """Check the `number`th record of a reading. A bad one goes into the report instead."""
     origin, record, original = item
     if original:
-        record = (legend or Legend()).labelled(record, origin, account)
+        record = (legend or Legend()).labelled(record, origin, report)
     try:
         if not options.only_text:
             return parse_record(record, origin, number)
@@ -166,14 +167,14 @@ def parse_item(
     except InputError as error:
         cause = str(error).removeprefix(f"{origin}: ")
     if original:
-        account.leave_out(origin, UNREADABLE, cause)
+        report.leave_out(origin, UNREADABLE, cause)
         row = {name: record.get(name) for name in ("id", "label", "split")}
         unreadable = Item(origin, row | {"text": "", UNREADABLE: cause})
-        return parse_item(unreadable, number, options, account)
+        return parse_item(unreadable, number, options, report)
     with suppress(InputError):
         parse_record(record | {"rationales": None}, origin, number)
-        account.advice = "To read no rationales at all, pass --rationales-column none."
-    account.reject(origin, cause, options.skip_bad_rows)
+        report.advice = "To read no rationales at all, pass --rationales-column none."
+    report.reject(origin, cause, options.skip_bad_rows)
     return None
 
 
@@ -194,18 +195,18 @@ def _entries(
     labels: LabelTable | None,
     legend: Legend,
     options: ReadOptions,
-    account: Account,
+    report: ReadReport,
 ) -> Iterator[Entry]:
-    items = ((position, it) for position, each in enumerate(inputs) for it in each.items(account))
+    items = ((position, it) for position, each in enumerate(inputs) for it in each.items(report))
     for number, (position, item) in enumerate(items, start=1):
-        if document := parse_item(item, number, options, account, legend):
-            account.has_good_row |= bool(document.text or not document.unread)
+        if document := parse_item(item, number, options, report, legend):
+            report.has_good_row |= bool(document.text or not document.unread)
             if document.unread and document.text.strip():
-                account.add_partly_read(document.origin, document.unread)
+                report.add_partly_read(document.origin, document.unread)
             elif document.unread:
-                account.leave_out(document.origin, UNREADABLE, document.unread)
+                report.leave_out(document.origin, UNREADABLE, document.unread)
             yield labels.label(document) if labels else document, position, has_id(item.record)
-    account.raise_errors()
+    report.raise_errors()
     if labels:
         labels.check_used()
 
@@ -226,11 +227,11 @@ def _are_exports(inputs: Sequence[Input], options: ReadOptions) -> bool:
 
 
 def _without(
-    duplicates: dict[int, str], read: Callable[[], Iterable[Entry]], account: Account
+    duplicates: dict[int, str], read: Callable[[], Iterable[Entry]], report: ReadReport
 ) -> Iterator[Entry]:
     for number, entry in enumerate(read()):
         if number in duplicates:
-            account.leave_out(entry[0].origin, DUPLICATE, f"a duplicate of {duplicates[number]}")
+            report.leave_out(entry[0].origin, DUPLICATE, f"a duplicate of {duplicates[number]}")
         else:
             yield entry
 

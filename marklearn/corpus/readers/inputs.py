@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from marklearn.corpus.account import UNREADABLE, Account
+from marklearn.corpus.read_report import ReadReport
 from marklearn.corpus.readers import mail
 from marklearn.corpus.readers.citations.decisions import with_decisions
 from marklearn.corpus.readers.citations.exports import EXPORT_FORMATS, is_export
@@ -26,6 +26,7 @@ from marklearn.corpus.readers.parsing.decoding import readable
 from marklearn.corpus.readers.parsing.shapes import Record, with_unread, without
 from marklearn.corpus.readers.parsing.source import ReadOptions, Source
 from marklearn.corpus.readers.tools import eraser
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.corpus.record import Original
 from marklearn.corpus.schema import split_named
 from marklearn.errors import InputError, describe_system_error, suggest
@@ -36,7 +37,6 @@ _CLUTTER = re.compile(
     r"|(?-i:LICEN[CS]E(\.txt|\.md)?)|readme(\.txt|\.md|\.rst)?",
     re.IGNORECASE,
 )
-_BESIDE_DATA = "its folder is read for its tables or exports. Name this file to read it too."
 _ZAIDAN_FOLDER = re.compile(r"(?:with|no)Rats_(.+)")
 
 
@@ -196,7 +196,7 @@ class File:
         part = File(source, fields, is_document=True, name=self.name + inner, depth=self.depth + 1)
         if mail.CONTENT in record:
             options, content = replace(source.options, format=None), record[mail.CONTENT]
-            part.source = Source(Path(origin), options, source.account, content, source.dropped)
+            part.source = Source(Path(origin), options, source.report, content, source.dropped)
             return list(part.items_if_readable())
         if "text" not in record:
             return list(part._unreadable(origin, record[UNREADABLE]))
@@ -225,7 +225,7 @@ class Input:
         """Whether it is only what lies beside a folder's files of data."""
         return all(file.refusal for file in self.files)
 
-    def items(self, account: Account) -> Iterator[Item]:
+    def items(self, report: ReadReport) -> Iterator[Item]:
         count = 0
         for file in self.files:
             last = None
@@ -238,10 +238,10 @@ class Input:
         if not count:
             raise InputError(f"{self.path}: it holds no documents. Add some, or export it again.")
         if not self.is_stray:
-            account.files[readable(str(self.path))] = count
+            report.files[readable(str(self.path))] = count
 
 
-def find_inputs(paths: Sequence[Path], options: ReadOptions, account: Account) -> list[Input]:
+def find_inputs(paths: Sequence[Path], options: ReadOptions, report: ReadReport) -> list[Input]:
     if options.format is not None and options.format not in FORMATS:
         raise InputError(
             f'--format: "{options.format}" is unknown. {suggest(options.format, FORMATS)}'
@@ -253,9 +253,9 @@ def find_inputs(paths: Sequence[Path], options: ReadOptions, account: Account) -
     inputs: dict[Path, Input] = {}
     for path in paths:
         if path.is_dir():
-            found = _folder(path, options, account, among_folders)
+            found = _folder(path, options, report, among_folders)
         else:
-            found = [_file(path, options, account, among_others=len(paths) > 1)]
+            found = [_file(path, options, report, among_others=len(paths) > 1)]
         for each in found:
             inputs.setdefault(each.path.resolve(), each)
     return list(inputs.values())
@@ -269,8 +269,8 @@ def existing_file(path: Path) -> Path:
     return path
 
 
-def _file(path: Path, options: ReadOptions, account: Account, among_others: bool) -> Input:
-    source = Source(existing_file(text_of(path)), options, account)
+def _file(path: Path, options: ReadOptions, report: ReadReport, among_others: bool) -> Input:
+    source = Source(existing_file(text_of(path)), options, report)
     # One empty text among many, as a shell pattern gives them, must not stop the rest.
     is_document = among_others and source.suffix in DOCUMENT_SUFFIXES
     fields = {"id": readable(path.stem), "label": zaidan_class(path)}
@@ -285,13 +285,13 @@ def _file(path: Path, options: ReadOptions, account: Account, among_others: bool
 
 
 def _folder(
-    folder: Path, options: ReadOptions, account: Account, among_folders: bool
+    folder: Path, options: ReadOptions, report: ReadReport, among_folders: bool
 ) -> list[Input]:
     def file(path: Path, place: Record, refusal: str = "") -> File:
         # Beside a table of labels, folders are batches rather than classes.
         fields = place | {"label": None} if options.labels else place
         name = readable(path.relative_to(folder).as_posix())
-        return File(Source(path, options, account), fields, True, name, refusal)
+        return File(Source(path, options, report), fields, True, name, refusal)
 
     def stray(path: Path, place: Record) -> File:
         refusal, suffix = "", path.suffix.lower()
@@ -307,5 +307,5 @@ def _folder(
     if of_documents:
         files = list(map(file, paths, _fields_from_paths(paths, folder, among_folders)))
         return [Input(folder, files + strays, is_lenient=True)]
-    inputs = [_file(path, options, account, among_others=True) for path in paths]
+    inputs = [_file(path, options, report, among_others=True) for path in paths]
     return [*inputs, Input(folder, strays, is_lenient=True)] if strays else inputs

@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from marklearn.corpus.account import Account, Mark
 from marklearn.corpus.colours import colour_name, matching_colour
+from marklearn.corpus.read_report import Mark, ReadReport
 from marklearn.corpus.readers.parsing import cells, columns
 from marklearn.corpus.readers.parsing.shapes import Record
 from marklearn.terminal import counted, note, one_line
@@ -40,8 +40,8 @@ class Legend:
         names = "|".join(r"[\W_]*".join(key) for key in keys) or "(?!)"
         return re.compile(rf"{_BEFORE}({names}){_AFTER}")
 
-    def labelled(self, record: Record, origin: str, account: Account) -> Record:
-        """Return the record with its marks as rationales, and count them in the account."""
+    def labelled(self, record: Record, origin: str, report: ReadReport) -> Record:
+        """Return the record with its marks as rationales, and count them in the report."""
         given = record.get("rationales") or []
         marks = [it for it in given if it.keys() & {"colour", "comment"}]
         if not marks:
@@ -49,14 +49,14 @@ class Legend:
         met: Counter[Mark] = Counter()
         spans = [it for it in given if not it.keys() & {"colour", "comment"}]
         spans += self._spans(marks, met)
-        account.marks[origin] = met
+        report.marks[origin] = met
         record = record | {"rationales": spans}
         return cells.from_highlights(record) if self._labels_documents else record
 
-    def report(self, account: Account) -> None:
+    def note_unused(self, report: ReadReport) -> None:
         """Say what was marked in vain."""
         unused = Counter[str]()
-        for mark, count in account.marks_met().items():
+        for mark, count in report.marks_met().items():
             unused[mark.colour] += 0 if mark.labels else count
         if comments := unused.pop("", 0):
             passed = counted(comments, "comment")

@@ -19,7 +19,6 @@ from pathlib import PurePosixPath
 from typing import Any, cast
 
 from marklearn.corpus import limits
-from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers import html
 from marklearn.corpus.readers.parsing import pictures
 from marklearn.corpus.readers.parsing.decoding import codec_of, decoded
@@ -27,6 +26,7 @@ from marklearn.corpus.readers.parsing.highlights import bracketed
 from marklearn.corpus.readers.parsing.joining import join_parts
 from marklearn.corpus.readers.parsing.shapes import Located, Record, with_unread
 from marklearn.corpus.readers.parsing.source import Source
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.errors import InputError
 
 # The keys of a message's attachments and of a file's bytes. A message that cannot be read has
@@ -228,8 +228,8 @@ def _record(message: EmailMessage, origin: str, id: str, source: Source) -> Loca
                 is_text = _is_text(part) and part.get_content_charset()
                 content = _text(part).encode("utf-8-sig") if is_text else _payload(part)
                 attached.append((place, {"id": inner_id, CONTENT: content} | headers))
-            elif source.account:
-                source.account.other_files[place] = None
+            elif source.report:
+                source.report.other_files[place] = None
         except InputError as error:
             attached.append((place, {"id": inner_id, UNREADABLE: str(error)}))
     return origin, with_unread(record | {ATTACHMENTS: attached}, _faults(message, record["text"]))

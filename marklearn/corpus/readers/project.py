@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from marklearn.corpus.account import COPY, DUPLICATE
 from marklearn.corpus.class_list import ClassList
 from marklearn.corpus.merge import Strategy, merge
+from marklearn.corpus.read_report import COPY, DUPLICATE
 from marklearn.corpus.readers.parsing.shapes import Located, with_extras
 from marklearn.corpus.readers.parsing.source import ReadOptions, Source
 from marklearn.corpus.record import Document
@@ -49,12 +49,6 @@ def read(source: Source) -> Iterator[Located]:
 
 def projects_among(paths: Iterable[Path]) -> list[Path]:
     return [path for path in paths if path.is_file() and recognises(Source(path, ReadOptions()))]
-
-
-def joins_titles(path: Path) -> bool:
-    """Tell whether the project's texts were read with their titles, as version 1's were not."""
-    with Project.open(path) as project:
-        return project.settings["join_title"]
 
 
 def stream_contents(path: Path, numbers: Sequence[int]) -> Iterator[Content]:

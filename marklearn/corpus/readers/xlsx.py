@@ -42,9 +42,9 @@ def open_sheet(source: Source) -> Iterator[tuple[str, Callable[[], Iterator[tabl
         sheets = {str(sheet.title): sheet for sheet in book.worksheets}
         name = _chosen(sheets, source)
         place = f'{source.path}, sheet "{name}"' if len(sheets) > 1 else str(source.path)
-        if source.account:
+        if source.report:
             others = (f'{source.path}, sheet "{other}"' for other in sheets if other != name)
-            source.account.other_files |= dict.fromkeys(others)
+            source.report.other_files |= dict.fromkeys(others)
         with _damage_explained(source):
             merged = _merged_cells(sheets[name])
         yield place, lambda: _filled_down(_rows(sheets[name], source), merged)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from marklearn.corpus.account import Account
 from marklearn.corpus.checked import read_answers
 from marklearn.corpus.loading import read_records
+from marklearn.corpus.read_report import ReadReport
 from marklearn.corpus.readers import ReadOptions, detect_format, read_documents
 from marklearn.errors import InputError
 
@@ -18,12 +18,12 @@ FILES = {
 
 @pytest.mark.parametrize("name", FILES)
 def test_all_bad_rows_are_listed_and_one_flag_goes_on(name, write, refusal, capsys):
-    path, account = write(name, FILES[name]), Account()
+    path, report = write(name, FILES[name]), ReadReport()
     places = {"a.csv": ["row 2", "row 4", "row 6"], "a.jsonl": ["line 1", "line 3", "line 5"]}[name]
     message = refusal(path)
-    found = read_documents([path], ReadOptions(skip_bad_rows=True), account)
+    found = read_documents([path], ReadOptions(skip_bad_rows=True), report)
     assert [it.text for it in found] == ["one", "two"]
-    assert (account.read, account.counts()) == (5, {"bad row": 3})
+    assert (report.read, report.counts()) == (5, {"bad row": 3})
     for shown in (message, capsys.readouterr().err):
         assert all(f"{name}, {place}: " in shown for place in places)
     assert "--skip-bad-rows" in message
@@ -79,12 +79,12 @@ def test_guessed_id_that_repeats_is_not_taken(write, read):
 
 def test_rows_of_one_document_pool_their_highlights_and_clashes_are_bad_rows(write):
     rows = ["1,a b,x,a", "2,c,y,", "1,a b,x,b", "2,c,y,", "2,d,y,", "1,a b,y,"]
-    path, account = write("a.csv", "\n".join(["id,text,label,rationale", *rows])), Account()
+    path, report = write("a.csv", "\n".join(["id,text,label,rationale", *rows])), ReadReport()
     with pytest.raises(InputError, match=r"row 6: .*another text.*\n.*row 7: .*another label"):
         read_records([path], ReadOptions())
-    records = read_records([path], ReadOptions(skip_bad_rows=True), account)
+    records = read_records([path], ReadOptions(skip_bad_rows=True), report)
     assert [len(it.rationales) for it in records] == [2, 0]
-    assert account.counts() == {"repeated text": 1, "bad row": 2}
+    assert report.counts() == {"repeated text": 1, "bad row": 2}
 
 
 def test_labels_that_a_model_lacks_are_bad_rows(write):

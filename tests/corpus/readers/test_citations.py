@@ -6,7 +6,7 @@ import pytest
 import rispy
 
 from marklearn.corpus import limits
-from marklearn.corpus.account import Account
+from marklearn.corpus.read_report import ReadReport
 from marklearn.corpus.readers import ReadOptions, detect_format, read_documents
 from marklearn.corpus.readers.citations import describe, ris_fields
 
@@ -197,9 +197,9 @@ def test_folder_of_different_exports_is_read_whole(write):
     names = ["savedrecs.txt", "scopus.bib", "a.enw", "library.xml", "pubmed.txt"]
     for name, format in zip(names, CHAPTERS, strict=True):
         write(f"d/{name}", export(format))
-    folder, account = write("d/a.ris", ris({"TI": "Rain"})).parent, Account()
-    assert len(list(read_documents([folder], account=account))) == 2
-    assert (account.read, account.counts()) == (6, {"duplicate": 4})
+    folder, report = write("d/a.ris", ris({"TI": "Rain"})).parent, ReadReport()
+    assert len(list(read_documents([folder], report=report))) == 2
+    assert (report.read, report.counts()) == (6, {"duplicate": 4})
 
 
 @pytest.mark.parametrize(
@@ -271,11 +271,10 @@ def test_overlong_record_is_refused(write, refusal, monkeypatch):
 
 
 def test_exports_are_matched_by_doi_or_title_and_the_fuller_record_stays(examples):
-    account, paths = Account(), [examples / "search.ris", examples / "pubmed.nbib"]
-    assert [it.id for it in read_documents(paths, account=account)] == ["s1", "s2", "90000002"]
-    assert (account.read, account.counts()) == (5, {"duplicate": 2})
-    assert list(account.files.values()) == [3, 2]
-    assert Account.from_json(account.to_json()).left_out == account.left_out
+    report, paths = ReadReport(), [examples / "search.ris", examples / "pubmed.nbib"]
+    assert [it.id for it in read_documents(paths, report=report)] == ["s1", "s2", "90000002"]
+    assert (report.read, report.counts()) == (5, {"duplicate": 2})
+    assert list(report.files.values()) == [3, 2]
 
 
 def test_one_file_keeps_its_duplicates_unless_asked(write, read):

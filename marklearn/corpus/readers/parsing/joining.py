@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers.parsing import columns
 from marklearn.corpus.readers.parsing.shapes import Located, Record, with_unread
 from marklearn.corpus.readers.parsing.source import Source
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.corpus.schema import as_offset
 from marklearn.errors import error_context
 

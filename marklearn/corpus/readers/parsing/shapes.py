@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from marklearn.corpus.account import UNREADABLE
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.corpus.schema import show
 from marklearn.errors import InputError
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TextIO, TypeVar
 
 from marklearn.corpus import limits
-from marklearn.corpus.account import SKIPPED, Account
+from marklearn.corpus.read_report import SKIPPED, ReadReport
 from marklearn.corpus.readers.parsing.decoding import START_BYTES, detect_encoding
 from marklearn.corpus.readers.parsing.json_stream import json_values
 from marklearn.corpus.readers.parsing.shapes import Record, expect
@@ -89,8 +89,8 @@ def _several(value: Any) -> tuple[str, ...]:
 class Source:
     path: Path
     options: ReadOptions
-    # Without an account to list them in, the first bad row is an error at once.
-    account: Account | None = None
+    # Without a report to list them in, the first bad row is an error at once.
+    report: ReadReport | None = None
     # The bytes of a mail attachment, whose path is only a name.
     content: bytes | None = None
     # The origins of the records that the reader met and did not yield.
@@ -176,15 +176,15 @@ class Source:
 
     def reject(self, origin: str, cause: str) -> None:
         """Set a bad row aside, to be listed with the others."""
-        if self.account is None:
+        if self.report is None:
             raise InputError(f"{origin}: {cause}") from None
         self.dropped.add(origin)
-        self.account.reject(origin, cause, self.options.skip_bad_rows)
+        self.report.reject(origin, cause, self.options.skip_bad_rows)
 
     def leave_out(self, origin: str, reason: str, detail: str = "") -> None:
         self.dropped.add(origin)
-        if self.account:
-            self.account.leave_out(origin, reason, detail)
+        if self.report:
+            self.report.leave_out(origin, reason, detail)
 
     @cached_property
     def text_files(self) -> dict[str, list[Path]]:

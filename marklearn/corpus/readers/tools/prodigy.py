@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from marklearn.corpus.account import SKIPPED
+from marklearn.corpus.read_report import SKIPPED
 from marklearn.corpus.readers.parsing import columns
 from marklearn.corpus.readers.parsing.highlights import CODE_POINTS, Claim, in_code_points
 from marklearn.corpus.readers.parsing.shapes import (

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from marklearn.corpus import limits
-from marklearn.corpus.account import UNREADABLE
 from marklearn.corpus.readers import html, mail
 from marklearn.corpus.readers.parsing import pictures
 from marklearn.corpus.readers.parsing.decoding import decoded
@@ -18,6 +17,7 @@ from marklearn.corpus.readers.parsing.highlights import coloured
 from marklearn.corpus.readers.parsing.shapes import Record, with_unread
 from marklearn.corpus.readers.word.package import DAMAGE, Package
 from marklearn.corpus.readers.word.part import Part, Piece
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.errors import InputError
 
 # Their text follows the body's. The last is SmartArt.

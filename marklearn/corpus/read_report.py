@@ -1,10 +1,11 @@
-"""The account of a reading: how many records were met, and each one that was left out, and why."""
+"""The report of a reading: how many records were met, and each one that was left out, and why."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from marklearn.corpus.reasons import UNREADABLE
 from marklearn.errors import InputError
 from marklearn.terminal import counted, note, one_line
 
@@ -15,7 +16,6 @@ NO_LABEL = "no label"
 UNKNOWN_LABEL = "unknown label"
 SKIPPED = "skipped"
 BAD_ROW = "bad row"
-UNREADABLE = "unreadable"
 # How a note goes on after "Left out 3 records".
 _PHRASES = {
     DUPLICATE: "with the DOI or title of another",
@@ -48,7 +48,7 @@ class Mark(NamedTuple):
 
 
 @dataclass
-class Account:
+class ReadReport:
     # The number of records met in each file of data or folder of documents.
     files: dict[str, int] = field(default_factory=dict)
     # What is passed over without a row: other sheets, READMEs, and a mail's logos and signatures.
@@ -134,19 +134,11 @@ class Account:
             lines += [f"  {line}" for line in _listing(self._in_part)]
         return lines
 
-    def report(self) -> None:
-        """Print what has been left out since the last report."""
+    def show(self) -> None:
+        """Print what has been left out since the last call."""
         for line in self.lines(self._reported):
             note(line)
         self._reported, self._in_part = len(self._left_out), {}
-
-    def to_json(self) -> dict[str, Any]:
-        return {"files": self.files, "left_out": [each._asdict() for each in self.left_out]}
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Account":
-        left_out = {each["origin"]: LeftOut(**each) for each in stored["left_out"]}
-        return cls(dict(stored["files"]), _left_out=left_out, _reported=len(left_out))
 
 
 def _listing(causes: Mapping[str, str], name_all: bool = True) -> list[str]:
