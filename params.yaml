@@ -67,9 +67,11 @@ train:
   # number of top layers. The keys below apply only then.
   finetune: none
   epochs: 10  # The best one is chosen on validation.
+  max_tuning_steps: null  # Run only as many epochs as fit in this many steps, and at least one.
   encoder_learning_rate: 2.0e-5
   batch_documents: 1  # Documents a step.
   warmup: 0  # The share of the steps over which the learning rate rises.
+  decay: false  # The rate then falls to 0, and only the last epoch is scored and kept.
   clip_norm: null  # The largest norm of a step's gradient.
   validation_ratio: 2  # Score each epoch on this many validation documents a training one. 0 is all.
   max_sentences: null  # Read only a document's first sentences. null is all.

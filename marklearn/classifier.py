@@ -49,8 +49,8 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     lambdas : the weights of lwr-rc's ranking losses. A list of one value sets both to it.
     finetune : "none", "all", or how many of the encoder's top layers to train.
     epochs, encoder_learning_rate, batch_documents, max_sentences, gradient_checkpointing, warmup,
-    clip_norm, validation_ratio : the settings of fine-tuning, as for `marklearn train`. None is
-        the command's default.
+    clip_norm, validation_ratio, max_tuning_steps, decay : the settings of fine-tuning, as for
+        `marklearn train`. None is the command's default.
     equal_classes : whether the classes are equally large among `fit`'s unlabelled texts.
     card_examples : how many training sentences the saved model's card quotes for each class.
     keep_rare_words : whether to learn words that one text alone has, and store their hashes.
@@ -92,6 +92,8 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     warmup: float | None = None
     clip_norm: float | None = None
     validation_ratio: float | None = None
+    max_tuning_steps: int | None = None
+    decay: bool = False
     equal_classes: bool = False
     card_examples: int = 0
     keep_rare_words: bool = False

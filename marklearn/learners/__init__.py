@@ -20,9 +20,11 @@ if TYPE_CHECKING:
 FINE_TUNING = (
     "finetune",
     "epochs",
+    "max_tuning_steps",
     "encoder_learning_rate",
     "batch_documents",
     "warmup",
+    "decay",
     "clip_norm",
     "validation_ratio",
     "max_sentences",

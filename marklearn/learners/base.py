@@ -40,6 +40,8 @@ class Task:
     # Only fine-tuning uses these two: where it runs, and where it keeps its progress.
     device: str = "auto"
     checkpoint: Checkpoint | None = None
+    # A study's fits on one corpus share this. Fine-tuning keeps its frozen layers' work in it.
+    shared: dict | None = None
     # Only auto uses these two: more documents, and whether their classes are equally large.
     unlabelled: EncodedCorpus | None = None
     equal_classes: bool = False

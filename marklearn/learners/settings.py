@@ -45,10 +45,16 @@ class LearnerSettings(BaseModel):
         "none", description="Train the encoder too: its top K layers, or all."
     )
     epochs: int = Field(10, ge=1, description="With --finetune: passes over the documents.")
+    max_tuning_steps: int | None = Field(
+        None, ge=1, description="With --finetune: run only as many epochs as fit in these steps."
+    )
     encoder_learning_rate: float = Field(2e-5, gt=0, le=1, description="With --finetune.")
     batch_documents: int = Field(1, ge=1, description="With --finetune: documents a step.")
     warmup: float = Field(
         0.0, ge=0, le=1, description="With --finetune: the share of steps with a rising rate."
+    )
+    decay: bool = Field(
+        False, description="With --finetune: the rate falls to 0, and the last epoch is kept."
     )
     clip_norm: float | None = Field(
         None, gt=0, description="With --finetune: the largest norm of a step's gradient."

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 Ids = tuple[int, ...]
-# Attention grows with the square of a row's width, and padding with the number of rows.
-_ROW_TOKENS = 96
+# Rows come in few widths, since a CPU compiles its matrix products anew for each shape.
+_WIDTH_STEP, _NARROWEST_ROW = 32, 64
 # Sentences past this are computed again each time.
-_CACHE_BYTES = 2_000_000_000
+_CACHE_BYTES = 1_500_000_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Batcher:
-    """Sorts sentences by length. Where the model allows it, several share a row."""
+    """Packs several sentences into a row where the model allows it, or else sorts by length."""
 
     device: torch.device
     pad_id: int
@@ -67,8 +67,10 @@ class Batcher:
         limit = 2048 if self.device.type == "cpu" else 32768
         group: list[Ids] = []
         size = 0
-        for ids in sorted(sentences, key=len, reverse=True):
-            width = len(group[0] if group and self.first_position is None else ids)
+        # Sentences of mixed lengths fill a shared row best.
+        shares_rows = self.first_position is not None
+        for ids in sentences if shares_rows else sorted(sentences, key=len, reverse=True):
+            width = len(group[0] if group and not shares_rows else ids)
             if group and (size + width > limit or 2 * len(ids) < width):
                 yield self.batch(group)
                 group, size, width = [], 0, len(ids)
@@ -79,21 +81,17 @@ class Batcher:
 
     def batch(self, sentences: Sequence[Ids]) -> Batch:
         lengths = [len(ids) for ids in sentences]
-        count = len(lengths)
-        if self.first_position is not None:
-            count = min(count, math.ceil(sum(lengths) / max(_ROW_TOKENS, *lengths)))
-        filled, starts = [0] * count, []
-        for length in lengths:
-            row = filled.index(min(filled))
-            starts.append((row, filled[row]))
-            filled[row] += length
-        width = max(filled)
+        if self.first_position is None:
+            count, width = len(lengths), max(lengths)
+            starts = list(range(0, count * width, width))
+        else:
+            least = max(_NARROWEST_ROW, _WIDTH_STEP * math.ceil(max(lengths) / _WIDTH_STEP))
+            layouts = (_packed(lengths, width) for width in (least, least + _WIDTH_STEP))
+            count, width, starts = min(layouts, key=lambda layout: layout[0] * layout[1])
 
         doc_index = torch.repeat_interleave(torch.tensor(lengths))
         positions = torch.cat([torch.arange(length) for length in lengths])
-        places = (
-            torch.tensor([row * width + column for row, column in starts])[doc_index] + positions
-        )
+        places = torch.tensor(starts)[doc_index] + positions
 
         def rows(values: Tensor, padding: int) -> Tensor:
             padded = torch.full((count * width,), padding).index_copy(0, places, values)
@@ -108,6 +106,20 @@ class Batcher:
             inputs["attention_mask"] = is_foreign * torch.finfo(torch.bfloat16).min
             inputs["position_ids"] = rows(positions, 0) + self.first_position
         return Batch(sentences, inputs, places.to(self.device))
+
+
+def _packed(lengths: Sequence[int], width: int) -> tuple[int, int, list[int]]:
+    """Pack by first fit, longest first. Return the rows, their width, and each sentence's start."""
+    filled: list[int] = []
+    starts = [0] * len(lengths)
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
+        room = width - lengths[index]
+        row = next((row for row, used in enumerate(filled) if used <= room), len(filled))
+        if row == len(filled):
+            filled.append(0)
+        starts[index] = row * width + filled[row]
+        filled[row] += lengths[index]
+    return len(filled), width, starts
 
 
 def are_alike(ours: Tensor, expected: Tensor) -> bool:
@@ -125,24 +137,50 @@ def layer_stack(model: Any) -> Sequence[nn.Module]:
     return next((list(each) for each in lists if len(each) == depth), [])
 
 
+@dataclass
+class BatchStates:
+    """What the lower layers gave for whole batches. Copies of a model may share one.
+
+    Rounding depends on the other sentences of a batch. Were these kept by sentence, a fit's result
+    would depend on which fits came before it.
+    """
+
+    flat: dict[tuple[Ids, ...], Tensor] = field(default_factory=dict)
+    size: int = 0
+    # Some layers return a tuple. This is how many items follow the vectors in it.
+    extras: int | None = None
+
+
 class LowerLayers:
     """Stands in for the layers, so that the model's own forward pass drives those above."""
 
     def __init__(self, model: Any, layers: Sequence[nn.Module]) -> None:
         self._model, self._layers = model, layers
+        self.batches = BatchStates()
+        # The training sentences, which each epoch may batch in another way.
         self._kept: dict[Ids, Tensor] = {}
         self._room = _CACHE_BYTES
-        # Some layers return a tuple. This is how many items follow the vectors in it.
-        self._extras: int | None = None
+
+    def states(self, batch: Batch, keep: bool) -> Tensor:  # [tokens, H]
+        """With `keep`, these sentences are not computed again in any batch of kept ones."""
+        if all(ids in self._kept for ids in batch.sentences):
+            return torch.cat([self._kept[ids] for ids in batch.sentences])
+        if (flat := self.batches.flat.get(key := tuple(batch.sentences))) is None:
+            flat = self._compute(batch)
+            if self.batches.size + flat.nbytes <= _CACHE_BYTES:
+                self.batches.size += flat.nbytes
+                self.batches.flat[key] = flat = flat.cpu()
+        if keep and flat.nbytes <= self._room:
+            self._room -= flat.nbytes
+            parts = flat.cpu().split([len(ids) for ids in batch.sentences])
+            self._kept |= zip(batch.sentences, parts, strict=True)
+        return flat
 
     @contextmanager
     def replayed(self, batch: Batch) -> Iterator[None]:
-        if all(ids in self._kept for ids in batch.sentences):
-            flat = torch.cat([self._kept[ids] for ids in batch.sentences]).to(self._model.device)
-        else:
-            flat = self._compute(batch)
-        vectors = batch.laid_out(flat)
-        output = vectors if self._extras is None else (vectors, *[None] * self._extras)
+        flat = self.states(batch, keep=self._model.training).to(self._model.device)
+        vectors, extras = batch.laid_out(flat), self.batches.extras
+        output = vectors if extras is None else (vectors, *[None] * extras)
         for layer in self._layers:
             vars(layer)["forward"] = lambda *_, **__: output
         try:
@@ -166,10 +204,6 @@ class LowerLayers:
         self._model.train(was_training)
 
         (output,) = outputs
-        self._extras = None if isinstance(output, Tensor) else len(output) - 1
+        self.batches.extras = None if isinstance(output, Tensor) else len(output) - 1
         flat = batch.flat(output if isinstance(output, Tensor) else output[0])
-        if flat.nbytes <= self._room:
-            self._room -= flat.nbytes
-            parts = flat.cpu().split([len(ids) for ids in batch.sentences])
-            self._kept |= zip(batch.sentences, parts, strict=True)
-        return flat
+        return flat.bfloat16() if torch.is_autocast_enabled(flat.device.type) else flat

@@ -1,7 +1,8 @@
 """A transformer that is being trained, and the encoder that it becomes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -25,6 +26,7 @@ from marklearn.encoders.torch.batching import (
 from marklearn.errors import InputError
 
 _SENTENCES_AT_ONCE = 512
+_REMEMBERED_SENTENCES = 100_000
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class TunableEncoder(nn.Module):
         self.token_head = nn.Linear(self.width, 1, device=self.device) if has_token_head else None
         self.uses_bfloat16 = False
         self._lower: LowerLayers | None = None
+        self._known_ids: dict[str, Ids] = {}
         words = ["it", "was", "one", "of", "those", "days"]
         self._probe = self._ids([" ".join((words * 99)[:count]) for count in (512, 9, 7, 5, 2, 1)])
         self._batcher = Batcher.fitting(self.model, self.tokenizer.pad_token_id or 0, self._probe)
@@ -73,11 +76,29 @@ class TunableEncoder(nn.Module):
             (enable or self.model.gradient_checkpointing_enable)({"use_reentrant": False})
             self.model.disable_input_require_grads()
         self.uses_bfloat16 = has_bfloat16(self.device.type)
+        if self.uses_bfloat16 and self.device.type == "cpu":
+            # The fused kernel's backward pass takes four times as long there.
+            self.model.set_attn_implementation("eager")
+
+    def copy(self, has_token_head: bool = False) -> "TunableEncoder":
+        """Return one to train apart, which shares the frozen weights and what they computed."""
+        frozen = (weight for weight in self.parameters() if not weight.requires_grad)
+        shared = [*frozen, self.tokenizer, self._known_ids, self._lower and self._lower.batches]
+        other = deepcopy(self, {id(each): each for each in shared})
+        other.token_head = nn.Linear(self.width, 1, device=self.device) if has_token_head else None
+        return other
+
+    def preload(self, sentences: Sequence[str]) -> None:
+        """Run the frozen layers on training sentences now, and not in their first step."""
+        if self._lower:
+            with self._autocast(), repeatable(self.device.type):
+                for batch in self._batches(self._ids(sentences)):
+                    self._lower.states(batch, keep=True)
 
     def forward(self, sentences: Sequence[str]) -> Reading:
         wanted = self._ids(sentences)
         read: dict[Ids, Tensor] = {}
-        for batch in self._batcher.batches(list(dict.fromkeys(wanted))):
+        for batch in self._batches(wanted):
             parts = self._tokens(batch).split([len(ids) for ids in batch.sentences])
             read |= zip(batch.sentences, parts, strict=True)
         tokens = torch.cat([read[ids] for ids in wanted]).float()  # [tokens, H]
@@ -120,13 +141,22 @@ class TunableEncoder(nn.Module):
         return self.tokenizer(texts, truncation=True, max_length=window, **options)
 
     def _ids(self, sentences: Sequence[str]) -> list[Ids]:
-        return [tuple(ids) or (0,) for ids in self._tokenized(sentences)["input_ids"]]
+        known = self._known_ids
+        if len(known) > _REMEMBERED_SENTENCES:
+            known.clear()
+        if new := [sentence for sentence in sentences if sentence not in known]:
+            ids = (tuple(each) or (0,) for each in self._tokenized(new)["input_ids"])
+            known |= zip(new, ids, strict=True)
+        return [known[sentence] for sentence in sentences]
+
+    def _batches(self, sentences: Sequence[Ids]) -> Iterator[Batch]:
+        return self._batcher.batches(list(dict.fromkeys(sentences)))
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.uses_bfloat16)
 
     def _tokens(self, batch: Batch) -> Tensor:  # [tokens, H]
-        with (
-            torch.autocast(self.device.type, torch.bfloat16, enabled=self.uses_bfloat16),
-            self._lower.replayed(batch) if self._lower else nullcontext(),
-        ):
+        with self._autocast(), self._lower.replayed(batch) if self._lower else nullcontext():
             return batch.flat(self.model(**batch.inputs).last_hidden_state)
 
     @torch.no_grad()
@@ -142,6 +172,10 @@ class TunableEncoder(nn.Module):
         self.model.requires_grad_(False)
         for layer in stack[-count:]:
             layer.requires_grad_(True)
+        # The frozen layers have none, and its masks would take a quarter of a step on a CPU.
+        for module in self.model.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = 0.0
 
 
 class TunedEncoder:

@@ -18,11 +18,13 @@ class Tuned(Predictor):
     weights: Mapping[str, np.ndarray]
     fitted_params: Mapping[str, float]
     history: Trace | None = None
+    # The very network that was trained, where it is kept to score in the precision of training.
+    network: Encoder | None = None
 
     def encoder(self, encoder: Encoder, device: str = "auto") -> Encoder:
         from marklearn.encoders.torch.tunable import TunedEncoder
 
-        return TunedEncoder(encoder.spec, self.weights, device)
+        return self.network or TunedEncoder(encoder.spec, self.weights, device)
 
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
         return self.top.probabilities(corpus.keep_sentences(self._is_read(corpus)))

@@ -105,22 +105,23 @@ class Trainer:
 
     def epoch(self, number: int) -> dict[str, float]:
         """Train one epoch, seeded by its number alone so that a resumed run repeats it."""
-        train, size = self._read_part(self.task.train), self.task.settings.batch_documents
+        train, size = _read_part(self.task, self.task.train), self.task.settings.batch_documents
         generator = np.random.default_rng([self.task.seed, number])
         order = generator.permutation(len(train)).tolist()
-        steps = math.ceil(len(train) / size)
+        steps = _steps_an_epoch(self.task)
         totals: Counter = Counter()
         seed = int(generator.integers(2**32))
         with _seeded(seed), progress(f"Epoch {number}", len(train)) as advance:
             for step, start in enumerate(range(0, len(order), size), (number - 1) * steps + 1):
-                self._warm_up(step, steps * self.task.settings.epochs)
+                self._set_rates(step, steps * _epochs(self.task))
                 batch = train.take(order[start : start + size])
                 totals.update({name: loss * len(batch) for name, loss in self.step(batch).items()})
                 advance(len(batch))
         row = {name: float(total) / len(train) for name, total in totals.items()}
         if not np.isfinite(row["loss"]):
             raise InputError("fine-tuning diverged. Lower encoder_learning_rate.")
-        return row | self._validation_scores()
+        is_early = self.task.settings.decay and number < _epochs(self.task)
+        return row if is_early else row | self._validation_scores()
 
     def snapshot(self) -> dict[str, Tensor]:
         return {name: each.detach().to("cpu", copy=True) for name, each in self.weights.items()}
@@ -145,21 +146,20 @@ class Trainer:
             if kind and name in self.weights:
                 self.optimiser.state[self.weights[name]][kind] = value.to(self.encoder.device)
 
-    def _warm_up(self, step: int, steps: int) -> None:
+    def _set_rates(self, step: int, steps: int) -> None:
         """Set the rates from the step's number, so that a checkpoint needs no schedule."""
         rising = self.task.settings.warmup * steps
+        share = min(step / rising, 1) if rising else 1
+        if self.task.settings.decay:
+            share = min(share, (steps - step + 1) / max(steps - rising, 1))
         for group, rate in zip(self.optimiser.param_groups, self._rates, strict=True):
-            group["lr"] = rate * min(step / rising, 1) if rising else rate
-
-    def _read_part(self, corpus: EncodedCorpus) -> EncodedCorpus:
-        return corpus.keep_sentences(
-            corpus.positions < (self.task.settings.max_sentences or np.inf)
-        )
+            group["lr"] = rate * share
 
     def _validation_scores(self) -> dict[str, float]:
         if not self.task.validation:
             return {}
-        corpus = encode_documents(self.encoder, self._read_part(self.task.validation).documents)
+        documents = _read_part(self.task, self.task.validation).documents
+        corpus = encode_documents(self.encoder, documents)
         probabilities = self.objective.predictor().probabilities(corpus)
         truth = self.task.targets(corpus)
         return {
@@ -183,8 +183,10 @@ def tune(
         )
     task = _with_validation_sample(task)
     with memory_explained(_MEMORY_REMEDY), torch.enable_grad(), _seeded(task.seed):
-        encoder = TunableEncoder(spec, task.device, has_token_head)
-        encoder.prepare(settings.finetune, settings.gradient_checkpointing)
+        encoder = _pretrained(task, has_token_head)
+        # A document at a time, so that no rounding depends on the epoch that a run resumes at.
+        for document in _read_part(task, task.train).documents:
+            encoder.preload(document.sentence_texts())
         if task.vocabulary is not None:
             # Only the vectors of the tokens that occurred would change, and so give them away.
             encoder.model.get_input_embeddings().requires_grad_(False)
@@ -203,7 +205,35 @@ def tune(
         fitted_params["max_sentences"] = settings.max_sentences
     weights = {name: weight.numpy() for name, weight in strip_prefix("encoder.", best).items()}
     trace = Trace(encoder.device.type, done.peak_memory_mb, done.histories[done.best_point])
-    return Tuned(trainer.objective.predictor(), weights, fitted_params, trace)
+    network = None if task.shared is None else encoder
+    return Tuned(trainer.objective.predictor(), weights, fitted_params, trace, network)
+
+
+def _pretrained(task: Task, has_token_head: bool) -> TunableEncoder:
+    """Return an encoder to train. Fits that train only its top layers share the rest."""
+    spec, settings = task.train.encoder.spec, task.settings
+    key = (spec, task.device, settings.finetune, settings.gradient_checkpointing)
+    loaded = {} if task.shared is None or settings.finetune == "all" else task.shared
+    if key not in loaded:
+        # Loading draws random numbers, and only the first fit loads.
+        with _seeded(0):
+            encoder = TunableEncoder(spec, task.device)
+        encoder.prepare(settings.finetune, settings.gradient_checkpointing)
+        loaded[key] = encoder
+    return loaded[key].copy(has_token_head)
+
+
+def _read_part(task: Task, corpus: EncodedCorpus) -> EncodedCorpus:
+    return corpus.keep_sentences(corpus.positions < (task.settings.max_sentences or np.inf))
+
+
+def _steps_an_epoch(task: Task) -> int:
+    return math.ceil(len(task.train) / task.settings.batch_documents)
+
+
+def _epochs(task: Task) -> int:
+    epochs, limit = task.settings.epochs, task.settings.max_tuning_steps
+    return min(epochs, max(limit // _steps_an_epoch(task), 1)) if limit else epochs
 
 
 def _with_validation_sample(task: Task) -> Task:
@@ -227,7 +257,7 @@ def _search(
     state, stored = (task.checkpoint and task.checkpoint.load()) or ({}, {})
     done = _Progress(**stored)
     best = {k.removeprefix("best:"): state.pop(k) for k in list(state) if k.startswith("best:")}
-    saved_at = time.monotonic()
+    saved_at, epochs = time.monotonic(), _epochs(task)
     for point in range(max(len(done.histories) - 1, 0), points):
         trainer = start(point)
         if point < len(done.histories):
@@ -238,10 +268,10 @@ def _search(
             trainer.load(pretrained)
             done.histories.append([])
         history = done.histories[point]
-        for epoch in range(len(history) + 1, task.settings.epochs + 1):
+        for epoch in range(len(history) + 1, epochs + 1):
             began = time.monotonic()
             history.append(trainer.epoch(epoch))
-            if done.is_best(history[-1]):
+            if (epoch == epochs or not task.settings.decay) and done.is_best(history[-1]):
                 best, done.best_point, done.best_epoch = trainer.snapshot(), point, epoch
             done.peak_memory_mb = max(
                 done.peak_memory_mb, peak_memory_mb(trainer.encoder.device.type)
@@ -253,7 +283,7 @@ def _search(
             figures = ", ".join(f"{k.replace('_', ' ')} {v:.3f}" for k, v in history[-1].items())
             run = f" (run {point + 1} of {points})" if points > 1 else ""
             seconds = time.monotonic() - began
-            note(f"Epoch {epoch} of {task.settings.epochs}{run}, {seconds:.0f} s: {figures}.")
+            note(f"Epoch {epoch} of {epochs}{run}, {seconds:.0f} s: {figures}.")
     return done, best
 
 

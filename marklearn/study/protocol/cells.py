@@ -98,6 +98,8 @@ class Splits:
     descriptions: Sequence[str] = ()
     # By method, for those that are a file of predictions or learn from one.
     answers: Mapping[str, Answers] = field(default_factory=dict)
+    # See `Task.shared`.
+    shared: dict = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -134,7 +136,9 @@ def run_cell(
     checkpoint: Checkpoint | None = None,
 ) -> CellResult:
     task = Task(splits.classes, train, splits.validation or None, cell.seed, settings, device)
-    task = replace(task, checkpoint=checkpoint, descriptions=splits.descriptions)
+    task = replace(
+        task, checkpoint=checkpoint, shared=splits.shared, descriptions=splits.descriptions
+    )
     if is_file_baseline(cell.method):
         return _scored_file(cell, task, splits)
     if cell.method in STUDENTS:
