@@ -11,6 +11,8 @@ from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import EncoderSpec, encode_documents, unencoded
 from marklearn.encoders.device import repeatable
 from marklearn.encoders.loading import open_encoder
+from marklearn.encoders.torch import tunable
+from marklearn.encoders.torch.batching import LowerLayers
 from marklearn.encoders.torch.tunable import TunableEncoder
 from marklearn.errors import InputError, MarklearnError
 from marklearn.learners import fit, restore
@@ -202,6 +204,39 @@ def test_rate_warms_up_and_gradients_are_clipped(task):
     trainer.epoch(2)
     np.testing.assert_allclose(rates, np.outer([1, 2, 3, 4, 5, 6, 6, 6], [1e-3, 2e-2]) / 6)
     np.testing.assert_allclose(norms, 1e-3, rtol=1e-3)
+
+
+def test_decaying_rate_runs_the_epochs_that_fit_and_keeps_the_last(task, monkeypatch):
+    rates, step = [], Trainer.step
+
+    def recorded(trainer, batch):
+        rates.append(trainer.optimiser.param_groups[0]["lr"])
+        return step(trainer, batch)
+
+    monkeypatch.setattr(Trainer, "step", recorded)
+    options = {"batch_documents": 2, "max_tuning_steps": 7, "warmup": 1 / 3, "decay": True}
+    predictor = fit("labels-only", task(records(4), records(4, seed=1), **options))
+    np.testing.assert_allclose(rates, np.array([2, 4, 4, 3, 2, 1]) / 4 * 1e-3)
+    assert ["validation_loss" in row for row in predictor.trace().epochs] == [False, False, True]
+    assert predictor.fitted_params["epoch"] == 3
+
+
+def test_fits_that_share_the_frozen_layers_run_them_once_and_do_not_affect_each_other(
+    task, monkeypatch
+):
+    # Its rounding is what would show the order.
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    given, fresh = task(records(8), finetune=1, epochs=2, batch_documents=3), records(9, seed=2)
+    alone = fit("rb-wavg", replace(given, shared={}))
+    expected = read(alone, given, fresh).vectors
+
+    given = replace(given, shared={})
+    read(fit("lwr-rc", replace(given, seed=1)), given, fresh)
+    monkeypatch.delattr(LowerLayers, "_compute")
+    monkeypatch.delattr(tunable, "load_transformer")
+    later = fit("rb-wavg", given)
+    assert_same_weights(later, alone)
+    np.testing.assert_array_equal(read(later, given, fresh).vectors, expected)
 
 
 @pytest.mark.parametrize(("ratio", "scored"), [(2, 8), (0, 40)])
