@@ -5,7 +5,7 @@ VENV ?= .venv
 OWN_STUDY := $(wildcard dvc.lock mlflow.db)$(shell git diff --name-only HEAD -- params.yaml prefect.yaml 2>/dev/null)
 STUDY ?= $(if $(OWN_STUDY),.,studies/sample)
 PORT ?= 5000
-BENCH ?= peers suite teacher zero_shot accuracy estimates decisions first_pass speed cold_train predict finetune screening stopping screen_page cluster orchestration
+BENCH ?= peers suite teacher zero_shot accuracy estimates decisions first_pass speed cold_train predict finetune screening stopping screen_page
 
 SAMPLE := $(filter studies/sample,$(STUDY))
 BIN := $(VENV)/bin
@@ -51,7 +51,6 @@ bench: $(VENV)/.peers $(VENV)/asreview/.installed $(VENV)/openvino/.installed  #
 			peers|zero_shot) flags="$(if $(PEERS),--recompute)";; \
 			speed) flags="--openvino $(VENV)/openvino/bin/python";; \
 			screening) flags="--asreview $(VENV)/asreview/bin/python --figure docs/images/screening.png";; \
-			orchestration) flags=seeds;; \
 			*) flags=;; \
 		esac; \
 		echo "== $$name"; $(BIN)/python benchmarks/$$name.py $$flags || missed="$$missed $$name"; \

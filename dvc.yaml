@@ -1,31 +1,30 @@
-# The study's graph. `dvc repro` runs it, and so does the Prefect flow, which retries the stages
-# marked `network`. In a study folder, `marklearn` is a link to the installed library.
+# The study's graph. `dvc repro` runs it, and so does `marklearn study`, as a Prefect flow.
 stages:
+  # A stage also depends on marklearn's code, and on the files that params.yaml names. This stage
+  # hashes them into one small file for each stage, which that stage lists among its deps.
+  fingerprint:
+    cmd: marklearn stage fingerprint
+    always_changed: true
+    outs:
+      - outputs/fingerprint
+
   fetch:
     foreach: ${fetch.datasets}
     do:
-      cmd: python stages/fetch.py "${key}"
+      cmd: marklearn stage fetch "${key}"
       deps:
-        - stages/fetch.py
-        - marklearn/corpus
-        - marklearn/study/steps.py
-        - marklearn/datasets
-        - ${item}
+        - outputs/fingerprint/${key}/fetch.json
       params:
         - fetch.datasets.${key}
       outs:
         - outputs/fetch/${key}
-      meta:
-        network: true
 
   merge:
     foreach: ${fetch.datasets}
     do:
-      cmd: python stages/merge.py "${key}"
+      cmd: marklearn stage merge "${key}"
       deps:
-        - stages/merge.py
-        - marklearn/corpus
-        - marklearn/study/steps.py
+        - outputs/fingerprint/${key}/merge.json
         - outputs/fetch/${key}
       params:
         - merge
@@ -35,11 +34,9 @@ stages:
   split:
     foreach: ${fetch.datasets}
     do:
-      cmd: python stages/split.py "${key}"
+      cmd: marklearn stage split "${key}"
       deps:
-        - stages/split.py
-        - marklearn/corpus
-        - marklearn/study
+        - outputs/fingerprint/${key}/split.json
         - outputs/merge/${key}
       params:
         - split
@@ -49,68 +46,57 @@ stages:
   encode:
     foreach: ${fetch.datasets}
     do:
-      cmd: python stages/encode.py "${key}"
+      cmd: marklearn stage encode "${key}"
       deps:
-        - stages/encode.py
-        - marklearn/corpus/record.py
-        - marklearn/encoders
-        - marklearn/learners/__init__.py
-        - marklearn/study/settings.py
-        - marklearn/study/steps.py
+        - outputs/fingerprint/${key}/encode.json
         - outputs/split/${key}
       params:
         - encode
-        # The encoder is run only if some method reads its frozen vectors.
-        - train.methods
-        - train.finetune
       outs:
         - outputs/encode/${key}
-      meta:
-        network: true
 
   train:
     foreach: ${fetch.datasets}
     do:
-      cmd: python stages/train.py "${key}"
+      cmd: marklearn stage train "${key}"
       deps:
-        - stages/train.py
-        - marklearn/corpus
-        - marklearn/encoders
-        - marklearn/files.py
-        - marklearn/learners
-        - marklearn/study
+        - outputs/fingerprint/${key}/train.json
         - outputs/split/${key}
         - outputs/encode/${key}
       params:
+        - split
         - train
         - experiments
       outs:
         - outputs/train/${key}
 
   report:
-    cmd: python stages/report.py
+    cmd: marklearn stage report
     deps:
-      - stages/report.py
-      - marklearn/learners/__init__.py
-      - marklearn/learners/settings.py
-      - marklearn/pages
-      - marklearn/study
+      - outputs/fingerprint/report.json
       - outputs/fetch
       - outputs/merge
       - outputs/split
       - outputs/train
     params:
-      # All of it: the report prints the settings, and a misspelt group must not go unnoticed.
+      # All of it: the report prints the settings.
       - params.yaml:
     outs:
       - outputs/report
+    metrics:
+      - metrics.json:
+          cache: false  # So that git keeps it.
 
-metrics:
-  - outputs/report/metrics.json
+  # DVC cannot see what MLflow holds, so this stage always runs, and logs what is missing there.
+  track:
+    cmd: marklearn stage track
+    always_changed: true
+    deps:
+      - outputs/report
 
 plots:
   - outputs/report/accuracy.csv:
       title: Test accuracy or F1 by training documents
-      template: stages/curves.vl.json
+      template: plots/curves.vl.json
       x: budget
       y: accuracy

@@ -100,3 +100,5 @@ report:
   answer_budget: null  # The budget that the opening sentence is about. null is the smallest.
   highlight_cost: 2  # A highlighted document takes the time of this many plain ones.
   caveat: ""  # A sentence that goes with every figure, before any of the corpus's card.
+
+layout_version: 3  # Of this folder. Leave it.

@@ -39,7 +39,7 @@ from marklearn.study.settings import ScreeningSettings, read_settings
 from marklearn.terminal import note, table
 
 ROOT = Path(__file__).parents[1]
-STUDY = read_settings(ROOT / "stages" / "screening" / "params.yaml")
+STUDY = read_settings(ROOT / "marklearn" / "study" / "screening" / "params.yaml")
 SETTINGS = ScreeningSettings.model_validate(STUDY.screening)
 GROUPS = tomllib.loads((ROOT / "benchmarks" / "screening_reviews.toml").read_text())
 GROUPS["thinned"] = list(SETTINGS.thin)

@@ -20,7 +20,8 @@ def git_url(_):
     return f"marklearn @ git+{REPOSITORY.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [wheel, git_url])
 def test_installed_package_trains_predicts_evaluates_and_studies(source, tmp_path, examples):
     venv = tmp_path / "venv"
     try:
@@ -39,7 +40,6 @@ def test_installed_package_trains_predicts_evaluates_and_studies(source, tmp_pat
         assert json_lines(marklearn("predict", "model", data))[0]["label"] == "billing"
         assert json.loads(marklearn("evaluate", "model", data, "--json"))["accuracy"] == 1
         marklearn("init", "study", "--encoder", "tfidf")
-        assert (tmp_path / "study" / "marklearn").resolve().is_relative_to(venv.resolve())
         assert all((tmp_path / "study" / name).is_file() for name in SERVED)
         set_params(tmp_path / "study", train__budgets=[10], train__seeds=[0, 1])
         assert marklearn("study", "study").startswith("On sample, at 10 documents")

@@ -4,14 +4,13 @@ import shutil
 from functools import partial
 
 import pytest
-from support import REPOSITORY, document, json_lines, marked, records, run, write_records
+from support import REPOSITORY, document, json_lines, marked, records, write_records
 
 from marklearn.corpus.readers import read_documents
 from marklearn.corpus.sources.arxiv_corpora import join_standoff
 from marklearn.errors import InputError
 from marklearn.model.storage import load_model, save_model
 from marklearn.study.results import Results
-from marklearn.study.workspace.scaffold import link_library
 
 FIXTURES = REPOSITORY / "tests" / "fixtures"
 
@@ -84,15 +83,6 @@ def test_standoff_highlights_of_version_1_open_whole(tmp_path, monkeypatch):
         ("model-b", "cs.CR", "train", ["We fix"]),
     ]
     assert remarks == []
-
-
-@pytest.mark.slow
-def test_study_folder_of_the_first_release_runs(tmp_path):
-    folder = shutil.copytree(FIXTURES / "study-1", tmp_path / "study")
-    run("git", "init", cwd=folder)
-    run("dvc", "init", cwd=folder)
-    link_library(folder)
-    assert run("marklearn", "study", folder).stdout.startswith("On sample, at 4 documents")
 
 
 def test_a_released_model_reads_one_column_and_every_row_of_two_exports(cli, tmp_path):

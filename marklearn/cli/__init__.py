@@ -46,6 +46,7 @@ for _command in (
     models.log,
     studies.init,
     studies.study,
+    studies.stage,
     studies.ui,
     studies.serve,
     jobs.retrain,

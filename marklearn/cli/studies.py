@@ -1,4 +1,4 @@
-"""init, study, ui and serve."""
+"""init, study, stage, ui and serve."""
 
 import shlex
 from pathlib import Path
@@ -16,6 +16,24 @@ if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
 
 StudyFolder = Annotated[Path, Argument(metavar="[DIR]", help="A study folder.")]
+Cluster = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        envvar="MARKLEARN_CLUSTER",
+        help="A running Dask scheduler, such as tcp://10.0.0.5:8786.",
+    ),
+]
+Workers = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        min=1,
+        envvar="MARKLEARN_WORKERS",
+        help="Local worker processes.",
+        show_default="one a core, or a GPU",
+    ),
+]
 
 
 @reads_data
@@ -72,25 +90,29 @@ def init(
     print(f"Made the study. Run it with: marklearn study {shlex.quote(str(folder))}")
 
 
-def study(
-    folder: StudyFolder = Path(),
-    cluster: Annotated[
-        str | None,
-        Option(metavar="ADDRESS", help="A running Dask scheduler, such as tcp://10.0.0.5:8786."),
-    ] = None,
-    workers: Annotated[
-        int | None,
-        Option(
-            metavar="N", min=1, help="Local worker processes.", show_default="one a core, or a GPU"
-        ),
-    ] = None,
-) -> None:
+def study(folder: StudyFolder = Path(), cluster: Cluster = None, workers: Workers = None) -> None:
     """Run what is out of date in a study, and print its answer."""
     from marklearn.runtime.cluster import check_options
     from marklearn.study.workspace.launch import run_study
 
     check_options(cluster, workers)
-    print(run_study(folder, cluster=cluster, workers=workers))
+    print(run_study(folder, cluster, workers))
+
+
+def stage(
+    name: Annotated[str, Argument(metavar="NAME", help="A stage of dvc.yaml, such as train.")],
+    dataset: Annotated[
+        str | None, Argument(metavar="[DATASET]", help="A dataset of params.yaml.")
+    ] = None,
+    cluster: Cluster = None,
+    workers: Workers = None,
+) -> None:
+    """Do one stage of the study in this folder. DVC runs this, as dvc.yaml says."""
+    from marklearn.runtime.cluster import check_options
+    from marklearn.study.stage import run
+
+    check_options(cluster, workers)
+    run(name, dataset, cluster, workers)
 
 
 def ui(

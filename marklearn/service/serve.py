@@ -17,7 +17,7 @@ from marklearn.runtime import access, servers
 from marklearn.runtime.servers import Server, address, python_module
 from marklearn.study.workspace.folder import Study
 from marklearn.study.workspace.launch import anchor_paths
-from marklearn.study.workspace.scaffold import add_missing_files
+from marklearn.study.workspace.upgrade import upgrade
 from marklearn.terminal import counted, note
 
 
@@ -28,8 +28,7 @@ def serve(folder: Path, port: int, mlflow_port: int) -> None:
         signal.signal(asked_to_stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt), _only_service_of(study), ExitStack() as stack:
         _check_ports(port, mlflow_port)
-        if added := add_missing_files(study.root):
-            note(f"Added {', '.join(added)}.")
+        upgrade(study.root)
         _configure(study, port, mlflow_port)
         watched = _start_servers(stack, study, port, mlflow_port)
         timetables = _deploy(study)

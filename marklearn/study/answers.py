@@ -10,7 +10,7 @@ from marklearn.corpus.labels import classes_of
 from marklearn.corpus.predictions import Predicted, read_predictions
 from marklearn.corpus.record import Document, Label
 from marklearn.errors import InputError
-from marklearn.study.method import METHODS, STUDENTS, is_file_baseline
+from marklearn.study.method_table import METHODS, STUDENTS, is_file_baseline
 from marklearn.study.protocol.budgets import fold_count, members
 from marklearn.study.protocol.cells import Answer, Answers
 from marklearn.study.protocol.plan import Plan

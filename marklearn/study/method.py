@@ -1,58 +1,13 @@
 """The interface of a method of your own, which a study names as `my_module:MyMethod`."""
 
 from abc import ABC, abstractmethod
-from collections import ChainMap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import dataclass, field
+from typing import ClassVar
 
-from marklearn import learners
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from marklearn.study.own_methods import OwnMethod
+import numpy as np
 
 __all__ = ["Example", "Method"]
-
-# The methods that this process has loaded from study folders, by their names in params.yaml.
-OWN: dict[str, "OwnMethod"] = {}
-# Auto with the highlights withheld. Where a study lists it, it is auto's twin.
-AUTO_PLAIN = "auto-plain"
-# Auto on a budget of the teacher's answers alone, with their quotes and without.
-STUDENTS = STUDENT, STUDENT_PLAIN = "student", "student-plain"
-# Auto on a budget of people's documents and all of the teacher's answers.
-AUTO_TEACHER = "auto-teacher"
-# The teacher's own answers, as a baseline.
-TEACHER = "teacher"
-_TABLES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx")
-_AUTO = learners.METHODS["auto"]
-
-
-def is_file_baseline(name: str) -> bool:
-    """Tell whether a method is a file of predictions, which learns nothing."""
-    return name == TEACHER or name.lower().endswith(_TABLES)
-
-
-class _Methods(ChainMap[str, learners.Method]):
-    def __missing__(self, name: str) -> learners.Method:
-        if not is_file_baseline(name):
-            raise KeyError(name)
-        title = "Teacher" if name == TEACHER else name
-        return learners.Method(title, "", reads="terms", uses_validation=False)
-
-
-# The library's methods and the study's, to which loading adds a row for each of OWN.
-METHODS = _Methods(
-    {
-        "auto": replace(_AUTO, reads_teacher=False),
-        AUTO_PLAIN: replace(_AUTO, title="Auto, no highlights", twin=None, reads_teacher=False),
-        STUDENT: replace(_AUTO, title="Student", twin=STUDENT_PLAIN),
-        STUDENT_PLAIN: replace(_AUTO, title="Student without quotes", twin=None),
-        AUTO_TEACHER: replace(_AUTO, title="Auto with the teacher"),
-    },
-    learners.METHODS,
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +21,11 @@ class Example:
     # The highlighted passages, as (start, end) offsets into `text`.
     rationales: list[tuple[int, int]]
     # For each sentence, whether a rationale overlaps it.
-    is_rationale: "np.ndarray"
-    _vectors: Callable[[], "np.ndarray"] = field(repr=False)
+    is_rationale: np.ndarray
+    _vectors: Callable[[], np.ndarray] = field(repr=False)
 
     @property
-    def vectors(self) -> "np.ndarray":
+    def vectors(self) -> np.ndarray:
         """The frozen encoder's vectors, as [sentences, width]."""
         return self._vectors()
 
@@ -103,5 +58,5 @@ class Method(ABC):
         """Learn from `train`. `validation` is there to choose settings on, and may be empty."""
 
     @abstractmethod
-    def predict_proba(self, examples: Sequence[Example]) -> "np.ndarray":
+    def predict_proba(self, examples: Sequence[Example]) -> np.ndarray:
         """Return [examples, classes]. The class with the highest value is the prediction."""

@@ -3,17 +3,20 @@
 Their modules run from the source that was hashed, which also travels to Dask's workers.
 """
 
+import ast
+import hashlib
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import util
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from scipy import sparse
@@ -22,8 +25,18 @@ from marklearn import learners
 from marklearn.encoders.base import EncodedCorpus
 from marklearn.errors import InputError
 from marklearn.learners.base import Learner, Predictor, Task
-from marklearn.study.method import METHODS, OWN, Example, Method
-from marklearn.study.source_code import Module, imported_modules, module_file
+from marklearn.study.method import Example, Method
+from marklearn.study.method_table import METHODS
+
+# The methods that this process has loaded from study folders, by their names in params.yaml.
+OWN: dict[str, "OwnMethod"] = {}
+# Gives the path of a file that is named from the study folder.
+Locate = Callable[[str], Path]
+
+
+class Module(NamedTuple):
+    path: Path
+    source: bytes
 
 
 class _Importer:
@@ -68,25 +81,22 @@ class OwnMethod(Learner):
     modules: dict[str, Module]
 
     @classmethod
-    def read(cls, name: str, folder: Path) -> "OwnMethod":
+    def read(cls, name: str, locate: Locate) -> "OwnMethod":
         module, _, attribute = name.partition(":")
         if not all(map(str.isidentifier, [*module.split("."), attribute])) or ".py:" in name:
             raise InputError(f'"{name}" is no method. Name your own as my_module:MyMethod.')
-        if not module_file(module, folder):
-            wanted = folder.joinpath(*module.split(".")).with_suffix(".py")
+        if not _module_file(module, locate):
+            wanted = locate(f"{module.replace('.', '/')}.py")
             raise InputError(f"{name} needs the file {wanted}, and there is none.")
-        locate = partial(_locate, folder)
         try:
-            found = imported_modules([module], locate)
-            # Importing a.b runs a/__init__.py too.
-            packages = [
-                each.rsplit(".", i)[0] for each in found for i in range(each.count(".") + 1)
-            ]
-            return cls(name, imported_modules(packages, locate))
+            return cls(name, _with_imports(module, locate))
         except SyntaxError as error:
             raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
         except ImportError as error:
             raise InputError(f"{name}: {error}. Import a module by its full name.") from None
+
+    def digests(self) -> dict[str, str]:
+        return {name: hashlib.sha256(it.source).hexdigest() for name, it in self.modules.items()}
 
     def load(self) -> None:
         """Import its class, and enter it in this process's table of methods."""
@@ -139,14 +149,36 @@ class OwnMethod(Learner):
             raise InputError(f"{place}: {type(error).__name__}: {cause}.") from None
 
 
-def _locate(folder: Path, name: str) -> Path | None:
-    top = name.partition(".")[0]
-    if top == "marklearn" or not (path := module_file(name, folder)):
+def _with_imports(name: str, locate: Locate) -> dict[str, Module]:
+    """Read a module, and the modules of the study's folder that it imports."""
+    found: dict[str, Module] = {}
+    waiting = [name]
+    while waiting:
+        # Importing a.b runs a too, and in `from a import b`, b need not be a module.
+        parent = (name := waiting.pop()).rpartition(".")[0]
+        waiting += filter(None, [parent])
+        if name in found or not (path := _module_file(name, locate)):
+            continue
+        found[name] = Module(path, path.read_bytes())
+        package = name if path.stem == "__init__" else parent
+        for node in ast.walk(ast.parse(found[name].source, path)):
+            if isinstance(node, ast.Import):
+                waiting += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                module = util.resolve_name("." * node.level + (node.module or ""), package)
+                waiting += [f"{module}.{alias.name}" for alias in node.names]
+    return found
+
+
+def _module_file(name: str, locate: Locate) -> Path | None:
+    top, place = name.partition(".")[0], name.replace(".", "/")
+    path = next(filter(Path.is_file, map(locate, [f"{place}/__init__.py", f"{place}.py"])), None)
+    if top == "marklearn" or not path:
         return None
     installed = [each for each in sys.path if each.endswith(("site-packages", "dist-packages"))]
     if top in sys.stdlib_module_names or PathFinder.find_spec(top, installed):
         raise InputError(f'{path}: an installed module is also called "{top}". Rename yours.')
-    return path
+    return path.resolve()
 
 
 @dataclass(frozen=True)

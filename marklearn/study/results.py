@@ -1,5 +1,6 @@
 """A dataset's results file, and which code made it. The report and MLflow are both made from it."""
 
+import json
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from marklearn.errors import InputError
-from marklearn.files import read_json, write_json
+from marklearn.files import write_json
 
 # Version 1 had no predictions by document, and up to version 2 micro-F1 stood under "accuracy".
 RESULTS_VERSION = 3
@@ -17,14 +18,15 @@ _FILE = "results.json"
 
 def git_commit(folder: Path) -> str:
     """Return the commit, with "-dirty" after a change that running the study did not make."""
-    own = ["dvc.lock", *(["marklearn"] if (folder / "marklearn").is_symlink() else [])]
     try:
         commit = _git(folder, "rev-parse", "HEAD")
         status = ["status", "--porcelain", "--untracked-files=no", "--", ":/"]
-        changes = _git(folder, *status, *(f":(exclude){name}" for name in own))
+        changes = _git(folder, *status, ":(exclude)dvc.lock", ":(exclude)metrics.json")
+        # A copy with overrides has settings that no commit holds.
+        has_settings = _git(folder, "ls-files", "params.yaml")
     except (OSError, subprocess.CalledProcessError):
         return "unknown"
-    return f"{commit}-dirty" if changes else commit
+    return commit if has_settings and not changes else f"{commit}-dirty"
 
 
 def undated() -> dict[str, str]:
@@ -130,18 +132,19 @@ class Results:
 
     @classmethod
     def read(cls, folder: Path) -> "Results":
-        return cls.read_file(folder / _FILE)
+        path = folder / _FILE
+        return cls.parse(path.read_bytes() if path.is_file() else "", path)
 
     @classmethod
-    def read_file(cls, path: Path) -> "Results":
+    def parse(cls, text: str | bytes, path: Path | str) -> "Results":
         try:
-            stored = read_json(path)
+            stored = json.loads(text)
             if (version := stored.pop("results_version")) in (1, 2, RESULTS_VERSION):
                 for name in stored.keys() & {"cells", "experiments"}:
                     cells = (_renamed(cell, "micro_f1", "accuracy") for cell in stored[name])
                     stored[name] = [CellResult(**cell) for cell in cells]
                 return cls(**stored)
-        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(f"{path}: missing or damaged. Run the study again.") from None
         raise InputError(
             f"{path}: these results are of version {version}, and this marklearn reads "

@@ -21,8 +21,12 @@ from marklearn.corpus.sentences import LANGUAGE_CODE
 from marklearn.encoders import DEFAULT_ENCODER, TFIDF
 from marklearn.errors import InputError, suggest
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study.method import AUTO_PLAIN, METHODS, TEACHER, is_file_baseline
-from marklearn.study.yaml_files import best_clue, place_of, syntax_explained
+from marklearn.study.method_table import AUTO_PLAIN, METHODS, TEACHER, is_file_baseline
+from marklearn.study.own_methods import Locate, OwnMethod
+from marklearn.study.yaml_files import best_clue, place_of, read_yaml
+
+# Of a study folder. A new one needs a step in workspace/upgrade.py, and a fixture.
+LAYOUT_VERSION = 3
 
 
 def _distinct(values: list[Any]) -> list[Any]:
@@ -46,10 +50,17 @@ def _method(name: str, info: ValidationInfo) -> str:
         if name not in METHODS:
             raise ValueError(f'there is no method "{name}". {suggest(name, [*METHODS, TEACHER])}')
         return name
-    from marklearn.study.own_methods import OwnMethod
-
-    OwnMethod.read(name, (info.context or {}).get("folder", Path()).resolve()).load()
+    OwnMethod.read(name, info.context or Path).load()
     return name
+
+
+def _known_layout(version: int) -> int:
+    if version != LAYOUT_VERSION:
+        raise ValueError(
+            f"this study's layout is {version}, and this marklearn runs {LAYOUT_VERSION}. "
+            "Upgrade marklearn."
+        )
+    return version
 
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -78,8 +89,7 @@ class SplitSettings(Group):
     validation: float = Field(0.25, ge=0, lt=1)
     test: Share = 0.25
     seed: Seed = 0
-    # Off where params.yaml lacks it, since an older study's budgets may need its whole pool.
-    group_near_copies: bool = False
+    group_near_copies: bool = True
     groups: dict[DatasetName, Annotated[str, Field(min_length=1)]] = Field({})
     cross_validate: Annotated[list[DatasetName], Distinct] = []
     folds: int = Field(5, ge=3, le=20)
@@ -112,8 +122,6 @@ class TrainSettings(LearnerSettings):
     description_files: dict[DatasetName, Annotated[str, Field(min_length=1)]] = Field({})
     teacher: str | None = Field(None, min_length=1)
     cells_per_gpu: int = Field(1, ge=1)
-    # A params.yaml that lacks this key was written to score every validation document.
-    validation_ratio: float = Field(0.0, ge=0)
 
     @model_validator(mode="after")
     def _own_methods_can_be_reported(self) -> Self:
@@ -152,6 +160,11 @@ class TrainSettings(LearnerSettings):
     def reads_vectors(self, method: str) -> bool:
         """Whether the method reads the frozen encoder's sentence vectors."""
         return METHODS[method].reads == "sentences" and not self.fine_tunes(method)
+
+    @property
+    def needs_vectors(self) -> bool:
+        """Whether the encode stage has to run the encoder."""
+        return any(map(self.reads_vectors, self.methods))
 
     def for_learners(self) -> LearnerSettings:
         return LearnerSettings(**self.model_dump(include=set(LearnerSettings.model_fields)))
@@ -241,6 +254,7 @@ class Settings(Group):
     experiments: ExperimentSettings = ExperimentSettings()
     report: ReportSettings
     screening: ScreeningSettings | None = None
+    layout_version: Annotated[int, AfterValidator(_known_layout)] | None = Field(None, exclude=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -286,17 +300,14 @@ class Settings(Group):
         return self
 
 
-def read_settings(path: Path, folder: Path | None = None) -> Settings:
-    """Read the file, and load the methods that it names from `folder`, by default its own."""
-    with syntax_explained(path):
-        text = path.read_text(encoding="utf-8-sig")
-        # The parser that DVC uses, so that both read a value alike.
-        values = YAML(typ="safe", pure=True).load(text)
+def read_settings(path: Path, locate: Locate | None = None) -> Settings:
+    """Read the file, and load the methods that it names. By default their files lie beside it."""
+    values = read_yaml(path)
     try:
-        return Settings.model_validate(values, context={"folder": folder or path.parent})
+        return Settings.model_validate(values, context=locate or path.parent.joinpath)
     except ValidationError as error:
         clue = best_clue(error)
-        place = place_of(path, YAML().load(text), clue["loc"])
+        place = place_of(path, YAML().load(path), clue["loc"])
         raise InputError(f"{place}: {_explain(clue)}") from None
 
 

@@ -3,12 +3,10 @@
 Heavy imports stand inside the steps, since each stage is a process of its own.
 """
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, fields
 from itertools import zip_longest
 from pathlib import Path
+from typing import NoReturn
 
 from marklearn.corpus import merge as merging
 from marklearn.corpus import sources
@@ -20,44 +18,10 @@ from marklearn.corpus.schema import write_jsonl
 from marklearn.corpus.sentences import Splitter
 from marklearn.corpus.statistics import Agreement, agreement, corpus_statistics, kept_by_strategy
 from marklearn.encoders import DEFAULT_ENCODER
-from marklearn.errors import InputError, exit_on_failure, suggest
 from marklearn.files import atomic_folder, write_csv, write_json
 from marklearn.study.protocol.splits import hold_out
-from marklearn.study.results import Results
-from marklearn.study.workspace import internals, stage_errors
-from marklearn.study.workspace.folder import DOCUMENTS, Study
+from marklearn.study.workspace.folder import DOCUMENTS, Study, copy_file
 from marklearn.terminal import counted, note
-
-__all__ = [
-    "dataset_stage",
-    "encode",
-    "fetch",
-    "merge",
-    "report",
-    "split",
-    "study_stage",
-    "track",
-    "train",
-]
-
-
-@contextmanager
-def study_stage() -> Iterator[Study]:
-    """Open the study in the working folder, and end the script with one message on a failure."""
-    with exit_on_failure(), stage_errors.passing_failures_to_flow():
-        study = internals.study_of_stage()
-        with study.sole_stage():
-            yield study
-
-
-@contextmanager
-def dataset_stage() -> Iterator[tuple[Study, str]]:
-    """Open the study as `study_stage` does, for a script whose argument is a dataset's name."""
-    with study_stage() as study:
-        dataset = " ".join(sys.argv[1:])
-        if dataset not in study.datasets:
-            raise InputError(f'there is no dataset "{dataset}". {suggest(dataset, study.datasets)}')
-        yield study, dataset
 
 
 def fetch(study: Study, dataset: str) -> None:
@@ -130,10 +94,12 @@ def encode(study: Study, dataset: str) -> None:
     if settings.encoder == DEFAULT_ENCODER != (fitting := encoder_spec(language=language).name):
         note(f'{dataset}: its card\'s language is "{language}", so {fitting} encodes it.')
         settings = settings.model_copy(update={"encoder": fitting, "revision": None})
-    spec = EncoderSpec(settings.encoder, **settings.model_dump(exclude={"encoder", "device"}))
+    spec = EncoderSpec(
+        study.encoder(settings.encoder), **settings.model_dump(exclude={"encoder", "device"})
+    )
     encoder = open_encoder(spec, settings.device)
     documents = _documents(study, "split", dataset)
-    if any(map(study.settings.train.reads_vectors, study.settings.train.methods)):
+    if study.settings.train.needs_vectors:
         corpus = encode_documents(encoder, documents, f"Encoding {dataset}")
     else:
         corpus = unencoded(encoder, documents)
@@ -142,32 +108,58 @@ def encode(study: Study, dataset: str) -> None:
         write_json(output / "encoder.json", asdict(encoder.spec))
 
 
-def train(study: Study, dataset: str) -> None:
-    from marklearn.study.execution.grid import run_grid
+def train(
+    study: Study, dataset: str, cluster: str | None = None, workers: int | None = None
+) -> None:
+    """Train the cells that the store lacks, and collect all of them into one results file."""
+    from marklearn.study.execution.distributed import train_on_workers
+    from marklearn.study.execution.grid import Grid
     from marklearn.study.execution.store import adopt_cells
 
-    study.watch_own_files()
-    adopt_cells(study, dataset)
-    results = run_grid(study, dataset)
+    grid = Grid(study, dataset)
+    if grid.plan.dropped:
+        note(f"{dataset}: {grid.plan.describe_dropped()}")
+    if grid.missing():
+        adopt_cells(study, dataset)
+    missing = grid.missing()
+    reused = len(grid.cells) - len(missing)
+    note(f"{dataset}: training {counted(len(missing), 'cell')}, reusing {reused}.")
+    train_on_workers(grid, missing, cluster, workers)
+    if left := grid.missing():
+        grid.runner().run(left)
     with atomic_folder(study.output("train", dataset)) as output:
-        results.write(output)
-
-
-def track(study: Study, dataset: str) -> None:
-    """Log the dataset's results to MLflow, unless the flow is running: it has a task for that."""
-    if not stage_errors.flow_is_running():
-        from marklearn.study.tracking import log_results
-
-        log_results(study, [Results.read(study.output("train", dataset))])
+        grid.results().write(output)
 
 
 def report(study: Study) -> None:
-    from marklearn.study.report import write_report
-
     with atomic_folder(study.report) as output:
-        write_report(study, output)
-    if not stage_errors.flow_is_running():
-        print(study.summary())
+        if study.settings.screening:
+            from marklearn.study.screening import tables
+
+            tables.write_report(study, output)
+        else:
+            from marklearn.study.report import write_report
+
+            write_report(study, output)
+    # Git ignores the outputs, and can compare this copy.
+    copy_file(study.report / "metrics.json", study.root / "metrics.json")
+
+
+def track(study: Study) -> None:
+    """Log the results that MLflow lacks."""
+    if study.settings.screening:
+        from marklearn.study import screening
+
+        screening.log_results(study)
+    else:
+        from marklearn.study import tracking
+
+        tracking.log_results(study)
+
+
+def dataset_stage() -> NoReturn:
+    """An older folder's scripts begin with this call, so it says what to do in their place."""
+    raise SystemExit("error: an earlier marklearn made this study. `marklearn study` upgrades it.")
 
 
 def _class_table(study: Study, dataset: str, records: list[Document]) -> list[dict[str, object]]:

@@ -27,7 +27,7 @@ _SIGNS_OF_DAMAGE = ("file is not a database", "disk image is malformed")
 def curves_page(study: Study) -> str:
     """Return the path of MLflow's page of the first dataset's curves, or "" if it has none."""
     try:
-        client = tracking.connect(study.root)
+        client = tracking.connect(study.home)
         experiment = client.get_experiment_by_name(experiment_name(study.datasets[0]))
     except Exception:
         return ""
@@ -39,9 +39,11 @@ def experiment_name(dataset: str, experiment: str = "curves") -> str:
     return f"marklearn-{dataset}.{experiment}".removesuffix(".curves")
 
 
-def log_results(study: Study, all_results: Sequence[Results], files: Sequence[Path] = ()) -> None:
+def log_results(study: Study) -> None:
     experiments: dict[str, list[Run]] = defaultdict(list)
-    for results in (with_peak_memory(study, each) for each in all_results):
+    files = [*study.report.glob("report.html")]
+    for dataset in study.datasets:
+        results = with_peak_memory(study, Results.read(study.output("train", dataset)))
         caveat = study.caveat(results.dataset)
         tags = {"mlflow.source.git.commit": results.commit}
         tags |= {"caveat": caveat, NOTE_TAG: caveat} if caveat else {}
@@ -56,12 +58,11 @@ def log_results(study: Study, all_results: Sequence[Results], files: Sequence[Pa
 
 def log_curves(study: Study, experiments: Mapping[str, Sequence[Run]]) -> None:
     """Log what MLflow lacks. The results files are the truth, so a failure only warns."""
-    folder = study.copy_of or study.root
     try:
         with file_lock(
             study.state / "tracking.lock", "Waiting for another run to log its results."
         ):
-            client = tracking.connect(folder)
+            client = tracking.connect(study.home)
             for name, runs in experiments.items():
                 experiment = tracking.experiment_id(client, name, study.state / "artifacts")
                 if caveat := runs[0].tags.get(NOTE_TAG):
@@ -70,8 +71,8 @@ def log_curves(study: Study, experiments: Mapping[str, Sequence[Run]]) -> None:
                 client.set_experiment_tag(experiment, _VIEW_TAG, _first_view(runs[0]))
     except Exception as error:
         note(
-            f"warning: MLflow did not take the results: {_explain(error, folder)} They are safe "
-            "in outputs, and the next `marklearn study` logs them."
+            f"warning: MLflow did not take the results: {_explain(error, study.home)} They are "
+            "safe in outputs, and the next `marklearn study` logs them."
         )
 
 

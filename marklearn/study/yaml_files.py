@@ -2,8 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,11 @@ from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
 
 from marklearn.errors import InputError
 
-REMOVED = object()
 
-
-@contextmanager
-def syntax_explained(path: Path) -> Iterator[None]:
+def read_yaml(path: Path) -> Any:
     try:
-        yield
+        # The parser that DVC uses, so that both read a value alike.
+        return YAML(typ="safe", pure=True).load(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{path}: the file is not UTF-8. Save it in that encoding.") from None
     except YAMLError as error:
@@ -58,10 +55,7 @@ def changed(params: Path, changes: Mapping[str, Any]) -> str:
         if isinstance(value, list):
             value = CommentedSeq(value)
             value.fa.set_flow_style()
-        if value is REMOVED:
-            del settings[group][key]
-        else:
-            settings.setdefault(group, {})[key] = value
+        settings.setdefault(group, {})[key] = value
     text = io.StringIO()
     yaml.dump(settings, text)
     # The blank line after a group belongs to its last value, and goes with it.

@@ -1,5 +1,4 @@
 import csv
-from contextlib import chdir
 from dataclasses import replace
 
 import pytest
@@ -8,6 +7,7 @@ from support import document, records, set_params
 from marklearn import tracking
 from marklearn.errors import system_errors_explained
 from marklearn.study import steps
+from marklearn.study.fingerprints import write_fingerprints
 from marklearn.study.results import Results
 from marklearn.study.workspace.folder import Study
 from marklearn.study.workspace.scaffold import create_study
@@ -51,12 +51,11 @@ def small(folder):
 @pytest.fixture
 def record(run_steps):
     """Run a study and have DVC record it, which is quicker than a process for each stage."""
-    from dvc.repo import Repo
+    from marklearn.study.workspace.dvc_command import dvc
 
     def run_and_commit(path):
-        study = run_steps(path)
-        with chdir(path), Repo() as repository:
-            repository.commit(None, force=True)
+        write_fingerprints(study := run_steps(path))
+        dvc(path, "commit", "--force")
         return study
 
     return run_and_commit
@@ -70,7 +69,8 @@ def run_pipeline():
     def run(path):
         with system_errors_explained(), pipeline.exclusive(path):
             for stage in pipeline.stages(path):
-                pipeline.run_stage(path, stage.name)
+                if stage != "track":
+                    pipeline.run_stage(path, stage)
 
     return run
 

@@ -7,22 +7,18 @@ import shutil
 import pytest
 from support import records, run, set_params, write_records
 
-from marklearn.study import pipeline, steps
+from marklearn.study import steps
 from marklearn.study.results import git_commit
+from marklearn.study.workspace.dvc_command import dvc
 from marklearn.study.workspace.folder import Study
 from marklearn.version import LIBRARY
 
 
 def repro(folder):
     done = run("dvc", "repro", cwd=folder)
-    return re.findall(r"Running stage '(\w+)", done.stdout), done
-
-
-def stale(folder):
-    return {
-        name.partition("@")[0]
-        for name in json.loads(run("dvc", "status", "--json", cwd=folder).stdout)
-    }
+    ran = re.findall(r"Running stage '(\w+)", done.stdout)
+    assert (ran[0], ran[-1]) == ("fingerprint", "track")
+    return ran[1:-1], done
 
 
 @pytest.mark.slow
@@ -42,19 +38,17 @@ def test_only_what_a_change_affects_runs_again(folder):
     assert "training 6 cells, reusing 18" in added.stderr
 
     metrics = json.loads(run("dvc", "metrics", "show", "--json", cwd=folder).stdout)
-    assert (
-        "accuracy_at_20"
-        in metrics[""]["data"]["outputs/report/metrics.json"]["data"]["toy"]["lwr-rc"]
-    )
+    assert "accuracy_at_20" in metrics[""]["data"]["metrics.json"]["data"]["toy"]["lwr-rc"]
     plot = json.loads(
         run("dvc", "plots", "show", "--show-vega", "outputs/report/accuracy.csv", cwd=folder).stdout
     )
     assert len(plot["data"]["values"]) == 6
 
     write_records(folder / "data" / "toy.jsonl", records(82))
-    assert stale(folder) == {"fetch"}
+    assert repro(folder)[0] == ["fetch", "merge", "split", "encode", "train", "report"]
 
 
+@pytest.mark.slow
 def test_failed_stage_gives_one_message_and_stays_unfinished(folder):
     set_params(folder, train__budgets=[10, 500])
     done = run("dvc", "repro", cwd=folder, check=False)
@@ -84,21 +78,18 @@ def test_clone_is_restored_without_training_and_trains_only_a_new_seed(
     clone, results = tmp_path / "clone", "outputs/train/toy/results.json"
     with (committed / ".dvc" / "config").open("a") as config:
         config.write(f"    remote = shelf\n['remote \"shelf\"']\n    url = {tmp_path / 'shelf'}\n")
-    # As on another machine, where the library lies elsewhere.
-    (committed / "marklearn").unlink()
-    (committed / "marklearn").symlink_to(tmp_path / "elsewhere")
     commit(committed)
-    run("dvc", "push", cwd=committed)
+    dvc(committed, "push")
     run("git", "clone", committed, clone)
     expected = (committed / results).read_bytes()
     shutil.rmtree(committed)
-    run("dvc", "pull", cwd=clone)
+    dvc(clone, "pull")
 
     capfd.readouterr()
     run_pipeline(clone)
     assert capfd.readouterr().err.count("up to date") == 6
     assert (clone / results).read_bytes() == expected
-    pipeline.track(clone)
+    steps.track(Study.open(clone))
     check_logged(clone)
 
     set_params(clone, train__seeds=[0, 1, 2])
@@ -111,14 +102,15 @@ def test_clone_is_restored_without_training_and_trains_only_a_new_seed(
 def test_experiments_share_cells_and_their_metrics_and_plots_compare(committed, check_logged):
     done = run("dvc", "exp", "run", "--temp", "-S", "train.budgets=[4,10,20]", cwd=committed)
     assert "training 4 cells, reusing 8" in done.stderr + done.stdout
-    assert stale(committed) == set()
+    assert run("git", "status", "--short", cwd=committed).stdout == ""
     assert (committed / "mlflow.db").exists()
 
     done = run("dvc", "exp", "run", "-S", "train.budgets=[4,10,20,30]", cwd=committed)
     assert "training 4 cells, reusing 12" in done.stderr + done.stdout
     check_logged(committed)
     changes = json.loads(run("dvc", "metrics", "diff", "--json", cwd=committed).stdout)
-    added = changes["outputs/report/metrics.json"]["toy.lr.accuracy_at_30"]
+    added = changes["metrics.json"]["toy.lr.accuracy_at_30"]
+    assert "accuracy_at_30" in run("git", "diff", "HEAD", "metrics.json", cwd=committed).stdout
     assert added["old"] is None
     assert added["new"] > 0.5
     run("dvc", "plots", "show", cwd=committed)
@@ -126,15 +118,15 @@ def test_experiments_share_cells_and_their_metrics_and_plots_compare(committed, 
 
 
 @pytest.mark.slow
-def test_changed_method_retrains_its_own_cells_only(small, record, tmp_path, monkeypatch):
-    set_params(small, train__methods=["ra-lr", "lr", "svm"])
+def test_change_to_the_installed_library_runs_what_depends_on_it(
+    small, record, tmp_path, monkeypatch
+):
+    set_params(small, train__methods=["ra-lr", "lr", "auto"])
     record(small)
     library = shutil.copytree(LIBRARY, tmp_path / "site" / "marklearn")
     monkeypatch.setenv("PYTHONPATH", str(library.parent))
-    (small / "marklearn").unlink()
-    (small / "marklearn").symlink_to(library)
-    assert stale(small) == set()
-    with (library / "learners" / "baselines" / "ra_svm.py").open("a") as source:
+    assert repro(small)[0] == []
+    with (library / "learners" / "auto" / "blend.py").open("a") as source:
         source.write("CHANGED = 1\n")
     stages, done = repro(small)
     assert stages == ["train", "report"]
@@ -144,8 +136,7 @@ def test_changed_method_retrains_its_own_cells_only(small, record, tmp_path, mon
 def test_commit_is_dirty_after_an_edit_but_not_after_a_run(committed):
     head = run("git", "rev-parse", "HEAD", cwd=committed).stdout.strip()
     (committed / "dvc.lock").write_text("")
-    (committed / "marklearn").unlink()
-    (committed / "marklearn").symlink_to("elsewhere")
+    (committed / "metrics.json").write_text("{}")
     assert git_commit(committed) == head
     set_params(committed, report__alpha=0.01)
     assert git_commit(committed) == f"{head}-dirty"

@@ -107,7 +107,7 @@ def test_thinning_trains_nothing_twice_and_has_its_own_tables_and_runs(
     assert float(lazy["thorough_accuracy"]) == pytest.approx(np.mean(expected[1]))
 
     (folder / "outputs/fetch/toy/card.json").write_text(json.dumps({"title": "T", "caveat": "C."}))
-    steps.track(study, "toy")
+    steps.track(study)
     client = tracking.connect(folder)
     for suffix, count, step in (("", 8, 20), (".partial", 4, 5), (".lazy", 4, 20)):
         experiment = client.get_experiment_by_name(f"marklearn-toy{suffix}")

@@ -39,7 +39,7 @@ def test_fine_tuned_cells_resume_and_log_their_epochs(
     assert cell.accuracy > 0.8
     assert "6 of the 20 validation documents" in (study.report / "report.html").read_text()
 
-    steps.track(study, "toy")
+    steps.track(study)
     client = tracking.connect(folder)
     experiment = client.get_experiment_by_name("marklearn-toy").experiment_id
     (run,) = client.search_runs([experiment], "params.seed = '0'")

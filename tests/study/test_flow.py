@@ -2,13 +2,18 @@
 
 import hashlib
 import json
-import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
-from support import REPOSITORY, run, set_params
+from support import run, set_params
 
+from marklearn.errors import InputError
+from marklearn.study import pipeline
+from marklearn.study.results import Results
+
+RESULTS = "outputs/train/toy/results.json"
 ASK_WITHOUT_THE_SECRET = """
 import sys, prefect, requests
 reply = requests.get(f"{prefect.get_client(sync_client=True).api_url}hello")
@@ -17,7 +22,7 @@ print("Without the secret:", reply.status_code, file=sys.stderr)
 
 
 @pytest.fixture
-def served(folder, file_server, monkeypatch):
+def served(folder, small, file_server, monkeypatch):
     """Make the study download its data. Returns the data."""
     monkeypatch.setenv("MARKLEARN_CACHE", str(folder.parent / "cache"))
     body = (folder / "data" / "toy.jsonl").read_bytes()
@@ -44,10 +49,10 @@ def test_stages_run_as_tasks_and_a_failed_download_is_retried(folder, served, fi
         assert database.execute("SELECT state_name FROM flow_run").fetchall() == [("Completed",)]
         tasks = database.execute("SELECT name, run_count FROM task_run ORDER BY start_time")
         counts = {name.rpartition("-")[0]: count for name, count in tasks}
-    stages = [f"{stage}@toy" for stage in ("fetch", "merge", "split", "encode")]
-    assert list(counts)[:7] == [*stages, "cells", "train@toy", "report"]
+    stages = [f"{stage}@toy" for stage in ("fetch", "merge", "split", "encode", "train")]
+    assert list(counts) == ["fingerprint", *stages, "report", "track"]
     assert counts["fetch@toy"] == file_server.requests == 2
-    assert "up to date" in run("dvc", "status", cwd=folder).stdout
+    assert run("git", "diff", "--name-only", cwd=folder).stdout == "params.yaml\n"
 
 
 @pytest.mark.slow
@@ -69,10 +74,38 @@ def test_bad_settings_are_refused_before_anything_starts(folder, cli):
 
 
 @pytest.mark.slow
-def test_flow_of_the_first_release_refuses_an_option_that_it_lacks(folder):
-    shutil.copy(REPOSITORY / "tests/fixtures/study-1/flows/study.py", folder / "flows")
-    done = run("marklearn", "study", folder, "--workers", 2, check=False)
-    assert done.returncode == 2 and "this flow takes no --workers" in done.stderr
+def test_overrides_run_in_a_copy_that_shares_the_cells_and_mlflow(small, record):
+    record(small)
+    kept = {name: (small / name).read_bytes() for name in ("params.yaml", "dvc.lock", RESULTS)}
+    with pipeline.exclusive(small):
+        copy = Path(pipeline.overridden_copy(small, {"train": {"seeds": [0, 1, 2]}}))
+        for stage in pipeline.stages(copy):
+            pipeline.run_stage(copy, stage)
+    assert {name: (small / name).read_bytes() for name in kept} == kept
+    assert len(list(small.glob(".marklearn/cells/*/*.json"))) == 12
+    assert Results.read((copy / RESULTS).parent).commit.endswith("-dirty")
+    assert "[seed 2]" in pipeline.summary_page(copy)
+    assert (small / "mlflow.db").exists() and not (copy / "mlflow.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"seeds": [1]}, '"seeds" is not a setting. Name a group and a key'),
+        ({"trian.seeds": [1]}, '"trian" is not a setting. Did you mean "train"'),
+        ({"train.seeds": "all"}, "train.seeds cannot be 'all'"),
+    ],
+)
+def test_bad_override_is_refused(folder, overrides, message):
+    with pytest.raises(InputError, match=f"^overrides: {message}"):
+        pipeline.overridden_copy(folder, overrides)
+
+
+def test_stage_that_is_called_wrongly_says_how(cli, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    assert 'Did you mean "train"' in cli("stage", "trian", "toy", code=2).err
+    assert "Choose from: toy" in cli("stage", "train", code=2).err
+    assert "of the whole study" in cli("stage", "report", "toy", code=2).err
 
 
 @pytest.mark.slow

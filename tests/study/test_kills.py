@@ -77,7 +77,7 @@ def moments(folder, log):
         return f"{count} cells", lambda: reached("train", len(finished_cells(folder)), count), 0.05
 
     def runs(count):
-        return f"{count} runs", lambda: reached("report", logged_runs(folder), count), 0.03
+        return f"{count} runs", lambda: reached("track", logged_runs(folder), count), 0.03
 
     def reached(stage, done, count):
         return done >= count and began(stage)[1]()
@@ -98,12 +98,13 @@ def moments(folder, log):
     ]
 
 
+@pytest.mark.slow
 def test_training_that_is_killed_keeps_its_cells_and_ends_as_an_undisturbed_one(
     small, record, run_pipeline, tmp_path
 ):
     record(small)
     set_params(small, train__seeds=list(range(8)))
-    twin = shutil.copytree(small, tmp_path / "twin", symlinks=True)
+    twin = shutil.copytree(small, tmp_path / "twin")
     killed = start("dvc", "repro", cwd=small)
     try:
         wait_until(lambda: len(finished_cells(small)) > 8, killed, PATIENCE)
@@ -122,7 +123,7 @@ def test_study_killed_at_twenty_moments_ends_as_an_undisturbed_one(
     small, record, check_logged, prefect_server, tmp_path
 ):
     set_params(small, train__budgets=[4, 10, 20], train__seeds=[0, 1, 2, 3])
-    undisturbed = record(shutil.copytree(small, tmp_path / "twin", symlinks=True)).root
+    undisturbed = record(shutil.copytree(small, tmp_path / "twin")).root
     (server, address), log = prefect_server, tmp_path / "log"
     chosen, generator, finished = moments(small, log), random.Random(0), {}
     assert len(chosen) == 20
@@ -150,7 +151,7 @@ def test_study_killed_at_twenty_moments_ends_as_an_undisturbed_one(
     assert finished_cells(small) == finished
     assert versioned(small) == versioned(undisturbed)
     check_logged(small)
-    assert [*small.rglob("*.partial*"), *small.rglob("*.previous"), *small.rglob("*.tmp")] == []
+    assert [*small.rglob("*.partial*"), *small.rglob("*.previous")] == []
 
 
 @pytest.mark.slow

@@ -6,8 +6,8 @@ from support import REPOSITORY, document, records, run, set_params
 
 from marklearn.errors import InputError
 from marklearn.study import steps
-from marklearn.study.execution import distributed
 from marklearn.study.execution.grid import Grid
+from marklearn.study.execution.runner import Runner
 from marklearn.study.results import Results
 from marklearn.study.workspace.folder import Study
 from marklearn.study.workspace.scaffold import create_study
@@ -63,9 +63,8 @@ def test_edit_to_a_method_or_its_helper_retrains_its_cells_alone(own, run_steps)
     edit(own / "my_method.py", "4 * e", "EXTRA * e")
     edit(own / "my_method.py", "as np\n", "as np\nfrom parts.weights import EXTRA\n")
     before = Results.read(run_steps(own).output("train", "toy")).cells
-    assert '- "parts/weights.py"' in (own / "dvc.yaml").read_text()
 
-    edit(own / "my_method.py", "as np\n", "as np  # A comment.\n")
+    (own / "notes.py").write_text("UNUSED = 1\n")
     assert stale_methods(own) == set()
     edit(own / "parts/weights.py", "4", "0")
     assert stale_methods(own) == set(EXAMPLE)
@@ -91,7 +90,6 @@ def test_method_gets_descriptions_and_never_the_answers(tmp_path, run_steps):
         ]
 
     described = folder / "data/toy.descriptions.json"
-    assert '- "data/toy.descriptions.json"' in (folder / "dvc.yaml").read_text()
     edit(described, "Money", "Invoice")
     assert stale_methods(folder) == {"spy:Spy", "spy:Twin"}
     edit(described, "Billing", "biling")
@@ -131,33 +129,25 @@ def test_name_that_leads_to_no_file_of_its_own_is_refused(small, name, message):
 
 
 @pytest.mark.slow
-def test_dvc_and_the_flow_notice_an_edit_even_in_a_released_folder(
-    own, record, run_pipeline, capfd
-):
-    shutil.copy(REPOSITORY / "tests/fixtures/study-2/dvc.yaml", own)
+def test_dvc_notices_an_edit_and_no_tracked_file_is_rewritten(own, record):
     set_params(own, train__methods=["lr"])
     record(own)
     set_params(own, train__methods=[*EXAMPLE, "lr"])
     assert "training 8 cells, reusing 4" in run("dvc", "repro", "train", cwd=own).stderr
-    for old, new in (("4 * e", "2 * e"), ("2 * e", "3 * e")):
-        edit(own / "my_method.py", old, new)
-        assert "training 8 cells, reusing 4" in run("dvc", "repro", "train", cwd=own).stderr
-    edit(own / "my_method.py", "3 * e", "5 * e")
-    capfd.readouterr()
-    run_pipeline(own)
-    assert "training 8 cells, reusing 4" in capfd.readouterr().err
+    edit(own / "my_method.py", "4 * e", "2 * e")
+    assert "training 8 cells, reusing 4" in run("dvc", "repro", "train", cwd=own).stderr
+    assert run("git", "diff", "--name-only", cwd=own).stdout == "params.yaml\n"
 
 
 @pytest.mark.slow
-def test_workers_run_the_source_that_they_are_sent(own, run_steps, tmp_path):
+def test_workers_run_the_source_that_they_are_sent(own, run_steps, tmp_path, monkeypatch):
     from dask_support import scheduler
 
     study = run_steps(own)
+    monkeypatch.delattr(Runner, "run")
     with scheduler(tmp_path) as running:
         for old, new in (("4 * e", "2 * e"), ("2 * e", "0 * e")):
             edit(own / "my_method.py", old, new)
-            distributed.train_missing(study := Study.open(own), ["toy"], running.address)
-            assert stale_methods(own) == set()
-    steps.train(study, "toy")
+            steps.train(study := Study.open(own), "toy", running.address)
     cells = Results.read(study.output("train", "toy")).cells
     assert [each.predictions for each in cells[::3]] == [each.predictions for each in cells[1::3]]

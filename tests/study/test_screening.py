@@ -58,10 +58,11 @@ def test_study_runs_through_dvc_to_a_report_and_mlflow(cli):
         screening__seeds=[0, 1],
     )
     run("dvc", "repro", cwd="study")
-    assert "up to date" in run("dvc", "status", cwd="study").stdout
+    stale = json.loads(run("dvc", "status", "--json", cwd="study").stdout)
+    assert set(stale) == {"fingerprint", "track"}
 
     report = Path("study/outputs/report")
-    losses = json.loads((report / "metrics.json").read_text())["own"]
+    losses = json.loads(Path("study/metrics.json").read_text())["own"]
     assert set(losses) == {"words", "vectors", "highlights"}
     assert losses["highlights"]["loss"] < 10
     with (report / "tests.csv").open(encoding="utf-8-sig") as file:

@@ -39,6 +39,7 @@ def changed(**values):
         ("finetune: none", "finetune: some", "Use none, all, or a number"),
         ("lazy_shares: []", "lazy_shares: [25]", "experiments.lazy_shares cannot be 25"),
         ("  selection:", "  selction:", 'Did you mean "selection"?'),
+        ("layout_version: 3", "layout_version: 4", "Upgrade marklearn"),
         ("highlight_cost: 2", "highlight_cost: 0", "report.highlight_cost cannot be 0"),
     ],
 )
@@ -48,12 +49,6 @@ def test_impossible_setting_is_named_with_its_line(tmp_path, old, new, message):
     with pytest.raises(InputError, match=r"params\.yaml, line \d+: ") as caught:
         read_settings(tmp_path / "params.yaml")
     assert message in str(caught.value)
-
-
-def test_released_folder_still_scores_every_validation_document(tmp_path):
-    (tmp_path / "params.yaml").write_text(re.sub(r"(?m)^  validation_ratio: .*\n", "", SHIPPED))
-    assert read_settings(tmp_path / "params.yaml").train.for_learners().validation_ratio == 0
-    assert read_settings(REPOSITORY / "params.yaml").train.for_learners().validation_ratio == 2
 
 
 def test_line_is_the_keys_own(tmp_path):
@@ -81,6 +76,22 @@ def test_settings_that_do_not_fit_together_are_refused(tmp_path, text, message):
     (tmp_path / "params.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         read_settings(tmp_path / "params.yaml")
+
+
+def test_absent_key_has_the_value_of_the_template(tmp_path):
+    (tmp_path / "params.yaml").write_text("""
+        fetch: {datasets: {sample: marklearn/datasets/sample.toml}}
+        merge: {}
+        split: {}
+        encode: {}
+        train:
+          methods: [auto, auto-plain, lwr-rc, lwr-rc-dvm, lwr-rc-rvm, labels-only]
+          budgets: [10, 30, 50, 70, 90, 110]
+          seeds: [0, 1, 2, 3, 4]
+        report: {}
+        layout_version: 3
+    """)
+    assert read_settings(tmp_path / "params.yaml") == read_settings(REPOSITORY / "params.yaml")
 
 
 def test_study_and_train_command_share_their_defaults():

@@ -53,7 +53,6 @@ def test_file_is_a_flat_baseline_in_which_no_answer_is_wrong(small, run_steps, t
     assert {row["baseline"] for row in table(study, "gains.csv")} == {"lr", name}
     assert f"{name} scored 50.0%." in " ".join(study.summary().split())
     assert "A flat line" in (study.report / "report.html").read_text()
-    assert '- "from/toy.jsonl"' in (small / "dvc.yaml").read_text()
 
     answers(small / "from/toy.jsonl", records(80))
     assert {cell.method for cell in Grid(study, "toy").missing()} == {name}
@@ -103,7 +102,6 @@ def test_baseline_that_lacks_test_documents_is_refused_or_narrows_the_study(smal
     set_params(small, split__only_in="half.jsonl")
     tested = Results.read(run_steps(small).output("train", "toy")).tested["ids"]
     assert set(tested) < {each["id"] for each in records(40)}
-    assert (small / "dvc.yaml").read_text().count('- "half.jsonl"') == 2
 
 
 def test_answers_come_from_the_mirror_or_from_the_command_that_is_named(small, cli, monkeypatch):

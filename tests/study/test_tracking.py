@@ -11,7 +11,7 @@ import pytest
 from support import free_port, is_listening, run, set_params, start, wait_until
 
 from marklearn import tracking
-from marklearn.study import pipeline, steps
+from marklearn.study import steps
 from marklearn.study.results import Results
 from marklearn.study.tracking import CURRENT_MEANS, curves_page
 from marklearn.study.workspace.folder import Study
@@ -33,11 +33,11 @@ def runs_of(folder):
 def test_each_method_and_seed_is_one_run_with_the_budget_as_its_step(folder, run_steps, database):
     database(folder)
     set_params(folder, train__max_steps=5)
-    steps.track(run_steps(folder), "toy")
+    steps.track(run_steps(folder))
     set_params(folder, train__budgets=[4, 10, 20, 30])
     study = run_steps(folder)
-    steps.track(study, "toy")
-    steps.track(study, "toy")
+    steps.track(study)
+    steps.track(study)
 
     client, runs = runs_of(folder)
     results, logged = Results.read(study.output("train", "toy")), runs["lwr-rc seed 1"]
@@ -62,9 +62,9 @@ def test_each_method_has_one_parent_run_with_the_mean_of_its_present_seeds(
     small, run_steps, database
 ):
     database(small)
-    steps.track(run_steps(small), "toy")
+    steps.track(run_steps(small))
     set_params(small, train__seeds=[0, 1, 2])
-    steps.track(study := run_steps(small), "toy")
+    steps.track(study := run_steps(small))
 
     client, runs = runs_of(small)
     parent, cells = runs["lr"].info, Results.read(study.output("train", "toy")).cells
@@ -85,7 +85,7 @@ def test_first_view_has_the_current_runs_with_scores_report_and_dataset(small, r
     def shown(method):
         set_params(small, train__methods=["lr", method])
         study = run_steps(small)
-        pipeline.track(str(small))
+        steps.track(Study.open(small))
         client, runs = runs_of(small)
         experiment, view = runs["lr"].info.experiment_id, CURRENT_MEANS
         found = client.search_runs([experiment], view, order_by=["metrics.`scores/accuracy_at_4`"])
@@ -110,17 +110,17 @@ def test_failing_server_only_warns_and_the_next_run_logs(
         for port in (refusing.getsockname()[1], silent.getsockname()[1]):
             monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@127.0.0.1:{port}")
             capsys.readouterr()
-            steps.track(study, "toy")
+            steps.track(study)
             (said,) = capsys.readouterr().err.splitlines()
             assert f"the tracking server at 127.0.0.1:{port} does not answer" in said
             assert "secret" not in said
     monkeypatch.setattr(tracking, "_SECONDS_TO_ANSWER", 60)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", file_server.url)
-    steps.track(study, "toy")
+    steps.track(study)
     assert "MLflow did not take the results" in capsys.readouterr().err
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{database(small.parent)}")
     monkeypatch.chdir(small.parent)
-    steps.track(study, "toy")
+    steps.track(study)
     check_logged(small)
     assert not (small / "mlflow.db").exists()
 
@@ -128,7 +128,7 @@ def test_failing_server_only_warns_and_the_next_run_logs(
 def test_runs_left_running_are_completed_or_closed(small, run_steps, database):
     database(small)
     study = run_steps(small)
-    steps.track(study, "toy")
+    steps.track(study)
     client, runs = runs_of(small)
     interrupted, doubled = runs["lr seed 0"], runs["lr seed 1"]
     experiment = doubled.info.experiment_id
@@ -137,7 +137,7 @@ def test_runs_left_running_are_completed_or_closed(small, run_steps, database):
     client.create_run(experiment, tags={"marklearn.key": "earlier settings"}, run_name="outdated")
     client.create_run(experiment, run_name="someone's own")
 
-    steps.track(study, "toy")
+    steps.track(study)
     found = client.search_runs([experiment])
     assert sorted((each.info.run_name, each.info.status) for each in found) == sorted(
         [
@@ -152,7 +152,7 @@ def test_damaged_database_is_named_and_kept(small, run_steps, capfd):
     study = run_steps(small)
     (small / "mlflow.db").write_bytes(b"no database" * 100)
     capfd.readouterr()
-    steps.track(study, "toy")
+    steps.track(study)
     (said,) = capfd.readouterr().err.splitlines()
     assert f"{small / 'mlflow.db'} is damaged. Move it away" in said
     assert (small / "mlflow.db").read_bytes() == b"no database" * 100
@@ -181,7 +181,7 @@ def test_server_that_dies_midway_is_caught_up_on_the_next_run(
         with monkeypatch.context() as patch:
             patch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
             patch.setattr(MlflowClient, "log_batch", dying)
-            steps.track(study, "toy")
+            steps.track(study)
     finally:
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)
@@ -193,7 +193,7 @@ def test_server_that_dies_midway_is_caught_up_on_the_next_run(
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store)
     statuses = sorted(each.info.status for each in runs_of(small)[1].values())
     assert statuses == ["FINISHED", "FINISHED", "RUNNING"]
-    steps.track(study, "toy")
+    steps.track(study)
     check_logged(small)
 
 

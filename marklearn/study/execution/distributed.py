@@ -1,6 +1,6 @@
-"""Filling the cell store on Dask workers, so that the train stages only collect."""
+"""Training a stage's cells on Dask workers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,12 +10,11 @@ from joblib import cpu_count
 from marklearn.encoders.base import Advance, EncoderSpec, Matrix
 from marklearn.encoders.loading import open_encoder
 from marklearn.learners.finetune.checkpoint import FileCheckpoint
-from marklearn.runtime.cluster import ShippedPath, check_options, open_cluster
+from marklearn.runtime.cluster import ShippedPath, open_cluster
 from marklearn.study.execution.grid import Grid
 from marklearn.study.execution.runner import Job, Trainer
-from marklearn.study.execution.store import Cost, adopt_cells
-from marklearn.study.method import METHODS, OWN
-from marklearn.study.own_methods import OwnMethod
+from marklearn.study.method_table import METHODS
+from marklearn.study.own_methods import OWN, OwnMethod
 from marklearn.study.results import Cell, CellResult
 from marklearn.study.workspace.folder import Study
 from marklearn.terminal import counted, note
@@ -25,42 +24,25 @@ if TYPE_CHECKING:
 
 # A stage's threads train fewer than this before worker processes have repaid their start.
 _FEW_CELLS = 100
-_Work = Mapping[Grid, Sequence[Cell]]
 
 
-def train_missing(
-    study: Study, datasets: Sequence[str], address: str | None = None, workers: int | None = None
+def train_on_workers(
+    grid: Grid, cells: Sequence[Cell], address: str | None = None, workers: int | None = None
 ) -> None:
-    """Train the missing cells that gain from workers. The stages train any that are left."""
-    check_options(address, workers)
-    for dataset in datasets:
-        adopt_cells(study, dataset)
-    missing = {grid: grid.missing() for grid in (Grid(study, dataset) for dataset in datasets)}
+    """Train those of the cells that gain from workers. The stage's own process trains the rest."""
     if address:
-        _train(missing, address)
+        _train(grid, cells, address)
         return
-    frozen, tuned = (
-        {
-            grid: [cell for cell in cells if grid.keys[cell.family].fine_tunes == fine_tunes]
-            for grid, cells in missing.items()
-        }
-        for fine_tunes in (False, True)
-    )
-    if workers or (_count(frozen) >= _FEW_CELLS and cpu_count() > 1):
-        _train(frozen, workers=min(workers or cpu_count(), _count(frozen)))
+    frozen = [cell for cell in cells if not grid.keys[cell.family].fine_tunes]
+    tuned = [cell for cell in cells if grid.keys[cell.family].fine_tunes]
+    if workers or (len(frozen) >= _FEW_CELLS and cpu_count() > 1):
+        _train(grid, frozen, workers=min(workers or cpu_count(), len(frozen)))
     # For one cell at a time the stage is as quick, and it keeps checkpoints.
-    if _count(tuned) > 1:
-        slots = (gpus := _gpus(study)) * study.settings.train.cells_per_gpu
+    if len(tuned) > 1:
+        slots = (gpus := _gpus(grid.study)) * grid.study.settings.train.cells_per_gpu
         if slots > 1:
-            _train(
-                tuned,
-                workers=min(workers or max(cpu_count(), gpus), slots, _count(tuned)),
-                gpus=True,
-            )
-
-
-def _count(work: _Work) -> int:
-    return sum(map(len, work.values()))
+            count = min(workers or max(cpu_count(), gpus), slots, len(tuned))
+            _train(grid, tuned, workers=count, gpus=True)
 
 
 def _gpus(study: Study) -> int:
@@ -70,19 +52,19 @@ def _gpus(study: Study) -> int:
 
 
 def _train(
-    work: _Work, address: str | None = None, workers: int | None = None, gpus: bool = False
+    grid: Grid,
+    cells: Sequence[Cell],
+    address: str | None = None,
+    workers: int | None = None,
+    gpus: bool = False,
 ) -> None:
-    if not _count(work):
-        return
-    with open_cluster(address, workers, gpus) as cluster:
-        note(f"Training on {counted(cluster.size, 'Dask worker')}.")
-        for grid, cells in work.items():
-            if cells:
-                train_on(cluster, grid, cells)
+    if cells:
+        with open_cluster(address, workers, gpus) as cluster:
+            note(f"Training on {counted(cluster.size, 'Dask worker')}.")
+            _train_on(cluster, grid, cells)
 
 
-def train_on(cluster: "Cluster", grid: Grid, cells: Sequence[Cell]) -> None:
-    grid.announce(cells)
+def _train_on(cluster: "Cluster", grid: Grid, cells: Sequence[Cell]) -> None:
     runner = grid.runner()
     trainer, spec = runner.trainer, runner.trainer.corpus.encoder.spec
     tunes = any(grid.keys[cell.family].fine_tunes for cell in cells)
@@ -127,7 +109,7 @@ class _WorkersTrainer(Trainer):
         self._load_own()
         return super().select(job)
 
-    def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> tuple[CellResult, Cost]:
+    def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> CellResult:
         self._load_own()
         if not self.keys[job.cell.family].fine_tunes:
             return super().train(job, checkpoint)

@@ -1,6 +1,5 @@
 """One dataset's grid of cells: what they read, which are missing, and their results."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
@@ -21,19 +20,7 @@ from marklearn.study.protocol.predictions import Tested, as_text
 from marklearn.study.protocol.splits import groups_and_copies
 from marklearn.study.results import Cell, Results, git_commit
 from marklearn.study.workspace.folder import DOCUMENTS, Study
-from marklearn.terminal import counted, note
 from marklearn.version import __version__
-
-
-def run_grid(study: Study, dataset: str) -> Results:
-    grid = Grid(study, dataset)
-    if grid.plan.dropped:
-        note(f"{dataset}: {grid.plan.describe_dropped()}")
-    missing = grid.missing()
-    grid.announce(missing)
-    if missing:
-        grid.runner().run(missing)
-    return grid.results()
 
 
 class Grid:
@@ -57,7 +44,7 @@ class Grid:
         )
         self.cells = [*self.plan.curve_cells(), *self.plan.experiment_cells()]
         self.keys = {
-            family: CacheKey.of(cell.method, cell.experiment, settings, self.inputs)
+            family: CacheKey.of(cell.method, settings, self.inputs)
             for family, cell in {cell.family: cell for cell in self.cells}.items()
         }
         keys = {family: each.key for family, each in self.keys.items()}
@@ -66,18 +53,14 @@ class Grid:
     def missing(self) -> list[Cell]:
         return [cell for cell in self.cells if self.store.get(cell) is None]
 
-    def announce(self, training: Sequence[Cell]) -> None:
-        reused = len(self.cells) - len(self.missing())
-        note(f"{self.dataset}: training {counted(len(training), 'cell')}, reusing {reused}.")
-
     def runner(self) -> Runner:
         settings, device = self.study.settings.train, self.study.settings.encode.device
         encoder = open_encoder(EncoderSpec(**self.inputs.encoder), device)
         corpus = EncodedCorpus(self._documents, load_vectors(self._vectors_path), encoder)
-        if not corpus.vectors.shape[1] and any(map(settings.reads_vectors, settings.methods)):
+        if not corpus.vectors.shape[1] and settings.needs_vectors:
             raise InputError(
                 f"{self._vectors_path}: it was made when no method needed sentence vectors. "
-                f"Run `dvc repro --force encode@{self.dataset}`, and then the study."
+                f"Run `dvc repro encode@{self.dataset}`, and then the study."
             )
         return Runner(self.dataset, Trainer(corpus, self.inputs, self.keys, device), self.store)
 

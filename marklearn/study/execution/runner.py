@@ -1,6 +1,5 @@
 """Training cells, on threads or on workers, and storing each as it finishes."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
@@ -14,8 +13,9 @@ from marklearn.encoders.base import EncodedCorpus
 from marklearn.learners import single_threaded
 from marklearn.learners.finetune.checkpoint import FileCheckpoint
 from marklearn.study.execution.cache_key import CacheKey, Inputs
-from marklearn.study.execution.store import CellStore, Cost
-from marklearn.study.method import METHODS, OWN
+from marklearn.study.execution.store import CellStore
+from marklearn.study.method_table import METHODS
+from marklearn.study.own_methods import OWN
 from marklearn.study.protocol.budgets import fold_count
 from marklearn.study.protocol.cells import Splits, run_cell
 from marklearn.study.protocol.rationale_sampling import training_set
@@ -52,13 +52,11 @@ class Trainer:
             )
         return self._folds[fold]
 
-    def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> tuple[CellResult, Cost]:
-        began, cpu_began = time.monotonic(), time.thread_time()
+    def train(self, job: Job, checkpoint: FileCheckpoint | None = None) -> CellResult:
         splits = self.splits(job.cell.seed)
         train = training_set(job.cell, splits.pool_for(job.cell.method), job.sequence)
         settings = self.keys[job.cell.family].settings
-        result = run_cell(job.cell, train, splits, settings, self.device, checkpoint)
-        return result, Cost(time.monotonic() - began, time.thread_time() - cpu_began)
+        return run_cell(job.cell, train, splits, settings, self.device, checkpoint)
 
     def select(self, job: Job) -> int:
         cell, settings = job.cell, self.keys[job.cell.family].settings
@@ -73,7 +71,6 @@ class Executor(Protocol):
         function: Callable[[Any, Job], Any],
         items: Iterable[Job],
         name: Callable[[Job], str],
-        recorded: bool,
     ) -> Iterator[tuple[Job, Any]]: ...
 
 
@@ -94,20 +91,18 @@ class Runner:
             note(f"Fine-tuning, {number} of {len(tuned)}: {self._name(cell)}.")
             checkpoint = FileCheckpoint(self.store.checkpoint_path(cell))
             if not self._copy_repeat(job := self._job(cell)):
-                self.store.put(*self.trainer.train(job, checkpoint))
+                self.store.put(self.trainer.train(job, checkpoint))
             checkpoint.discard()
 
     def run_on(self, executor: Executor, cells: Sequence[Cell]) -> None:
         self._select(executor, cells)
         self._side_by_side(executor, [cell for cell in cells if not self._fine_tunes(cell)])
         tuned = [cell for cell in cells if self._fine_tunes(cell)]
-        self._side_by_side(executor, tuned, recorded=True)
+        self._side_by_side(executor, tuned)
         for cell in tuned:
             FileCheckpoint(self.store.checkpoint_path(cell)).discard()
 
-    def _side_by_side(
-        self, executor: Executor, cells: Sequence[Cell], recorded: bool = False
-    ) -> None:
+    def _side_by_side(self, executor: Executor, cells: Sequence[Cell]) -> None:
         # Seed by seed, so that the time remaining is a fair guess, and the quick ones last, so
         # that no core waits long for another.
         cells = sorted(cells, key=lambda cell: (cell.seed, -cell.budget))
@@ -117,8 +112,8 @@ class Runner:
             if not (jobs := [job for job in wanted if not self._copy_repeat(job)]):
                 continue
             with progress(f"{title} on {self.dataset}", len(jobs)) as advance:
-                for _, finished in executor.as_completed(_train, jobs, self._job_name, recorded):
-                    self.store.put(*finished)
+                for _, finished in executor.as_completed(_train, jobs, self._job_name):
+                    self.store.put(finished)
                     advance(1)
 
     def _copy_repeat(self, job: Job) -> bool:
@@ -144,7 +139,7 @@ class Runner:
         with progress(f"Selecting on {self.dataset}", steps) as advance:
             # A step at a time, so that an interruption waits for one fit only.
             while jobs := unfinished():
-                for job, chosen in executor.as_completed(_choose, jobs, self._job_name, False):
+                for job, chosen in executor.as_completed(_choose, jobs, self._job_name):
                     self.store.put_sequence(job.cell, [*job.sequence, chosen])
                     advance(1)
 
@@ -162,7 +157,7 @@ class Runner:
         return self._name(job.cell)
 
 
-def _train(trainer: Trainer, job: Job) -> tuple[CellResult, Cost]:
+def _train(trainer: Trainer, job: Job) -> CellResult:
     return trainer.train(job)
 
 
@@ -180,7 +175,6 @@ class _Threads:
         function: Callable[[Any, Job], Any],
         items: Iterable[Job],
         name: Callable[[Job], str],
-        recorded: bool,
     ) -> Iterator[tuple[Job, Any]]:
         jobs = {self.threads.submit(function, self.trainer, job): job for job in items}
         for future in as_completed(jobs):

@@ -5,21 +5,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from marklearn.files import json_digest, read_json, write_json
 from marklearn.study.results import Cell, CellResult, Results
 from marklearn.study.workspace.folder import Study
-from marklearn.study.workspace.internals import recorded_results
 from marklearn.terminal import note
-
-
-class Cost(NamedTuple):
-    """The time that one cell took. It differs from run to run, so it is in no results file."""
-
-    seconds: float
-    # Of the thread that ran it, which is all of it unless the cell fine-tunes.
-    cpu_seconds: float
 
 
 @dataclass(frozen=True)
@@ -32,13 +23,8 @@ class CellStore:
         """Return the finished cell, or None if it is missing or damaged."""
         return _read(self._path(cell, "json"), lambda stored: CellResult(**stored))
 
-    def put(self, result: CellResult, cost: Cost | None = None) -> None:
-        _write(self._path(result, "json"), asdict(result), **(cost._asdict() if cost else {}))
-
-    def cost(self, cell: Cell) -> Cost | None:
-        """Return a finished cell's cost, or None if the cell was copied and not trained."""
-        entry = read_json(self._path(cell, "json"))
-        return Cost(*map(entry.get, Cost._fields)) if "seconds" in entry else None
+    def put(self, result: CellResult) -> None:
+        _write(self._path(result, "json"), asdict(result))
 
     def get_sequence(self, cell: Cell) -> list[int]:
         """Return the documents that this cell's method and seed have selected so far."""
@@ -64,11 +50,22 @@ class CellStore:
 
 def adopt_cells(study: Study, dataset: str) -> None:
     """Store the cells of the results that dvc.lock records, since a clone has no others."""
-    for results in recorded_results(study, dataset):
-        store = CellStore(study.state / "cells", results.keys)
-        for cell in [*results.cells, *results.experiments]:
-            if cell.family in results.keys and store.get(cell) is None:
-                store.put(cell)
+    output, lock = f"outputs/train/{dataset}", study.home / "dvc.lock"
+    if not (lock.exists() and output.encode() in lock.read_bytes()):
+        return
+    import dvc.api
+
+    try:
+        # From DVC's cache: it deletes a stage's outputs before it runs the stage.
+        text = dvc.api.read(f"{output}/results.json", repo=str(study.home), encoding="utf-8")
+        results = Results.parse(text, output)
+    except Exception:
+        # They would only have saved time.
+        return
+    store = CellStore(study.state / "cells", results.keys)
+    for cell in [*results.cells, *results.experiments]:
+        if cell.family in results.keys and store.get(cell) is None:
+            store.put(cell)
 
 
 def with_peak_memory(study: Study, results: Results) -> Results:
@@ -96,5 +93,5 @@ def _read(path: Path, parse: Callable[[Any], Any]) -> Any:
     return None
 
 
-def _write(path: Path, result: Any, **unchecked: float) -> None:
-    write_json(path, {"checksum": json_digest(result), "result": result} | unchecked)
+def _write(path: Path, result: Any) -> None:
+    write_json(path, {"checksum": json_digest(result), "result": result})

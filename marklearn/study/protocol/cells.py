@@ -15,14 +15,14 @@ from marklearn.learners import fit
 from marklearn.learners.base import Checkpoint, Predictor, Task
 from marklearn.learners.metrics import decide, macro_f1, micro_f1
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study.method import (
+from marklearn.study.method_table import (
     AUTO_PLAIN,
     AUTO_TEACHER,
-    OWN,
     STUDENT_PLAIN,
     STUDENTS,
     is_file_baseline,
 )
+from marklearn.study.own_methods import OWN
 from marklearn.study.protocol.budgets import members, stratified_subset
 from marklearn.study.protocol.predictions import as_text
 from marklearn.study.protocol.rationale_sampling import highlight_first

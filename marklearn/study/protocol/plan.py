@@ -6,7 +6,7 @@ from itertools import product
 
 from marklearn.corpus.record import Document
 from marklearn.errors import InputError
-from marklearn.study.method import METHODS
+from marklearn.study.method_table import METHODS
 from marklearn.study.protocol.budgets import smallest_pool
 from marklearn.study.protocol.rationale_sampling import matching_documents
 from marklearn.study.results import Cell

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from marklearn.files import write_text
 from marklearn.pages import template
-from marklearn.study.method import METHODS
+from marklearn.study.method_table import METHODS
 from marklearn.study.report import answer, figure, published, references, summary, tables
 from marklearn.study.report.exports import write_exports
 from marklearn.study.report.findings import Findings

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from marklearn.learners.settings import LearnerSettings
-from marklearn.study.method import AUTO_PLAIN, METHODS, STUDENT, STUDENTS
+from marklearn.study.method_table import AUTO_PLAIN, METHODS, STUDENT, STUDENTS
 from marklearn.study.protocol.statistics import Needed, gains
 from marklearn.study.report import published as paper
 from marklearn.study.report.findings import Findings, Group

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from marklearn.model.card import literal
 from marklearn.runtime.servers import mlflow_address
 from marklearn.study import tracking
-from marklearn.study.method import METHODS
+from marklearn.study.method_table import METHODS
 from marklearn.study.report import summary, tables
 from marklearn.study.report.findings import Findings
 from marklearn.study.results import Results
@@ -33,7 +33,7 @@ def summary_markdown(study: Study) -> str:
 
 
 def _links(study: Study, results: Results) -> str:
-    client = connect(study.root)
+    client = connect(study.home)
     experiment = client.get_experiment_by_name(tracking.experiment_name(results.dataset))
     if experiment is None:
         raise LookupError(results.dataset)

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from marklearn.study.method import METHODS
+from marklearn.study.method_table import METHODS
 from marklearn.study.protocol.statistics import Curve
 from marklearn.study.report import published as paper
 from marklearn.study.report.findings import Findings, Group

@@ -10,7 +10,7 @@ import numpy as np
 from marklearn.corpus.sources.card import Card
 from marklearn.errors import InputError
 from marklearn.files import read_json
-from marklearn.study.method import METHODS, is_file_baseline
+from marklearn.study.method_table import METHODS, is_file_baseline
 from marklearn.study.protocol.plan import Plan
 from marklearn.study.protocol.predictions import Tested
 from marklearn.study.protocol.statistics import Curve, Gain, gains

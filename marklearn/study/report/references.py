@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from marklearn.study.method import METHODS
+from marklearn.study.method_table import METHODS
 from marklearn.study.report.findings import Findings
 
 # By the module of the learner. A twin is credited with the method that it is the twin of.

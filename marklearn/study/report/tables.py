@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from marklearn.corpus.statistics import AGREEMENT_COLUMNS, Agreement
-from marklearn.study.method import METHODS
+from marklearn.study.method_table import METHODS
 from marklearn.study.report import published as paper
 from marklearn.study.report.answer import answer_index, worths
 from marklearn.study.report.findings import Findings, Group

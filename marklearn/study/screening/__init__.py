@@ -1,6 +1,5 @@
-"""The stages of a screening study, which follow the usual fetch and merge."""
+"""A screening study: its stage, which follows the usual fetch and merge, and its MLflow runs."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
@@ -11,17 +10,15 @@ from marklearn.errors import error_context
 from marklearn.files import atomic_folder, file_digest, json_digest
 from marklearn.learners import single_threaded
 from marklearn.study.screening.replay import Outcome, Results, replay, settings_of
-from marklearn.study.workspace import stage_errors
 from marklearn.study.workspace.folder import DOCUMENTS, Study
-
-__all__ = ["report", "screen"]
 
 
 def screen(study: Study, dataset: str) -> None:
     """Simulate every method and seed on the dataset, and write the outcomes."""
     settings, card = settings_of(study), study.card(dataset)
     source = study.output("merge", dataset) / DOCUMENTS
-    encoder = open_encoder(encoder_spec(encoder=settings.encoder, language=card.language))
+    name = settings.encoder and study.encoder(settings.encoder)
+    encoder = open_encoder(encoder_spec(encoder=name, language=card.language))
     with error_context(dataset), single_threaded():
         outcomes = replay(list(read_documents([source])), card, dataset, settings, encoder)
     identity = {
@@ -31,21 +28,9 @@ def screen(study: Study, dataset: str) -> None:
     }
     with atomic_folder(study.output("screen", dataset)) as output:
         Results(identity, outcomes).write(output)
-    if not stage_errors.flow_is_running():
-        track(study, [dataset])
 
 
-def report(study: Study) -> None:
-    """Write the page, its tables as CSV, the metrics and the summary."""
-    from marklearn.study.screening.tables import write_report
-
-    with atomic_folder(study.report) as output:
-        write_report(study, output)
-    if not stage_errors.flow_is_running():
-        print(study.summary())
-
-
-def track(study: Study, datasets: Sequence[str]) -> None:
+def log_results(study: Study) -> None:
     """Log each method's recall by the percentage read to MLflow, with a child run for each seed."""
     from marklearn.study.tracking import experiment_name, log_curves
     from marklearn.tracking.runs import Run
@@ -64,7 +49,7 @@ def track(study: Study, datasets: Sequence[str]) -> None:
         return Run(name, identity, points, children=children)
 
     experiments = {}
-    for dataset in datasets:
+    for dataset in study.datasets:
         results = Results.read(study.output("screen", dataset))
         shared = {"dataset": dataset, **results.identity}
         experiments[experiment_name(dataset)] = [

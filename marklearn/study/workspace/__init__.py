@@ -1,1 +1,1 @@
-"""A study folder: making it, running it, and repairing it after a kill."""
+"""A study folder: making it, upgrading it and running it."""

@@ -1,25 +1,28 @@
 """Running a study folder's flow and showing its runs, with no server started by hand."""
 
-import inspect
 import os
 import runpy
+import shutil
 import signal
 import webbrowser
 from contextlib import nullcontext
 from pathlib import Path
 
-from marklearn.errors import InputError, MarklearnError
+from marklearn.errors import InputError, MarklearnError, full_disk
 from marklearn.files import file_lock
 from marklearn.runtime import access, children, servers
-from marklearn.study.workspace import internals
 from marklearn.study.workspace.folder import WAITING, Study
+from marklearn.study.workspace.upgrade import upgrade
 from marklearn.terminal import note
 
 _START_LIMIT = "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"
+# Prefect's new database takes about a quarter of it.
+_MEGABYTES_TO_START = 8
 
 
-def run_study(folder: Path, **options: object) -> str:
-    """Bring the study up to date, and return its summary. The options are the flow's."""
+def run_study(folder: Path, cluster: str | None = None, workers: int | None = None) -> str:
+    """Bring the study up to date, and return its summary."""
+    upgrade(folder)
     study = Study.open(folder)
     flow_file = study.root / "flows" / "study.py"
     if not flow_file.is_file():
@@ -44,23 +47,18 @@ def run_study(folder: Path, **options: object) -> str:
         os.environ.setdefault(name, value)
     if not (theirs := os.environ.get("PREFECT_API_URL")):
         os.environ |= access.prefect_authentication(access.new_secret())
-    Path(os.environ["PREFECT_HOME"]).mkdir(parents=True, exist_ok=True)
     # Two temporary servers would contend for one database.
-    with nullcontext() if theirs else file_lock(home / "lock", WAITING):
-        internals.prepare_prefect(home)
+    with nullcontext() if theirs else file_lock(study.state / "prefect.lock", WAITING):
         children.end_children_with_this_process()
         note("Starting Prefect.")
+        Path(os.environ["PREFECT_HOME"]).mkdir(parents=True, exist_ok=True)
         from prefect.exceptions import PrefectHTTPStatusError
 
-        flow = runpy.run_path(str(flow_file))["study"]
-        given = {name: value for name, value in options.items() if value is not None}
-        if unknown := given.keys() - inspect.signature(flow).parameters:
-            raise InputError(
-                f"{flow_file}: this flow takes no --{min(unknown)}. Replace it with the one that "
-                "`marklearn init` now writes."
-            )
         try:
-            return flow(str(study.root.resolve()), **given)
+            if not theirs:
+                _start_temporary_server(home)
+            flow = runpy.run_path(str(flow_file))["study"]
+            return flow(str(study.root.resolve()), cluster=cluster, workers=workers)
         except PrefectHTTPStatusError as error:
             if error.response.status_code != 401:
                 raise
@@ -79,9 +77,25 @@ def run_study(folder: Path, **options: object) -> str:
             ) from None
 
 
+def _start_temporary_server(home: Path) -> None:
+    """Start it afresh if its last start failed: Prefect cannot finish a half-made database."""
+    from prefect import get_client
+
+    if shutil.disk_usage(home.parent).free < _MEGABYTES_TO_START * 2**20:
+        raise full_disk(home.parent)
+    if (started := home / "started").exists():
+        started.unlink()
+    else:
+        shutil.rmtree(home, ignore_errors=True)
+        home.mkdir()
+    with get_client(sync_client=True) as client:
+        client.hello()
+    started.touch()
+
+
 def serve_ui(folder: Path, port: int, open_browser: bool) -> None:
     """Serve MLflow on loopback until interrupted, or only open the user's own server."""
-    from marklearn.study.pipeline import track
+    from marklearn.study.steps import track
     from marklearn.study.tracking import curves_page
 
     anchor_paths()
@@ -90,7 +104,7 @@ def serve_ui(folder: Path, port: int, open_browser: bool) -> None:
         servers.check_free(port, "--port")
     stage = "screen" if study.settings.screening else "train"
     if all(study.output(stage, dataset).exists() for dataset in study.datasets):
-        track(str(folder))
+        track(study)
     page = curves_page(study)
     if theirs:
         _show(theirs + page, open_browser)

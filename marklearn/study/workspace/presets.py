@@ -119,7 +119,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "train.budgets": [10, 30, 110],
         "report.targets": [0.8, 0.85, 0.9, 0.95],
     },
-    # It has a graph and a params.yaml of its own, in stages/screening.
+    # It has a graph and a params.yaml of its own, in marklearn/study/screening.
     "screening": {"screening.seeds": [0, 1, 2, 3, 4]},
     "selection": {
         **_cards("asrs", "imdb"),

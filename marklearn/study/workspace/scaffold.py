@@ -1,10 +1,9 @@
 """Making a study folder: the pipeline's files, in a git and DVC repository of its own."""
 
 import re
-import shutil
 import subprocess
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,24 +15,33 @@ from marklearn.corpus.record import Document
 from marklearn.corpus.schema import write_jsonl
 from marklearn.encoders import TFIDF
 from marklearn.errors import InputError, MarklearnError, suggest
-from marklearn.files import atomic_file, atomic_folder, is_vacant, write_json, write_text
+from marklearn.files import atomic_folder, is_vacant, write_json, write_text
 from marklearn.study.protocol.budgets import fitted_budgets
 from marklearn.study.protocol.splits import hold_out
 from marklearn.study.results import undated
-from marklearn.study.settings import MergeSettings, SplitSettings
-from marklearn.study.workspace.folder import Study
+from marklearn.study.settings import MergeSettings, SplitSettings, read_settings
+from marklearn.study.workspace.folder import Study, copy_file
 from marklearn.study.workspace.presets import PRESETS
 from marklearn.study.yaml_files import changed
 from marklearn.version import LIBRARY
 
-_IGNORED_OF_SERVICE = b"/inbox/\n/predictions/\n/mlartifacts/\n"
+GIT_IGNORED = (
+    "/outputs/",
+    "/.marklearn/",
+    "/mlflow.db*",
+    "/dvc_plots/",
+    "__pycache__/",
+    "/inbox/",
+    "/predictions/",
+    "/mlartifacts/",
+)
+_DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 _SMALL_FILES = {
-    ".gitignore": "/outputs/\n/.marklearn/\n/mlflow.db*\n/dvc_plots/\n__pycache__/\n",
+    ".gitignore": "".join(f"{line}\n" for line in GIT_IGNORED),
     ".dvcignore": "__pycache__/\n/.marklearn/\n*.partial\n*.previous\n",
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
-    ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
+    ".dvc/config": _DVC_CONFIG,
 }
-_COPY_MARK = ".copied"
 
 
 def create_study(
@@ -68,75 +76,71 @@ def create_study(
             rows = read_descriptions(descriptions).items()
             write_json(draft / file, [{"label": k, "description": text} for k, text in rows])
             changes["train.description_files"] = {name: file}
-        template = _template()
-        graph, params = template / "dvc.yaml", template / "params.yaml"
-        # A preset may bring its own graph, which DVC would run here if it were called dvc.yaml.
-        if (stages := template / "stages" / preset).is_dir():
-            graph, params = stages / "graph.yaml", stages / "params.yaml"
-        unused = shutil.ignore_patterns("__*__", "*.yaml", *PRESETS.keys() - {preset})
-        shutil.copyfile(graph, draft / "dvc.yaml")
-        shutil.copytree(template / "stages", draft / "stages", ignore=unused)
-        write_text(draft / "params.yaml", changed(params, changes))
+        files = template_files(is_screening=preset == "screening")
+        for name, source in files.items():
+            copy_file(source, draft / name)
+        write_text(draft / "params.yaml", changed(files["params.yaml"], changes))
         for name, text in _SMALL_FILES.items():
             write_text(draft / name, text)
-        add_missing_files(draft)
-        link_library(draft)
-        if descriptions:
-            Study.open(draft).watch_own_files()
         _commit(draft)
 
 
-def add_missing_files(folder: Path) -> list[str]:
-    """Add the flows and prefect.yaml that the folder lacks, as an older one does, and name them."""
-    template = _template()
-    names = [f"flows/{path.name}" for path in sorted(template.glob("flows/*.py"))]
-    missing = [name for name in [*names, "prefect.yaml"] if not (folder / name).exists()]
-    ignored = folder / ".gitignore"
-    if "prefect.yaml" in missing and ignored.is_file():
-        text = ignored.read_bytes()
-        if _IGNORED_OF_SERVICE not in text:
-            with atomic_file(ignored) as draft:
-                draft.write_bytes(text.rstrip(b"\n") + b"\n" + _IGNORED_OF_SERVICE)
-    for name in missing:
-        write_text(folder / name, (template / name).read_text(encoding="utf-8"))
-    return missing
-
-
-def link_library(folder: Path) -> None:
-    """Let DVC see the installed library, so that a change to its code makes stages stale."""
-    link = folder / "marklearn"
-    if link.resolve() == LIBRARY.resolve():
-        return
-    if (link / _COPY_MARK).exists():
-        shutil.rmtree(link)
-    elif link.is_symlink():
-        link.unlink()
-    elif link.exists():
-        raise InputError(
-            f"{link}: this is not the marklearn that is running ({LIBRARY}). "
-            "Use the environment that it is installed in, or remove it."
-        )
-    try:
-        link.symlink_to(LIBRARY, target_is_directory=True)
-    except OSError:
-        # Not every file system or account may make links.
-        shutil.copytree(LIBRARY, link, ignore=shutil.ignore_patterns("__pycache__"))
-        (link / _COPY_MARK).touch()
-
-
-def _template() -> Path:
-    """Return the template's folder: inside the package in a wheel, beside it in a checkout."""
+def template_files(is_screening: bool) -> dict[str, Path]:
+    """Return the files that a new study folder starts from, by their names in it."""
+    # They lie inside the package in a wheel, and beside it in a checkout.
     packaged = LIBRARY / "study" / "template"
-    return packaged if packaged.is_dir() else LIBRARY.parent
+    template = packaged if packaged.is_dir() else LIBRARY.parent
+    patterns = ("dvc.yaml", "params.yaml", "prefect.yaml", "flows/*.py", "plots/*.json")
+    found = (path for pattern in patterns for path in sorted(template.glob(pattern)))
+    files = {path.relative_to(template).as_posix(): path for path in found}
+    if is_screening:
+        # If its graph were called dvc.yaml, DVC would run it as part of a checkout's study.
+        own = LIBRARY / "study" / "screening"
+        files |= {"dvc.yaml": own / "graph.yaml", "params.yaml": own / "params.yaml"}
+        del files["plots/curves.vl.json"]
+    return files
+
+
+def copy_with_overrides(study: Study, overrides: Mapping[str, Any]) -> Path:
+    """Make a study inside this one with other values in params.yaml, and return its folder.
+
+    `dvc exp run --temp` would stash and reset the user's files, which other runs may have open.
+    """
+    copy = study.state / "overridden"
+    params = copy / "params.yaml"
+    write_text(params, changed(study.root / "params.yaml", _by_key(overrides)))
+    try:
+        read_settings(params, study.file)
+    except InputError as error:
+        cause = re.sub(rf"^{re.escape(str(params))}(, line \d+)?: ", "", str(error))
+        raise InputError(f"overrides: {cause}") from None
+    copy_file(study.root / "dvc.yaml", copy / "dvc.yaml")
+    # With the study's cache, DVC restores the stages that the overrides leave as they are.
+    shared = "    no_scm = true\n[cache]\n    dir = ../../../.dvc/cache\n"
+    write_text(copy / ".dvc" / "config", _DVC_CONFIG + shared)
+    return copy
+
+
+def _by_key(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Flatten `{"train": {"seeds": [0]}}` to `{"train.seeds": [0]}`."""
+    values = {}
+    for name, value in overrides.items():
+        if name.count(".") == 1:
+            values[name] = value
+        elif "." not in name and isinstance(value, Mapping):
+            values |= _by_key({f"{name}.{key}": each for key, each in value.items()})
+        else:
+            raise InputError(
+                f'overrides: "{name}" is not a setting. Name a group and a key, as in train.seeds.'
+            )
+    return values
 
 
 def _add_own_data(
     folder: Path, title: str, records: Sequence[Document], strategy: Strategy
 ) -> dict[str, Any]:
     name = re.sub(r"[^a-z0-9]+", "-", title.lower()).lstrip("-0123456789")[:40].strip("-") or "own"
-    documents, _ = hold_out(
-        merge_and_report(records, strategy), SplitSettings(group_near_copies=True), name
-    )
+    documents, _ = hold_out(merge_and_report(records, strategy), SplitSettings(), name)
     pool = [document for document in documents if document.split == "train"]
     if not any(document.rationales for document in pool):
         raise InputError(

@@ -3,8 +3,7 @@
 import os
 import shutil
 import signal
-import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import pytest
 import torch
@@ -12,12 +11,10 @@ from dask_support import scheduler
 from support import CUES, FILLERS, run, set_params
 
 from marklearn.errors import InputError
-from marklearn.runtime.cluster import open_cluster
-from marklearn.study import pipeline, steps
+from marklearn.study import steps
 from marklearn.study.execution import distributed
 from marklearn.study.execution.grid import Grid
 from marklearn.study.execution.store import CellStore
-from marklearn.study.workspace import internals
 from marklearn.study.workspace.folder import Study
 
 
@@ -47,8 +44,10 @@ def serial_results(study):
     return results
 
 
-def collected(study):
-    assert not Grid(study, "toy").missing()
+def results_from_workers(study, address=None):
+    grid = Grid(study, "toy")
+    distributed.train_on_workers(grid, grid.missing(), address)
+    assert not grid.missing()
     return results_file(study)
 
 
@@ -87,8 +86,7 @@ def test_every_kind_of_cell_gives_the_serial_results_file(folder, running, tmp_p
     study = encoded_study(folder)
     expected = serial_results(study)
     hide_while_workers_run(words, monkeypatch)
-    distributed.train_missing(study, ["toy"], running.address)
-    assert collected(study) == expected
+    assert results_from_workers(study, running.address) == expected
     assert not [path for path in running.folder.glob("worker-*/**/*") if path.is_file()]
 
 
@@ -106,8 +104,7 @@ def test_cells_get_their_encoder_over_the_wire(
     study = encoded_study(folder)
     expected = serial_results(study)
     hide_while_workers_run(encoder, monkeypatch)
-    distributed.train_missing(study, ["toy"], running.address)
-    assert collected(study) == expected
+    assert results_from_workers(study, running.address) == expected
 
 
 @pytest.mark.slow
@@ -115,7 +112,7 @@ def test_cell_that_cannot_be_trained_gives_its_own_message(folder, running, tiny
     fine_tune(folder, tiny_transformer)
     set_params(folder, train__finetune=3)
     with pytest.raises(InputError, match=r"^finetune is 3, and the encoder .* has 1 layers"):
-        distributed.train_missing(encoded_study(folder), ["toy"], running.address)
+        steps.train(encoded_study(folder), "toy", running.address)
 
 
 @pytest.mark.slow
@@ -123,54 +120,24 @@ def test_study_ends_as_a_serial_one_when_a_worker_is_killed(folder, running, mon
     study = encoded_study(folder)
     expected, put, stored = serial_results(study), CellStore.put, []
 
-    def put_and_kill(store, result, cost):
-        put(store, result, cost)
+    def put_and_kill(store, result):
+        put(store, result)
         stored.append((result.method, result.budget, result.seed))
         if len(stored) == 5:
             os.kill(running.workers[0].pid, signal.SIGKILL)
 
     monkeypatch.setattr(CellStore, "put", put_and_kill)
-    distributed.train_missing(study, ["toy"], running.address)
+    assert results_from_workers(study, running.address) == expected
     assert running.workers[0].wait() == -signal.SIGKILL
     assert len(stored) == len(set(stored)) == 18
-    assert collected(study) == expected
 
 
 @pytest.mark.slow
-def test_flow_trains_on_local_workers_and_the_stage_only_collects(folder):
-    set_params(folder, train__seeds=[0])
-    first = run("marklearn", "study", folder, "--workers", "2").stderr
-    assert "2 Dask workers" in first
-    assert "training 0 cells, reusing 6" in first
-    assert "Traceback" not in first
-    with closing(sqlite3.connect(folder / ".marklearn/prefect/prefect.db")) as database:
-        query = "SELECT state_name FROM task_run WHERE name LIKE 'cells%'"
-        assert database.execute(query).fetchall() == [("Completed",)]
-
-
-@pytest.mark.slow
-def test_nothing_is_trained_for_a_stage_that_is_fresh_or_that_dvc_can_restore(folder):
-    set_params(folder, train__methods=["lr"], report__baselines=[])
-    set_params(folder, train__budgets=[4], train__seeds=[0])
-    study = encoded_study(folder)
-
-    def to_train():
-        with pipeline._repository(str(folder)) as repository:
-            return internals.datasets_to_train(Study.open("."), repository)
-
-    assert to_train() == ["toy"]
-    pipeline.run_stage(str(folder), "train@toy")
-    shutil.rmtree(study.state / "cells")
-    assert to_train() == []
-    shutil.rmtree(study.output("train", "toy"))
-    assert to_train() == []
-    set_params(folder, train__seeds=[1])
-    assert to_train() == ["toy"]
-    pipeline.run_stage(str(folder), "train@toy")
-    set_params(folder, train__seeds=[0])
-    assert to_train() == []
-    shutil.rmtree(folder / ".dvc" / "cache" / "files")
-    assert to_train() == ["toy"]
+def test_train_stage_of_the_flow_runs_its_cells_on_local_workers(small):
+    said = run("marklearn", "study", small, "--workers", "2").stderr
+    in_stage = said.partition("[train@toy]")[2].partition("[report]")[0]
+    assert "training 8 cells, reusing 0" in in_stage and "2 Dask workers" in in_stage
+    assert "Traceback" not in said
 
 
 def test_workers_start_only_for_work_that_repays_them(folder, monkeypatch):
@@ -184,7 +151,8 @@ def test_workers_start_only_for_work_that_repays_them(folder, monkeypatch):
         set_params(folder, **params)
         started.clear()
         try:
-            distributed.train_missing(Study.open(folder), ["toy"], address, workers)
+            grid = Grid(Study.open(folder), "toy")
+            distributed.train_on_workers(grid, grid.missing(), address, workers)
         except ZeroDivisionError:
             return started[0]
         return None
@@ -211,7 +179,7 @@ def test_workers_start_only_for_work_that_repays_them(folder, monkeypatch):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 def test_fine_tuned_cells_train_on_their_workers_gpu(folder, tiny_transformer):
     fine_tune(folder, tiny_transformer, "cuda")
-    grid = Grid(encoded_study(folder), "toy")
-    with open_cluster(gpus=True) as cluster:
-        distributed.train_on(cluster, grid, grid.missing())
+    set_params(folder, train__cells_per_gpu=2)
+    results_from_workers(study := encoded_study(folder))
+    grid = Grid(study, "toy")
     assert [cell.trace["device"] for cell in grid.results().cells] == ["cuda", "cuda"]

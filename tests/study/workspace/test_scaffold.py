@@ -3,10 +3,9 @@ from pathlib import Path
 import pytest
 from support import records, run, write_records
 
+from marklearn.study import pipeline
 from marklearn.study.workspace.folder import Study
 from marklearn.study.workspace.presets import PRESETS
-from marklearn.study.workspace.scaffold import link_library
-from marklearn.version import LIBRARY
 
 
 def test_paper_preset_is_a_clean_repository_with_the_papers_protocol(cli):
@@ -16,7 +15,9 @@ def test_paper_preset_is_a_clean_repository_with_the_papers_protocol(cli):
     assert study.settings.train.budgets == list(range(10, 311, 20))
     assert "# Keep the words" in Path("paper/params.yaml").read_text()
     assert run("git", "status", "--short", cwd="paper").stdout == ""
-    assert "train@imdb" in run("dvc", "stage", "list", cwd="paper").stdout
+    stages = pipeline.stages("paper")
+    assert stages[:4] == ["fingerprint", "fetch@aivscr", "fetch@asrs", "fetch@imdb"]
+    assert stages[-3:] == ["train@imdb", "report", "track"]
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -65,10 +66,3 @@ def test_folder_with_content_is_never_overwritten(cli):
 def test_empty_working_folder_becomes_the_study_in_place(cli):
     cli("init", ".")
     assert Study.open(".").datasets == ["sample"]
-
-
-def test_link_to_an_environment_that_is_gone_is_repaired(folder):
-    (folder / "marklearn").unlink()
-    (folder / "marklearn").symlink_to(folder / "gone")
-    link_library(folder)
-    assert (folder / "marklearn").resolve() == LIBRARY.resolve()

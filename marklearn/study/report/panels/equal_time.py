@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from marklearn.study.method import METHODS, STUDENT
+from marklearn.study.method_table import METHODS, STUDENT
 from marklearn.study.protocol.statistics import Curve, Gain, gains
 from marklearn.study.report import formatting
 from marklearn.study.report.answer import answer_index

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from marklearn.study.method import METHODS
+from marklearn.study.method_table import METHODS
 from marklearn.study.protocol.plan import ORDERS
 from marklearn.study.protocol.statistics import Curve, gains
 from marklearn.study.report import formatting

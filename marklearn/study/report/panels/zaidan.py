@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import cycle
 
-from marklearn.study.method import METHODS
+from marklearn.study.method_table import METHODS
 from marklearn.study.protocol.rationale_sampling import matching_documents
 from marklearn.study.protocol.statistics import Curve, Gain, gains, paired_t_test
 from marklearn.study.report import formatting

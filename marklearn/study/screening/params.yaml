@@ -52,3 +52,5 @@ screening:
   recall: 0.95  # The stopping rule's target.
   encoder: null  # null is that of `marklearn screen` for the card's language.
   alpha: 0.05  # The paired tests' level.
+
+layout_version: 3  # Of this folder. Leave it.
