@@ -25,7 +25,7 @@ def pytest_make_parametrize_id(val, argname):
 
 def pytest_collection_modifyitems(items):
     # The longest files go first, or one worker would finish them alone.
-    longest = ("test_install.py", "test_study_folder.py", "test_flow.py", "test_serve.py")
+    longest = ("test_install.py", "test_flow.py", "test_serve.py")
     items.sort(key=lambda item: item.path.name not in longest)
 
 
