@@ -249,6 +249,8 @@ def _departures(findings: Findings) -> list[str]:
         f"the encoder is {name}": name.rpartition("/")[2] != paper.ENCODER,
         f"only the top {train.finetune} of its layers are trained": train.finetune != "all",
         f"training takes {train.epochs} epochs": train.epochs != paper.EPOCHS,
+        f"epochs are cut to fit {train.max_tuning_steps} steps": bool(train.max_tuning_steps),
+        "the last epoch is kept": train.decay,
         "a sentence is the mean of its tokens": encoder["pooling"] == "mean",
         "the encoder pools as it was published": encoder["pooling"] == "published",
         f"sentences are cut at {encoder['max_tokens']} tokens": (

@@ -14,19 +14,21 @@ _PAPERS_PROTOCOL = _cards("asrs", "imdb", "aivscr") | {
     "train.budgets": list(range(10, 311, 20)),
     "train.drop_large_budgets": True,
 }
+_PAPERS_LIMITS = {"encode.max_tokens": 48, "train.max_sentences": 64}
 _PAPERS_MODEL = {
+    **_PAPERS_LIMITS,
     "encode.encoder": "google-bert/bert-base-uncased",
     "encode.pooling": "cls",
-    "encode.max_tokens": 48,
     "train.finetune": "all",
     "train.epochs": 10,
     "train.batch_documents": 1,
-    "train.max_sentences": 64,
+    "train.validation_ratio": 0,
 }
-_WITHOUT_A_GPU = {
+_PAPERS_FIGURE = {
+    **_cards("asrs", "imdb", "aivscr"),
     "train.methods": ["lwr-rc", "rb-wavg", "labels-only"],
+    "train.budgets": [10, 30, 110],
     "train.seeds": [0, 1, 2],
-    "train.validation_documents": 40,
     "train.lambdas": [0.25],
 }
 _WITHOUT_FROZEN_VECTORS = [
@@ -53,21 +55,19 @@ PRESETS: dict[str, dict[str, Any]] = {
         **_PAPERS_PROTOCOL,
         **_PAPERS_MODEL,
         "train.methods": _WITHOUT_FROZEN_VECTORS,
-        "train.validation_ratio": 0,
         "train.cells_per_gpu": 12,
     },
     "paper-laptop": {
-        **_cards("asrs", "imdb"),
-        **_WITHOUT_A_GPU,
-        "train.budgets": [10, 30, 70, 110],
-        "train.finetune": 2,
+        **_PAPERS_FIGURE,
+        **_PAPERS_LIMITS,
+        "train.finetune": 1,
+        "train.encoder_learning_rate": 2e-4,
+        "train.max_tuning_steps": 440,
+        "train.decay": True,
+        # They are scored, and nothing is chosen on them.
+        "train.validation_documents": 20,
     },
-    "bert": {
-        **_cards("asrs"),
-        **_PAPERS_MODEL,
-        **_WITHOUT_A_GPU,
-        "train.budgets": [10, 30],
-    },
+    "bert": {**_PAPERS_FIGURE, **_PAPERS_MODEL},
     "zaidan": {
         **_cards("imdb-zaidan"),
         "encode.encoder": TFIDF,
