@@ -1,8 +1,10 @@
 """Small corpora and subprocess runs that many tests share."""
 
 import json
+import multiprocessing
 import os
 import random
+import signal
 import socket
 import subprocess
 import sys
@@ -104,6 +106,29 @@ def start(*command, cwd=None):
     return subprocess.Popen(
         list(map(str, command)), cwd=cwd, env=activated(), start_new_session=True
     )
+
+
+def killed(job, owner, name, call=1):
+    """Run a job in a process that gets kill -9 before the `call`th call of a function."""
+
+    def doomed():
+        original, calls = getattr(owner, name), iter(range(call - 1, -1, -1))
+
+        def counting(*arguments, **options):
+            if not next(calls):
+                os.kill(os.getpid(), signal.SIGKILL)
+            return original(*arguments, **options)
+
+        setattr(owner, name, counting)
+        job()
+
+    # Forked, since a new interpreter would import for longer than the job runs.
+    process = multiprocessing.get_context("fork").Process(target=doomed)
+    process.start()
+    process.join(300)
+    ending = process.exitcode
+    process.kill()
+    assert ending == -signal.SIGKILL
 
 
 def wait_until(condition, process, seconds=180):

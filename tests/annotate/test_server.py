@@ -21,9 +21,8 @@ def truth(assignment):
     return next(label for label, cue in CUES.items() if cue in assignment["text"])
 
 
-def test_foreign_hosts_and_origins_and_bad_answers_are_refused(serve, pile):
-    server = serve(pile())
-    assert server.url.startswith("http://127.0.0.1:")
+def test_foreign_hosts_and_origins_and_bad_answers_are_refused(light):
+    server = light()
     for host in ("example.org", f"127.0.0.1.example.org:{server.port}", "localhost@example.org"):
         for path in ("", "api/project"):
             assert server.get(path, headers={"Host": host}).status_code == 403
@@ -76,7 +75,7 @@ def test_a_token_is_asked_of_every_request_and_then_remembered(serve, pile):
     server = serve(pile(), "--token", TOKEN)
     for path in ("", "main.js", "api/export", "?token=wrong", "?token=é", "?token="):
         assert server.get(path).status_code == 401
-    assert server.printed == f"{server.url}?token={TOKEN}"
+    assert server.printed == f"http://127.0.0.1:{server.port}/?token={TOKEN}"
     assert server.get(f"?token={TOKEN}").ok
     assert server.get("api/project").ok
     assert server.post("api/model", {}, headers={"Origin": "http://example.org"}).status_code == 403
@@ -107,6 +106,7 @@ def test_a_port_in_use_is_named(cli, pile):
         assert "Choose another --port" in cli("annotate", pile(), *flags, code=2).err
 
 
+@pytest.mark.slow
 def test_two_servers_share_a_project_that_other_commands_read_meanwhile(serve, pile, cli):
     path = pile(80)
     first, second = serve(path, "--order", "active"), serve(path, "--order", "random")

@@ -25,7 +25,16 @@ def encoder_for(method, tiny):
     return "--encoder", tiny() if METHODS[method].reads == "words" else "tfidf"
 
 
-@pytest.mark.parametrize("method", METHODS)
+def methods(*quick):
+    """Every method. The others are variants of these, and so are left to the slow tests."""
+    return [
+        name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in METHODS
+    ]
+
+
+@pytest.mark.parametrize(
+    "method", methods("auto", "lwr-rc", "rb-wavg", "ra-svm", "ra-lr", "rb-bow-proto")
+)
 def test_three_classes(cli, tiny, method):
     train(cli, records(150, sorted(CUES)), "--method", method, *encoder_for(method, tiny))
     found = scores(cli, records(60, sorted(CUES), seed=1))
@@ -33,7 +42,7 @@ def test_three_classes(cli, tiny, method):
     assert found["evidence"]["auprc"] > 0.7
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", methods("auto", "rb-wavg", "ra-svm"))
 def test_several_labels(cli, tiny, method):
     told = train(cli, multi_label_records(150), "--method", method, *encoder_for(method, tiny))
     assert "read as multi-label" in told.err
@@ -77,7 +86,9 @@ def test_multi_label_can_be_asked_for_and_is_never_scored_by_a_single_label_mode
     assert "line 1: the document has 2 labels" in cli("evaluate", "m", several, code=2).err
 
 
-@pytest.mark.parametrize(("method", "layers"), [("lwr-rc", "all"), ("rb-wavg", "1")])
+@pytest.mark.parametrize(
+    ("method", "layers"), [("lwr-rc", "all"), pytest.param("rb-wavg", "1", marks=pytest.mark.slow)]
+)
 def test_fine_tuned_model_predicts_and_explains_from_its_bundle(cli, tiny, method, layers):
     options = "--method", method, "--encoder", tiny(), "--finetune", layers, "--bundle"
     assert "Epoch 8 of 8" in train(cli, records(32), *options, *TUNING).err

@@ -1,8 +1,5 @@
 import csv
-import multiprocessing
-import os
 import shutil
-import signal
 
 import pytest
 from support import records, write_records
@@ -60,30 +57,3 @@ def taken(folder):
         return rows
 
     return take
-
-
-@pytest.fixture
-def killed():
-    """Run a job in a process that gets kill -9 before the `call`th call of a function."""
-
-    def run(job, owner, name, call=1):
-        def doomed():
-            original, calls = getattr(owner, name), iter(range(call - 1, -1, -1))
-
-            def counting(*arguments, **options):
-                if not next(calls):
-                    os.kill(os.getpid(), signal.SIGKILL)
-                return original(*arguments, **options)
-
-            setattr(owner, name, counting)
-            job()
-
-        # Forked, since a new interpreter would import for longer than the job runs.
-        process = multiprocessing.get_context("fork").Process(target=doomed)
-        process.start()
-        process.join(300)
-        ending = process.exitcode
-        process.kill()
-        assert ending == -signal.SIGKILL
-
-    return run

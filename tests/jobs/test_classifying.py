@@ -13,7 +13,7 @@ import pytest
 from dask_support import scheduler
 from documents import PICTURE, column, pdf
 from openpyxl import Workbook
-from support import REPOSITORY, json_lines, records, write_records
+from support import REPOSITORY, json_lines, killed, records, write_records
 
 from marklearn import jobs
 from marklearn.corpus.readers import ReadOptions, read_documents
@@ -205,15 +205,15 @@ def test_predictions_inside_the_inbox_are_not_read(folder):
     ("owner", "step", "call"),
     [
         pytest.param(Ledger, "offer", 20, marks=pytest.mark.slow),
-        (Ledger, "keep_rows", 3),
+        pytest.param(Ledger, "keep_rows", 3, marks=pytest.mark.slow),
         pytest.param(Path, "replace", 1, marks=pytest.mark.slow),
         pytest.param(Ledger, "begin_delivery", 2, marks=pytest.mark.slow),
         (Path, "replace", 2),
-        (Ledger, "end_delivery", 1),
+        pytest.param(Ledger, "end_delivery", 1, marks=pytest.mark.slow),
     ],
 )
 def test_each_document_is_labelled_once_across_a_kill(
-    folder, killed, taken, new, monkeypatch, owner, step, call
+    folder, taken, new, monkeypatch, owner, step, call
 ):
     monkeypatch.setattr(trained, "_BATCH_DOCUMENTS", 10)
     monkeypatch.setattr(classifying, "_ROWS_A_FILE", 20)

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 from mlflow import MlflowClient
-from support import REPOSITORY, document, free_port, records, write_records
+from support import REPOSITORY, document, free_port, killed, records, write_records
 
 from marklearn import jobs, tracking
 from marklearn.errors import InputError, MarklearnError
@@ -175,7 +175,7 @@ slow = partial(pytest.param, marks=pytest.mark.slow)
         slow("set_model_version_tag", ["FINISHED", "FINISHED"]),
     ],
 )
-def test_after_a_kill_one_version_is_registered_and_promoted(folder, killed, step, statuses):
+def test_after_a_kill_one_version_is_registered_and_promoted(folder, step, statuses):
     write_records(folder / "data.jsonl", records(70))
     killed(partial(retrain, folder), MlflowClient, step)
     assert 'Version 2 of "classifier" is promoted' in retrain(folder).text
@@ -185,7 +185,7 @@ def test_after_a_kill_one_version_is_registered_and_promoted(folder, killed, ste
 
 
 @pytest.mark.slow
-def test_an_interrupted_promotion_gives_way_to_a_choice_made_since(folder, killed):
+def test_an_interrupted_promotion_gives_way_to_a_choice_made_since(folder):
     write_records(folder / "data.jsonl", records(70))
     retrain(folder)
     write_records(folder / "data.jsonl", records(80))
@@ -243,9 +243,9 @@ def test_a_champion_whose_files_are_lost_is_named(folder, tmp_path):
         ({"language": "en", "training": {"language": "de"}}, "Give only one"),
     ],
 )
-def test_a_bad_parameter_gets_a_message(tmp_path, options, message):
+def test_a_bad_parameter_gets_a_message(fresh, options, message):
     with pytest.raises(InputError, match=message):
-        retrain(tmp_path, **options)
+        retrain(fresh, **options)
 
 
 def test_the_command_prints_the_report(cli, folder):

@@ -9,12 +9,14 @@ from pathlib import Path
 import pytest
 from documents import PICTURE, column, pdf
 from openpyxl import load_workbook
-from support import REPOSITORY, json_lines, records, start, wait_until, write_records
+from support import REPOSITORY, json_lines, killed, records, start, wait_until, write_records
 
 from marklearn.corpus.predictions import read_predictions
 from marklearn.corpus.record import Document
+from marklearn.model import trained
 from marklearn.outputs import job
 from marklearn.outputs.rows import new_row
+from marklearn.outputs.spool import Spool
 from marklearn.outputs.writers import write_rows
 
 FORMULA = '=HYPERLINK("x") It charged.'
@@ -261,18 +263,16 @@ def test_replaced_output_stays_private(predict):
     assert Path("out.csv").stat().st_mode & 0o777 == 0o600
 
 
-def test_killed_run_resumes_to_the_same_output(cli, model):
-    many = write_records("many.jsonl", records(12_000, seed=1))
+def test_killed_run_resumes_to_the_same_output(cli, model, monkeypatch):
+    monkeypatch.setattr(trained, "_BATCH_DOCUMENTS", 10)
+    many = write_records("many.jsonl", records(40, seed=1))
     arguments, spool = ("predict", model, many, "-o", "out.jsonl"), Path(".out.jsonl.resume")
-    process = start("marklearn", *arguments)
-    wait_until(lambda: spool.exists() and spool.stat().st_size > 100_000, process)
-    os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+    killed(lambda: cli(*arguments), Spool, "append", call=26)
     assert not Path("out.jsonl").exists()
     torn = spool.read_bytes()[:-7]
 
     spool.write_bytes(torn)
-    assert f"Resuming after {torn.count(10) - 1:,} of 12,000" in cli(*arguments).err
+    assert "Resuming after 24 of 40" in cli(*arguments).err
     assert Path("out.jsonl").read_text() == cli(*arguments[:3]).out
     assert not spool.exists()
 

@@ -22,22 +22,13 @@ from marklearn.model.storage import load_model
 from marklearn.tracking.models import requirements
 
 
-def test_mlflow_serves_the_predictions_and_evidence_that_predict_gives(cli, tiny_transformer):
-    cli(
-        "train",
-        write_records("train.jsonl", records(20)),
-        "-o",
-        "model",
-        "--encoder",
-        tiny_transformer,
-        "--bundle",
-    )
+def test_mlflow_serves_the_predictions_and_evidence_that_predict_gives(cli, model):
     texts = [each["text"] for each in records(3, seed=1)] + ["😀 It charged. Bana.", ""]
     new = write_records("new.jsonl", [{"id": i, "text": text} for i, text in enumerate(texts)])
     expected = json_lines(cli("predict", "model", new, "--explain").out)
     for name in ("pyproject.toml", "uv.lock", ".python-version"):
         Path(name).write_text("# Another project's\n")
-    uri = run("marklearn", "log", "model", "--register", "tickets").stdout.strip()
+    uri = cli("log", model, "--register", "tickets").out.strip()
     assert uri.startswith("models:/")
     stored = list(Path("mlartifacts").rglob("*"))
     assert not [path for path in stored if path.suffix in (".pkl", ".pickle", ".bin", ".pyc")]
