@@ -9,10 +9,11 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+from marklearn.errors import InputError
 from marklearn.terminal import note
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -55,6 +56,16 @@ def file_lock(path: Path, waiting: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def lock_or_refuse(path: Path, refusal: str) -> AbstractContextManager[object]:
+    """Take a lock that ends with its process. If another holds it, raise `refusal`."""
+    from filelock import FileLock, Timeout
+
+    try:
+        return FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise InputError(refusal) from None
 
 
 @contextmanager

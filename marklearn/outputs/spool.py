@@ -6,12 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import FileLock, Timeout
-
 from marklearn.corpus.reasons import UNREADABLE
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.schema import json_line
-from marklearn.errors import InputError
+from marklearn.files import lock_or_refuse
 from marklearn.outputs.rows import Row
 
 
@@ -81,10 +79,7 @@ def spool_for(output: Path, job: str) -> Iterator[Spool]:
     place = output.resolve() if output.is_dir() else output
     place.parent.mkdir(parents=True, exist_ok=True)
     path, lock = (place.with_name(f".{place.name}.{kind}") for kind in ("resume", "lock"))
-    try:
-        held = FileLock(lock).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"{output}: another run is writing it. Wait, or choose another.") from None
+    held = lock_or_refuse(lock, f"{output}: another run is writing it. Wait, or choose another.")
     try:
         with held:
             with path.open("a+b") as file:

@@ -26,7 +26,7 @@ def end_children_with_this_process() -> str:
     mark = new_mark()
     # The watcher's input closes when this process ends, however it ends.
     watcher = subprocess.Popen(
-        # -P, since a study folder's `marklearn` may be a link to another library.
+        # -P: a study folder's own files must not stand in for modules.
         [sys.executable, "-P", "-m", __name__, mark],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,

@@ -5,14 +5,13 @@ import shlex
 import signal
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from marklearn import tracking
 from marklearn.errors import InputError
+from marklearn.files import lock_or_refuse
 from marklearn.runtime import access, servers
 from marklearn.runtime.servers import Server, address, python_module
 from marklearn.study.workspace.folder import Study
@@ -26,7 +25,9 @@ def serve(folder: Path, port: int, mlflow_port: int) -> None:
     study = Study.open(folder.resolve())
     for asked_to_stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(asked_to_stop, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), _only_service_of(study), ExitStack() as stack:
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        busy = f"{study.root}: `marklearn serve` is already running here. Use it, or stop it first."
+        stack.enter_context(lock_or_refuse(study.state / "serve.lock", busy))
         _check_ports(port, mlflow_port)
         upgrade(study.root)
         _configure(study, port, mlflow_port)
@@ -41,18 +42,6 @@ def serve(folder: Path, port: int, mlflow_port: int) -> None:
             for server in watched:
                 server.check()
             time.sleep(0.5)
-
-
-@contextmanager
-def _only_service_of(study: Study) -> Iterator[None]:
-    try:
-        held = FileLock(study.state / "serve.lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"{study.root}: `marklearn serve` is already running here. Use it, or stop it first."
-        ) from None
-    with held:
-        yield
 
 
 def _check_ports(port: int, mlflow_port: int) -> None:

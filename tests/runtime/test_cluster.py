@@ -3,10 +3,8 @@
 import os
 import shutil
 import signal
-import sqlite3
 import sys
 import time
-from contextlib import closing
 from operator import attrgetter
 
 import psutil
@@ -14,7 +12,7 @@ import pytest
 import torch
 from dask_support import scheduler
 from dask_work import die_once, fail, logged, noted_load, on_gpu, where
-from support import REPOSITORY, activated, free_port, run, start, wait_until
+from support import REPOSITORY, free_port, run, start, wait_until
 
 from marklearn.errors import InputError, MarklearnError
 from marklearn.runtime.cluster import ShippedPath, check_options, open_cluster, shipped_path
@@ -224,29 +222,6 @@ def _is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-
-
-@pytest.mark.slow
-def test_recorded_items_are_task_runs_of_the_flow(tmp_path):
-    script = """
-from prefect import flow
-from marklearn.runtime.cluster import open_cluster
-
-@flow
-def powers():
-    with open_cluster(workers=1) as cluster, cluster.sharing(int, 2) as workers:
-        print(list(workers.map(pow, [3, 4], "power {{{}}}".format, recorded=True)))
-        print(list(workers.map(pow, [5])))
-powers()
-"""
-    prefect = {"PREFECT_HOME": str(tmp_path), "PREFECT_SERVER_EPHEMERAL_ENABLED": "true"}
-    prefect |= {"PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "600"}
-    prefect |= {"PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false"}
-    assert run(sys.executable, "-c", script, env=activated() | prefect).stdout == "[8, 16]\n[32]\n"
-    with closing(sqlite3.connect(tmp_path / "prefect.db")) as database:
-        query = "SELECT name, state_name FROM task_run WHERE flow_run_id IS NOT NULL ORDER BY name"
-        found = database.execute(query).fetchall()
-    assert found == [("power {3}", "Completed"), ("power {4}", "Completed")]
 
 
 @pytest.mark.slow

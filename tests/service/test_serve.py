@@ -31,12 +31,13 @@ from support import (
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from marklearn.errors import InputError
+from marklearn.service.deployments import deploy
 from marklearn.study.workspace.folder import WAITING
 from marklearn.study.workspace.scaffold import create_study
 
 pytestmark = pytest.mark.slow
 
-THREE = ("billing", "technical", "shipping")
 INTERVAL = 10
 MLFLOW = "marklearn.runtime.mlflow_server"
 NAP = """
@@ -47,6 +48,19 @@ from prefect import flow
 def nap():
     subprocess.Popen(["sleep", "600"]).wait()
 """
+# Keys that the shipped deployments leave out.
+OTHER_KEYS = {
+    "tags": ["a"],
+    "version": "7",
+    "concurrency_limit": {"limit": 2, "collision_strategy": "CANCEL_NEW"},
+    "work_pool": {"job_variables": {"env": {"A": "b"}}},
+    "triggers": [{"type": "event", "expect": ["never.happens"]}],
+    "schedules": [
+        {"cron": "0 3 29 2 *", "day_or": False, "slug": "a"},
+        {"interval": 600, "anchor_date": "2030-01-01T00:00:00Z", "active": False, "slug": "b"},
+        {"rrule": "FREQ=YEARLY", "active": False, "slug": "c"},
+    ],
+}
 
 
 def until(condition, seconds=600):
@@ -117,6 +131,16 @@ class Service:
         until(lambda: self.client.read_flow_run(flow_run.id).state.is_final())
         return self.client.read_flow_run(flow_run.id)
 
+    def tasks(self, flow_run, count):
+        """The names of its tasks, in their order, once so many have completed."""
+
+        def completed():
+            own = [it for it in self.client.read_task_runs() if it.flow_run_id == flow_run.id]
+            own = [it for it in own if it.state and it.state.is_completed()]
+            return own if len(own) >= count else None
+
+        return [it.name for it in sorted(until(completed, 120), key=lambda it: it.start_time)]
+
     def artifact(self, flow_run):
         ended = self.ended(flow_run)
         assert ended.state.is_completed(), ended.state.message
@@ -131,59 +155,48 @@ def edit_deployments(folder, change):
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("service") / "our *study*"
-    create_study(folder, encoder="tfidf", own=("toy", [document(**each) for each in records(80)]))
-    set_params(folder, train__budgets=[4, 10], train__methods=["svm", "ra-svm"], train__seeds=[0])
-    set_params(folder, report__baselines=["svm"])
-    (folder / "flows" / "nap.py").write_text(NAP)
+    """The service of a fresh clone of a study, once its schedule has started a run."""
+    origin = tmp_path_factory.mktemp("service") / "origin"
+    create_study(origin, encoder="tfidf", own=("toy", [document(**each) for each in records(80)]))
+    set_params(origin, train__budgets=[4, 10], train__methods=["svm", "ra-svm"], train__seeds=[0])
+    set_params(origin, report__baselines=["svm"])
+    (origin / "flows" / "nap.py").write_text(NAP)
 
     def change(deployments):
         study, retrain, _ = deployments
         study["schedules"] = [{"interval": INTERVAL}]
         study["parameters"] = {"overrides": {"train.seeds": [0, 1]}}
-        retrain["parameters"].update(data=["data.jsonl"], held_out="held.jsonl", encoder="tfidf")
-        deployments.append({"name": "nap", "entrypoint": "flows/nap.py:nap"})
+        retrain["parameters"].update(data=["data.jsonl"], encoder="tfidf")
+        deployments.append({"name": "nap", "entrypoint": "flows/nap.py:nap", **OTHER_KEYS})
 
-    edit_deployments(folder, change)
+    edit_deployments(origin, change)
+    run("git", "add", ".", cwd=origin)
+    run("git", "-c", "user.name=A", "-c", "user.email=a@localhost", "commit", "-mA", cwd=origin)
+    run("git", "clone", origin, folder := origin.with_name("our *study*"))
     service = Service(folder)
-    service.params = (folder / "params.yaml").read_bytes()
     try:
-        # The lock holds up the first scheduled run, until others have met it.
+        # The lock holds up the first scheduled run, until another has queued behind it.
         with service.run_lock:
             service.start()
-            until(lambda: service.runs("AwaitingConcurrencySlot"))
+            until(lambda: service.runs("AwaitingConcurrencySlot") and WAITING in service.log())
             service.schedule_studies(active=False)
-            # More pile up on a busy machine, and one shows as much.
-            for surplus in service.runs("AwaitingConcurrencySlot")[1:]:
-                service.client.delete_flow_run(surplus.id)
-            command = ["marklearn", "study", folder]
-            with (folder.parent / "by-hand.txt").open("w") as output:
-                service.by_hand = subprocess.Popen(
-                    command, env=activated(), stdout=output, stderr=output
-                )
-            until(lambda: WAITING in (folder.parent / "by-hand.txt").read_text())
-            until(lambda: WAITING in service.log())
             service.running_at_once = service.runs("Running")
-        service.by_hand.wait(600)
-        until(
-            lambda: not service.runs("Running", "Pending", "Submitting", "AwaitingConcurrencySlot")
-        )
+            for queued in service.runs("AwaitingConcurrencySlot"):
+                service.client.delete_flow_run(queued.id)
         yield service
     finally:
         service.process.terminate()
         service.process.wait(120)
 
 
-def test_scheduled_run_fires_with_a_task_for_each_stage_and_links_to_mlflow(service):
+def test_scheduled_run_fires_in_a_clone_with_a_task_for_each_stage_and_links_to_mlflow(service):
     (first,) = service.running_at_once
     assert first.auto_scheduled
     summary = service.artifact(first).data
-    tasks = [task for task in service.client.read_task_runs() if task.flow_run_id == first.id]
-    tasks.sort(key=lambda task: task.start_time)
-    early = [f"{stage}@toy" for stage in ("fetch", "merge", "split", "encode")]
-    names = [task.name.rpartition("-")[0] for task in tasks]
-    assert names == [*early, "cells", "train@toy", "report", "track"]
-    assert all(task.state.is_completed() for task in tasks)
+    stages = [f"{stage}@toy" for stage in ("fetch", "merge", "split", "encode", "train")]
+    names = [name.rpartition("-")[0] for name in service.tasks(first, 8)]
+    assert names == ["fingerprint", *stages, "report", "track"]
+    assert not run("git", "status", "--porcelain", cwd=service.folder).stdout
 
     assert "| Documents |" in summary and r"our \*study\*" in summary
     linked = set()
@@ -197,20 +210,15 @@ def test_scheduled_run_fires_with_a_task_for_each_stage_and_links_to_mlflow(serv
     assert not (service.folder / ".marklearn/service/storage").exists()
 
 
-def test_overlapping_runs_queue_and_leave_dvc_and_the_settings_whole(service):
-    assert len(service.running_at_once) == 1
-    studies = service.runs("Completed")
-    assert len(studies) >= 2 and not service.runs("Failed", "Crashed")
-    studies.sort(key=lambda each: each.start_time)
-    assert studies[0].end_time <= studies[1].start_time
-
-    by_hand = (service.folder.parent / "by-hand.txt").read_text()
-    assert service.by_hand.returncode == 0, by_hand
-    trained = re.findall(r"training (\d+) cells", service.log() + by_hand)
-    assert sum(map(int, trained)) == 8
-    assert (service.folder / "params.yaml").read_bytes() == service.params
-    # The last run may have had overrides, so only the outputs must agree with dvc.lock.
-    assert "changed outs" not in run("dvc", "status", cwd=service.folder).stdout
+def test_prefects_own_keys_are_deployed_and_the_schedules_are_printed(service):
+    nap = service.deployment("nap")
+    assert (nap.version, nap.global_concurrency_limit.limit, len(nap.schedules)) == ("7", 2, 3)
+    printed = {" ".join(line.split()) for line in service.output.read_text().splitlines()}
+    assert printed >= {
+        "nap/nap 0 3 29 2 * UTC",
+        "retrain/retrain on demand",
+        "study/study every 0:00:10",
+    }
 
 
 def test_page_shows_the_tasks_and_its_link_opens_the_run_in_mlflow(service, page):
@@ -246,28 +254,27 @@ def test_printed_command_starts_a_run_whose_failure_is_one_message(service, tmp_
     assert until(errors) == [message]
 
 
-def test_retrain_promotes_a_better_model_and_refuses_a_worse_and_classify_uses_it(service):
-    def retrained_on(data):
-        write_records(service.folder / "data.jsonl", data)
-        summary = service.artifact(service.trigger("retrain")).data
-        alias = {"name": "classifier", "alias": "champion"}
-        reply = requests.get(f"{service.mlflow}/api/2.0/mlflow/registered-models/alias", alias)
-        return reply.json()["model_version"]["version"], " ".join(summary.split())
+def test_retrain_and_classify_show_their_steps_and_give_prefect_no_text(service):
+    write_records(service.folder / "data.jsonl", records(40))
+    retrain = service.trigger("retrain")
+    assert 'Version 1 of "classifier" is promoted' in service.artifact(retrain).data
+    assert service.tasks(retrain, 5) == ["read", "split", "train", "compare", "register"]
+    alias = {"name": "classifier", "alias": "champion"}
+    reply = requests.get(f"{service.mlflow}/api/2.0/mlflow/registered-models/alias", alias)
+    assert reply.json()["model_version"]["version"] == "1"
 
-    write_records(service.folder / "held.jsonl", records(30, THREE, seed=1))
-    assert retrained_on(records(20))[0] == "1"
-    assert retrained_on(records(30, THREE))[0] == "2"
-    other = dict(zip(THREE, THREE[1:] + THREE[:1], strict=True))
-    champion, summary = retrained_on([r | {"label": other[r["label"]]} for r in records(30, THREE)])
-    assert champion == "2" and 'Version 3 of "classifier" is refused' in summary
-
-    new = records(6, THREE, seed=2)
+    new = records(6, seed=2)
     (service.folder / "inbox").mkdir()
     write_records(service.folder / "inbox/new.jsonl", [{"text": each["text"]} for each in new])
-    service.artifact(service.trigger("classify"))
+    service.artifact(classify := service.trigger("classify"))
+    assert service.tasks(classify, 3) == ["collect", "predict", "write"]
     (batch,) = (service.folder / "predictions").glob("*.csv")
     rows = csv.DictReader(batch.read_text(encoding="utf-8-sig").splitlines())
     assert [row["label"] for row in rows] == [each["label"] for each in new]
+
+    home = service.folder / ".marklearn/service"
+    assert not (home / "storage").exists()
+    assert not [it for it in home.glob("prefect.db*") if b"It charged" in it.read_bytes()]
 
 
 def test_other_sites_cannot_call_the_api_and_only_loopback_listens(service):
@@ -307,6 +314,32 @@ def test_cancelled_run_leaves_no_process(service):
     until(lambda: not alive(naps), 60)
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("- interval: 10", "- cron: * * *", r'"prefect.yaml", line \d+'),
+        ("- interval: 10", "- intervall: 10", "study: schedules"),
+        ("- interval: 10", "- cron: 0 25 * * *", "Invalid cron string"),
+        ("encoder: tfidf", "encoder: [1]", "Validation failed for field 'encoder'"),
+        ("inbox: inbox", "inbx: inbox", 'no parameter "inbx". Did you mean "inbox"?'),
+    ],
+)
+def test_mistake_in_prefect_yaml_is_one_message(
+    service, monkeypatch, tmp_path, right, wrong, message
+):
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path))
+    monkeypatch.setenv("PREFECT_API_URL", f"{service.url}/api")
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", service.secret)
+    text = (path := service.folder / "prefect.yaml").read_text()
+    path.write_text(text.replace(right, wrong))
+    try:
+        with pytest.raises(InputError, match=message) as raised:
+            deploy(service.client, service.folder, tmp_path / "deploy.log")
+    finally:
+        path.write_text(text)
+    assert str(raised.value).startswith(str(path)) and len(str(raised.value)) < 800
+
+
 def test_start_after_a_kill_settles_the_runs_and_no_stop_leaves_a_process(service):
     with service.run_lock:
         service.schedule_studies(active=True)
@@ -323,7 +356,7 @@ def test_start_after_a_kill_settles_the_runs_and_no_stop_leaves_a_process(servic
         service.start()
         assert "Marked 1 interrupted run as crashed." in service.output.read_text()
         assert service.client.read_flow_run(interrupted.id).state.is_crashed()
-        assert "nap" not in [each.name for each in service.client.read_deployments()]
+        assert not service.deployment("nap").schedules and "nap/" not in service.output.read_text()
         runs = service.client.read_flow_runs()
         missed = [each for each in runs if killed < each.expected_start_time < restarted]
         assert len(missed) >= 3 and sum(not each.state.is_cancelled() for each in missed) <= 1

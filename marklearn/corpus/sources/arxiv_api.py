@@ -11,6 +11,13 @@ from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import ParseError, fromstring
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+)
 
 from marklearn.errors import InputError, NetworkError
 from marklearn.files import atomic_file, cache_folder, json_digest
@@ -157,29 +164,30 @@ class ArxivClient:
         kept = cache_folder() / "arxiv" / f"{json_digest([self.url, parameters])}.xml"
         if self.cached and kept.is_file() and (page := read_page(kept.read_bytes())):
             return page
-        doubts = 0
-        for attempt in range(1, _TRIES + 1):
+        retrying = Retrying(
+            retry=retry_if_exception_type(_TransientError),
+            stop=stop_after_attempt(_TRIES),
+            wait=wait_exponential(2 * _SECONDS_BETWEEN_REQUESTS),
+            # The request itself waits, since the server may have asked for longer.
+            sleep=self._hold_off,
+            before_sleep=_note_retry,
+            reraise=True,
+        )
+        for _ in range(_TIMES_TO_BELIEVE):
             try:
-                body, page = self._request(parameters)
-                # Past the first page, an earlier one has said that there are results.
-                if page.entries < min(size, page.total - start) or (start and not page.total):
-                    raise _TransientError("a page came short")
-                if page.total >= expected:
-                    if self.cached:
-                        with atomic_file(kept) as draft:
-                            draft.write_bytes(body)
-                    return page
-                if (doubts := doubts + 1) == _TIMES_TO_BELIEVE:
-                    return page
-                cause = "results were missing"
+                body, page = retrying(self._request, parameters, start, size)
             except _TransientError as error:
-                cause = str(error)
-                self._hold_off(_SECONDS_BETWEEN_REQUESTS * 2**attempt)
-            if attempt < _TRIES:
-                note(f"arXiv: {cause}. Asking again.")
-        raise NetworkError(f"{self.url}: {_TRIES} tries failed (last, {cause}). {_RESUME}")
+                raise NetworkError(
+                    f"{self.url}: {_TRIES} tries failed (last, {error}). {_RESUME}"
+                ) from None
+            if page.total >= expected:
+                if self.cached:
+                    with atomic_file(kept) as draft:
+                        draft.write_bytes(body)
+                break
+        return page
 
-    def _request(self, parameters: Mapping[str, str]) -> tuple[bytes, Page]:
+    def _request(self, parameters: Mapping[str, str], start: int, size: int) -> tuple[bytes, Page]:
         import requests
 
         if (wait := self._next_request - time.monotonic()) > _LONGEST_WAIT_SECONDS:
@@ -202,6 +210,9 @@ class ArxivClient:
             raise InputError(f"{self.url}: the query was refused ({cause}). Check what it names.")
         if page is None:
             raise _TransientError("the reply was not a feed")
+        # Past the first page, an earlier one has said that there are results.
+        if page.entries < min(size, page.total - start) or (start and not page.total):
+            raise _TransientError("a page came short")
         return response.content, page
 
     def _hold_off(self, seconds: float) -> None:
@@ -214,6 +225,10 @@ class ArxivClient:
         session = requests.Session()
         session.headers["User-Agent"] = "marklearn"
         return session
+
+
+def _note_retry(state: RetryCallState) -> None:
+    note(f"arXiv: {state.outcome and state.outcome.exception()}. Asking again.")
 
 
 def _retry_after(response: "requests.Response") -> float:

@@ -5,13 +5,12 @@ import os
 import tarfile
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from marklearn.corpus import limits
 from marklearn.corpus.sources.card import PinnedFile
 from marklearn.errors import InputError, NetworkError
-from marklearn.files import atomic_file, cache_folder, file_digest, json_digest
+from marklearn.files import cache_folder, file_digest, json_digest
 
 _TIMEOUT_SECONDS = 30
 
@@ -65,17 +64,15 @@ def obtain(file: PinnedFile, card_folder: Path) -> Path:
     if mirror := mirror_folder():
         remedy = "Put the original there, or unset MARKLEARN_MIRROR to download it."
         return _local(mirror / file.path, file, remedy)
-    kept = cache_folder() / "downloads" / f"{file.sha256[:16]}-{Path(file.path).name}"
-    with suppress(InputError):
-        return _local(kept, file, remedy="")
-    with atomic_file(kept) as draft:
-        _download(file.url, draft, file)
-        _verify(draft, file, file.url, _mirror_remedy(file))
+    remedy = f"Try again, or set MARKLEARN_MIRROR to a folder that holds {file.path}."
+    kept = _download(file.url, file, remedy)
+    if file.members:
+        try:
+            _verify(kept, file, file.url, remedy)
+        except InputError:
+            kept.unlink()
+            raise
     return kept
-
-
-def _mirror_remedy(file: PinnedFile) -> str:
-    return f"Try again, or set MARKLEARN_MIRROR to a folder that holds {file.path}."
 
 
 def _local(path: Path, file: PinnedFile, remedy: str) -> Path:
@@ -96,18 +93,25 @@ def _verify(path: Path, file: PinnedFile, name: str, remedy: str) -> None:
         )
 
 
-def _download(url: str, target: Path, file: PinnedFile) -> None:
+def _download(url: str, file: PinnedFile, remedy: str) -> Path:
+    """Return the cached download. An archive that is pinned by its members is not checked here."""
+    import pooch
     import requests
 
+    pooch.get_logger().setLevel("WARNING")
+    name, folder = f"{file.sha256[:16]}-{Path(file.path).name}", cache_folder() / "downloads"
+    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=1 << 20)
     try:
-        with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-            response.raise_for_status()
-            with target.open("wb") as output:
-                output.writelines(response.iter_content(1 << 20))
+        pinned = None if file.members else file.sha256
+        return Path(pooch.retrieve(url, pinned, name, folder, downloader=downloader))
     except requests.RequestException as error:
         refusal = error.response if isinstance(error, requests.HTTPError) else None
         status = None if refusal is None else refusal.status_code
         cause = f"the server answered {status}" if status else "the connection failed"
         passing = status is None or status >= 500 or status in (408, 429)
-        message = f"{url}: the download failed ({cause}). {_mirror_remedy(file)}"
+        message = f"{url}: the download failed ({cause}). {remedy}"
         raise (NetworkError if passing else InputError)(message) from error
+    except ValueError:
+        raise InputError(
+            f"{url}: wrong checksum (its SHA-256 is not {file.sha256}). {remedy}"
+        ) from None

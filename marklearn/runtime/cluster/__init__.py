@@ -1,4 +1,4 @@
-"""Work spread over Dask workers, through Prefect's task runner. They share no disk with us."""
+"""Work spread over Dask workers, which need share no disk with us."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ def open_cluster(
 ) -> Iterator["Cluster"]:
     """Connect to `address`, or start local workers: one a core, or with `gpus` one a GPU."""
     check_options(address, workers)
-    # Imported here, since Dask and Prefect take seconds.
+    # Imported here, since Dask takes seconds.
     from marklearn.runtime.cluster import driver
 
     with driver.remote(address) if address else driver.local(workers, gpus) as cluster:

@@ -11,12 +11,6 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from distributed import Client, Future, KilledWorker
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-from prefect.context import FlowRunContext
-from prefect.settings import PREFECT_API_URL, temporary_settings
-from prefect.states import State
-from prefect_dask import DaskTaskRunner
 
 from marklearn.errors import MarklearnError
 from marklearn.runtime.cluster.worker import perform
@@ -33,11 +27,6 @@ _SECONDS_WITHOUT_WORKERS = 60
 _SECONDS_BETWEEN_COUNTS = 2
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
-def work(call: Callable[[], Any]) -> Any:
-    return call()
-
-
 def _unnamed(item: object) -> str:
     return "a part of the work"
 
@@ -45,20 +34,19 @@ def _unnamed(item: object) -> str:
 class Workers:
     """Runs `function(shared, item)` on workers. If one dies, its item runs on another."""
 
-    def __init__(self, runner: DaskTaskRunner, plugin: str, is_local: bool) -> None:
-        self._runner, self._plugin, self._is_local = runner, plugin, is_local
+    def __init__(self, client: Client, plugin: str) -> None:
+        self._client, self._plugin = client, plugin
 
     def map(
         self,
         function: Callable[[Any, _Item], _Result],
         items: Iterable[_Item],
         name: Callable[[_Item], str] = _unnamed,
-        recorded: bool = False,
     ) -> Iterator[_Result]:
         """Yield the results in the order of the items, which are read only a little ahead."""
         early: dict[int, _Result] = {}
         following = 0
-        for number, _, result in self._run(function, items, name, recorded, early.__len__):
+        for number, _, result in self._run(function, items, name, early.__len__):
             early[number] = result
             while following in early:
                 yield early.pop(following)
@@ -69,9 +57,8 @@ class Workers:
         function: Callable[[Any, _Item], _Result],
         items: Iterable[_Item],
         name: Callable[[_Item], str] = _unnamed,
-        recorded: bool = False,
     ) -> Iterator[tuple[_Item, _Result]]:
-        for _, item, result in self._run(function, items, name, recorded, lambda: 0):
+        for _, item, result in self._run(function, items, name, lambda: 0):
             yield item, result
 
     def _run(
@@ -79,10 +66,9 @@ class Workers:
         function: Callable[[Any, _Item], _Result],
         items: Iterable[_Item],
         name: Callable[[_Item], str],
-        recorded: bool,
         held_back: Callable[[], int],
     ) -> Iterator[tuple[int, _Item, _Result]]:
-        client, waiting = self._runner.client, enumerate(items)
+        client, waiting = self._client, enumerate(items)
         # Dask cancels a future that is dropped from here.
         running: dict[Future, tuple[int, _Item]] = {}
         done: SimpleQueue[Future] = SimpleQueue()
@@ -94,7 +80,7 @@ class Workers:
                 for number, item in islice(waiting, max(0, size * _ITEMS_A_WORKER - len(running))):
                     call = partial(perform, self._plugin, function, item, name(item))
                     with connection_explained(client):
-                        future = self._submit(call, name(item), recorded)
+                        future = client.submit(call, key=f"work-{uuid4().hex}")
                     running[future] = number, item
                     future.add_done_callback(done.put)
             if not running:
@@ -110,22 +96,13 @@ class Workers:
             else:
                 future.add_done_callback(done.put)
 
-    def _submit(self, call: Callable[[], Any], name: str, recorded: bool) -> Future:
-        flow = FlowRunContext.get()
-        if not (recorded and flow and self._is_local):
-            return self._runner.client.submit(call, key=f"work-{uuid4().hex}")
-        # Without it, each worker would start a temporary server of its own.
-        with temporary_settings({PREFECT_API_URL: str(flow.client.api_url)}):
-            named = work.with_options(task_run_name=name.replace("{", "{{").replace("}", "}}"))
-            return self._runner.submit(named, {"call": call}).wrapped_future
-
 
 def _outcome(future: Future, name: str) -> tuple[Any] | None:
     """Return (result,), or None if its worker died and Dask is computing it again."""
     try:
         with connection_explained(future.client):
             try:
-                result = future.result(timeout=_SECONDS_WITHOUT_WORKERS)
+                return (future.result(timeout=_SECONDS_WITHOUT_WORKERS),)
             except TimeoutError:
                 return None
     except KilledWorker as error:
@@ -133,7 +110,6 @@ def _outcome(future: Future, name: str) -> tuple[Any] | None:
             f"{name}: {error.allowed_failures + 1} workers died while they ran it, perhaps short "
             "of memory. Use fewer workers a machine. What had finished is kept."
         ) from None
-    return (result.result() if isinstance(result, State) else result,)
 
 
 def wait_for_workers(client: Client) -> int:

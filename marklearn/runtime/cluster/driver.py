@@ -13,10 +13,9 @@ from typing import Any
 from uuid import uuid4
 
 import dask
-from distributed import Nanny, Scheduler, Security, SpecCluster
+from distributed import Client, Nanny, Scheduler, Security, SpecCluster
 from distributed.versions import VersionMismatchWarning
 from joblib import cpu_count
-from prefect_dask import DaskTaskRunner
 
 from marklearn.errors import InputError, MarklearnError
 from marklearn.files import cache_folder
@@ -116,9 +115,9 @@ def _main_script_hidden() -> Iterator[None]:
 
 
 class Cluster:
-    def __init__(self, runner: DaskTaskRunner, is_local: bool) -> None:
-        self._runner, self._is_local = runner, is_local
-        self.size = wait_for_workers(runner.client)
+    def __init__(self, client: Client, is_local: bool) -> None:
+        self._client, self._is_local = client, is_local
+        self.size = wait_for_workers(client)
 
     def carry(self, path: Path) -> ShippedPath:
         """Wrap a path so that workers can read it, as an argument of `sharing`."""
@@ -128,7 +127,7 @@ class Cluster:
     @contextmanager
     def sharing(self, load: Callable[..., Any], *arguments: Any) -> Iterator[Workers]:
         """Each worker calls `load` once, and passes what it returns along with every item."""
-        client = self._runner.client
+        client = self._client
         code = None if self._is_local else worker.installed()
         name = f"{_PLUGIN} {client.id} {uuid4().hex}"
         try:
@@ -137,7 +136,7 @@ class Cluster:
                     self._check_workers(code)
                     self._drop_leftovers()
                 client.register_plugin(worker.Shared(partial(load, *arguments), code), name)
-            yield Workers(self._runner, name, self._is_local)
+            yield Workers(client, name)
         finally:
             if client.status == "running":
                 with suppress(OSError, ValueError):
@@ -146,7 +145,7 @@ class Cluster:
     def _check_workers(self, code: dict[str, str]) -> None:
         """Check that every worker runs this code, before any text is sent."""
         try:
-            self._runner.client.run(worker.check_code, code)
+            self._client.run(worker.check_code, code)
         except (ImportError, AttributeError) as error:
             raise MarklearnError(
                 f"a worker cannot run this marklearn ({error}). Install marklearn "
@@ -155,7 +154,7 @@ class Cluster:
 
     def _drop_leftovers(self) -> None:
         """Remove the documents that a killed driver left in the cluster's memory."""
-        client = self._runner.client
+        client = self._client
         names, clients = client.run_on_scheduler(
             lambda dask_scheduler: (list(dask_scheduler.worker_plugins), [*dask_scheduler.clients])
         )
@@ -175,15 +174,14 @@ def local(workers: int | None, gpus: bool) -> Iterator[Cluster]:
             raise MarklearnError(
                 f"the worker processes did not start ({error.__cause__ or error}). Ask for fewer."
             ) from None
-        yield Cluster(stack.enter_context(DaskTaskRunner(cluster=processes)), is_local=True)
+        yield Cluster(stack.enter_context(Client(processes, set_as_default=False)), is_local=True)
 
 
 @contextmanager
 def remote(address: str) -> Iterator[Cluster]:
-    options = {"timeout": _CONNECT_SECONDS}
-    with _quiet(), DaskTaskRunner(address=address, client_kwargs=options) as runner:
+    with _quiet():
         try:
-            runner.client  # noqa: B018 (it connects on first use)
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except OSError:
             raise MarklearnError(
                 f"{address}: no Dask scheduler answers there. Start one with `dask scheduler`, "
@@ -191,19 +189,18 @@ def remote(address: str) -> Iterator[Cluster]:
             ) from None
         except (TypeError, RuntimeError) as error:
             raise InputError(f"{address}: Dask cannot connect ({error}).") from None
-        yield Cluster(runner, is_local=False)
+        with client:
+            yield Cluster(client, is_local=False)
 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Silence Dask, which logs a traceback for failures that have our own message."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "prefect.task_runner")]
-    levels = [logger.level for logger in loggers]
+    logger = logging.getLogger("distributed")
+    level = logger.level
     try:
-        for logger in loggers:
-            logger.setLevel(logging.CRITICAL)
+        logger.setLevel(logging.CRITICAL)
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
             yield
     finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+        logger.setLevel(level)
