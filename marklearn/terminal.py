@@ -114,6 +114,10 @@ def one_line(value: object) -> str:
     return _CONTROLS.sub("�", re.sub(r"\s+", " ", str(value)))
 
 
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
 def wrapped(paragraph: str, indent: str = "") -> str:
     return fill(paragraph, width=100, subsequent_indent=indent, break_on_hyphens=False)
 

@@ -19,6 +19,7 @@ from marklearn.project import Project
 from marklearn.project.answers import Answer
 from marklearn.project.assignments import Assignment, counting
 from marklearn.project.records import Content
+from marklearn.terminal import shortened
 
 # Older scores are those of a model that knew much less.
 LATEST_SCORED = 100
@@ -150,7 +151,7 @@ def _conflict(content: Content, answers: Iterable[Assignment]) -> dict[str, Any]
     return {
         "number": content.number,
         "id": content.id,
-        "excerpt": text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}…",
+        "excerpt": shortened(text, _EXCERPT),
         "versions": [
             {
                 "annotator": each.annotator,

@@ -19,6 +19,7 @@ from marklearn.cli import (
     studies,
     train,
 )
+from marklearn.cli.help import SectionedCommand
 from marklearn.errors import exit_on_failure
 from marklearn.terminal import printable_stdout
 from marklearn.version import __version__
@@ -53,7 +54,7 @@ for _command in (
     jobs.classify,
     data.cache,
 ):
-    app.command()(_command)
+    app.command(cls=SectionedCommand)(_command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -71,7 +71,6 @@ def ask(
     ] = 180,
 ) -> None:
     """Have a language model label documents, and quote the words that decided."""
-    from marklearn.corpus.predictions import read_predictions
     from marklearn.corpus.readers import ReadOptions, read_documents
     from marklearn.llm.choosing import is_readable, least_sure, random_sample
     from marklearn.llm.reader import read_all
@@ -85,10 +84,7 @@ def ask(
         check_output(output, [*filter(None, [descriptions, examples])], ReadOptions())
     if doubtful is not None and not (0 < doubtful <= 1 and len(pile) == 1):
         raise InputError("--doubtful takes one file of predictions, and a share such as 0.2.")
-    earlier = read_predictions(pile[0], reading) if doubtful else None
-    # Only a project's predictions say who gave the "decision". Any other is a column of the pile's.
-    if earlier and not any("input_decided_by" in row.extra for row in earlier.rows):
-        earlier = replace(earlier, rows=[*map(_with_columns_apart, earlier.rows)])
+    earlier = _earlier_predictions(pile[0], reading) if doubtful else None
     question = _question(descriptions, criteria.strip(), multi_label, examples, reading, earlier)
     if earlier and doubtful:
         documents = [_without_prediction(row) for row in earlier.rows]
@@ -113,6 +109,22 @@ def ask(
         # The first reader's doubt chose the row, so it is still no fair check of the two together.
         rows[at] |= {"learnt": True} if earlier and earlier.rows[at].is_learnt else {}
     note(write_rows(output, [*rows.values()], [*map(str, question.classes)], question.multi_label))
+
+
+def _earlier_predictions(path: Path, reading: "ReadOptions") -> "PredictionFile":
+    from marklearn.corpus.predictions import read_predictions
+
+    file = read_predictions(path, reading)
+    page = path / "index.html" if path.is_dir() else path.with_suffix(".html")
+    # In a folder of copies, the tables have the predictions and only the page has the texts.
+    if page.stem == "index" and page.is_file() and all(row.text is None for row in file.rows):
+        shown = read_predictions(page).rows
+        found = file.match([row.as_document() for row in shown]).rows
+        file = replace(file, rows=[row or own for row, own in zip(found, shown, strict=True)])
+    # Only a project's predictions say who gave the "decision". Any other is a column of the pile's.
+    if any("input_decided_by" in row.extra for row in file.rows):
+        return file
+    return replace(file, rows=[*map(_with_columns_apart, file.rows)])
 
 
 def _question(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from marklearn.cli.help import MORE
 from marklearn.corpus.merge import Strategy
 from marklearn.errors import InputError
 
@@ -23,7 +24,13 @@ Audited = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 NoneClass = Annotated[
-    str | None, Option("--none", metavar="CLASS", help='The class that means "none of these".')
+    str | None,
+    Option(
+        "--none",
+        metavar="CLASS",
+        help='The class that means "none of these".',
+        rich_help_panel=MORE,
+    ),
 ]
 
 

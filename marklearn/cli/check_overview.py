@@ -14,7 +14,7 @@ from marklearn.corpus.statistics import AGREEMENT_COLUMNS, KAPPA_COLUMNS, agreem
 from marklearn.encoders import TFIDF
 from marklearn.encoders.loading import open_encoder
 from marklearn.errors import NetworkError
-from marklearn.terminal import counted, note, one_line, table
+from marklearn.terminal import counted, note, one_line, shortened, table
 
 _LISTED, _EXAMPLES_PER_CLASS, _CONTEXT = 10, 3, 30
 # Keeps a check of a large file to minutes.
@@ -148,12 +148,10 @@ def listing(title: str, columns: list[str], rows: Sequence[Sequence[object]]) ->
 
 
 def _start(document: Document) -> str:
-    text = one_line(document.text[:200]).strip()
-    return text if len(text) <= 60 else f"{text[:59]}…"
+    return shortened(one_line(document.text[:200]).strip(), 60)
 
 
 def _in_context(text: str, span: Span) -> str:
     before = ("…" if span.start > _CONTEXT else "") + text[: span.start][-_CONTEXT:]
     after = text[span.end :][:_CONTEXT] + ("…" if len(text) - span.end > _CONTEXT else "")
-    marked = text[span.start : span.end]
-    return f"{before}[[{marked if len(marked) <= 80 else f'{marked[:79]}…'}]]{after}"
+    return f"{before}[[{shortened(text[span.start : span.end], 80)}]]{after}"

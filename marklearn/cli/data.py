@@ -97,14 +97,21 @@ def convert(
 
 
 def cache(clear: Annotated[bool, Option("--clear", help="Delete it.")] = False) -> None:
-    """Show or clear the cache: sentence vectors, and checkpoints of stopped training."""
+    """Show or clear the cache: sentence vectors, replies to `ask`, and training checkpoints."""
     from marklearn.encoders.cache import cache_path, cap_bytes, clear_cache
     from marklearn.learners.finetune.checkpoint import checkpoints_folder
+    from marklearn.llm.server import replies_path
 
+    replies, checkpoints = replies_path(), checkpoints_folder()
     if clear:
         clear_cache()
-        shutil.rmtree(checkpoints_folder(), ignore_errors=True)
+        shutil.rmtree(checkpoints, ignore_errors=True)
+        # With the journal that a kill may have left, which quotes the documents too.
+        for path in replies.parent.glob(f"{replies.name}*"):
+            path.unlink(missing_ok=True)
     size = cache_path().stat().st_size if cache_path().exists() else 0
     print(f"{cache_path()}: {size / 1e6:,.1f} MB of at most {cap_bytes() / 1e6:,.0f} MB")
-    if size := sum(path.stat().st_size for path in checkpoints_folder().glob("*")):
-        print(f"{checkpoints_folder()}: {size / 1e6:,.1f} MB")
+    if replies.exists():
+        print(f"{replies}: {replies.stat().st_size / 1e6:,.1f} MB")
+    if size := sum(path.stat().st_size for path in checkpoints.glob("*")):
+        print(f"{checkpoints}: {size / 1e6:,.1f} MB")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from marklearn.cli.audited import AsJson, NoneClass, is_model, open_source, read_checked
+from marklearn.cli.help import MORE
 from marklearn.cli.options import Descriptions, Device, Merge, reads_data
 from marklearn.errors import InputError
 from marklearn.terminal import counted, muted, note
@@ -29,22 +30,34 @@ def evaluate(
     paths: Annotated[
         list[Path],
         Argument(
-            metavar="MODEL... DATA...",
-            help="Models or files of predictions, and then the documents that people labelled.",
+            metavar="MODEL DATA",
+            help="A model or a file of predictions, and then documents that people labelled.",
         ),
     ],
     reading: "ReadOptions",
     checked: Annotated[
         list[Path] | None,
-        Option(metavar="DATA", help="The labelled documents. Every argument is then scored."),
+        Option(
+            metavar="DATA",
+            help="The labelled documents. Every argument is then scored.",
+            rich_help_panel=MORE,
+        ),
     ] = None,
+    details: Annotated[
+        bool, Option("--details", help="Also score the confidences and the evidence.")
+    ] = False,
     none: NoneClass = None,
     descriptions: Descriptions = None,
     as_json: AsJson = False,
     merge: Merge = "intersection",
     device: Device = "auto",
 ) -> None:
-    """Score a model or a file of predictions, or compare several, on labelled documents."""
+    """Show how often a model or a file of predictions is right.
+
+    \b
+    Score one:    marklearn evaluate model checked.csv
+    Compare two:  marklearn evaluate model answers.csv checked.csv
+    """
     from marklearn.model.comparison import difference
     from marklearn.model.evaluation import score_predictions
     from marklearn.outputs.scores import comparison_text, scores_text
@@ -82,7 +95,7 @@ def evaluate(
         scores = score_predictions(own.take(~own.is_learnt), new) | rest
     elif seen:
         note(f"warning: the model has learnt from {seen:,} of these, so the figures flatter it.")
-    print(_json(scores) if as_json else scores_text(scores))
+    print(_json(scores) if as_json else scores_text(scores, details))
 
 
 def _json(value: object) -> str:

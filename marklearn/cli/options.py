@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from marklearn.cli import help as sections
 from marklearn.corpus.merge import Strategy
 from marklearn.errors import InputError
 from marklearn.learners import FINE_TUNING, METHODS
@@ -30,9 +31,20 @@ EncoderName = Annotated[
         show_default="the quality's",
     ),
 ]
-Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Option(help="Where the encoder runs.")]
-Merge = Annotated[Strategy, Option(help="Keep the words that all, any or most annotators marked.")]
-MultiLabel = Annotated[bool, Option("--multi-label", help="Even if no document has two labels.")]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda", "mps"],
+    Option(help="Where the encoder runs.", rich_help_panel=sections.MORE),
+]
+Merge = Annotated[
+    Strategy,
+    Option(
+        help="Keep the words that all, any or most annotators marked.",
+        rich_help_panel=sections.MORE,
+    ),
+]
+MultiLabel = Annotated[
+    bool, Option("--multi-label", help="Allow several labels, even if no document has two.")
+]
 Teacher = Annotated[
     Path | None,
     Option(metavar="ANSWERS", help="Predictions to learn from too, such as those of `ask`."),
@@ -40,7 +52,11 @@ Teacher = Annotated[
 # `reads_data` hands it to the readers.
 Descriptions = Annotated[
     Path | None,
-    Option(metavar="FILE", help="A table of the classes, with the colour that marks each."),
+    Option(
+        metavar="FILE",
+        help="A table of the classes, with the colour that marks each.",
+        rich_help_panel=sections.READING,
+    ),
 ]
 Explain = Annotated[bool, Option("--explain", help="Add the deciding sentences.")]
 MinConfidence = Annotated[float, Option(min=0, max=1, help="Give no label below this probability.")]
@@ -53,17 +69,21 @@ _METAVARS = {
     "method": "NAME",
     "encoder": "NAME",
     "language": "CODE",
+    "lambdas": "X",
+    "prefix": "TEXT",
 }
+# The training options that stand at the top of a command's help.
+_MAIN_OPTIONS = ("quality", "language", "descriptions")
 _READING: dict[str, tuple[Any, str | None, str]] = {
-    "format": (str, "NAME", "The format, where detection does not find it."),
-    "encoding": (str, "NAME", "The text encoding, such as cp1252."),
-    "sheet": (str, "NAME", "The sheet of a workbook."),
     "text_column": (list[str], "NAME", "The column or key of the documents. Several are joined."),
     "label_column": (str, "NAME", "The column or key of the labels."),
     "rationales_column": (str, "NAME", "The column or key of the highlighted phrases, or none."),
     "id_column": (str, "NAME", "The column or key of the ids."),
     "annotator_column": (str, "NAME", "The column or key of the annotators."),
     "labels": (Path, "FILE", "A table of ids or file names, and their labels."),
+    "format": (str, "NAME", "The format, where detection does not find it."),
+    "encoding": (str, "NAME", "The text encoding, such as cp1252."),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
     "missing_label": (list[str], "VALUE", 'A label that means "not labelled", such as -1.'),
     "highlight_labels": (bool, None, "Take a document's labels from its highlights."),
     "texts": (Path, "FOLDER", "The text files, where the data holds only their names."),
@@ -99,7 +119,12 @@ def with_flags(
 def reads_data(command: Command, without: Sequence[str] = ()) -> Command:
     """Give the command one flag for each way of reading, gathered into its `reading` argument."""
     flags = {
-        name: Annotated[kind | None, Option(_flag(name), metavar=metavar, help=explanation)]
+        name: Annotated[
+            kind | None,
+            Option(
+                _flag(name), metavar=metavar, help=explanation, rich_help_panel=sections.READING
+            ),
+        ]
         for name, (kind, metavar, explanation) in _READING.items()
         if name not in without
     }
@@ -124,12 +149,16 @@ def trains(*, without: Sequence[str] = ()) -> Callable[[Command], Command]:
     for name, field in TrainConfig.model_fields.items():
         if field.description and name not in without:
             kind: Any = _FLAG_TYPES.get(name, field.annotation)
-            shown = str(field.default) if field.default not in (None, False, {}) else False
+            section = sections.FINE_TUNING if name in FINE_TUNING else sections.MORE
+            default = "" if field.default in (None, False, {}) else f"  [default: {field.default}]"
             option = Option(
-                _flag(name), metavar=_METAVARS.get(name), help=field.description, show_default=shown
+                _flag(name),
+                metavar=_METAVARS.get(name),
+                help=field.description + default,
+                rich_help_panel=None if name in _MAIN_OPTIONS else section,
             )
             flags[name] = Annotated[kind | None, option]
-    return with_flags("config", dict(sorted(flags.items())), _train_config)
+    return with_flags("config", flags, _train_config)
 
 
 def _train_config(**flags: Any) -> TrainConfig:

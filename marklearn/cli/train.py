@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from marklearn.cli.help import MORE
 from marklearn.cli.options import Merge, MultiLabel, Teacher, reads_data, trains
 from marklearn.errors import InputError
 from marklearn.learners import METHODS
 from marklearn.learners.settings import TrainConfig
-from marklearn.terminal import counted, note, one_line, table
+from marklearn.terminal import counted, note, one_line, shortened, table
 
 if TYPE_CHECKING:
     from marklearn.corpus.readers import ReadOptions
@@ -29,22 +30,35 @@ def train(
     data: Annotated[
         list[Path] | None,
         Argument(
-            metavar="DATA...",
+            metavar="DATA",
             help="Files or folders. With --descriptions or --teacher, labels are optional.",
         ),
     ] = None,
     unlabelled: Annotated[
-        Path | None, Option(metavar="FILE", help="More documents of the same kind, for auto.")
+        Path | None,
+        Option(
+            metavar="FILE", help="More documents of the same kind, for auto.", rich_help_panel=MORE
+        ),
     ] = None,
     unlabelled_format: Annotated[
-        str | None, Option(metavar="NAME", help="With --unlabelled: as --format, for that file.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="With --unlabelled: as --format, for that file.",
+            rich_help_panel=MORE,
+        ),
     ] = None,
     teacher: Teacher = None,
     multi_label: MultiLabel = False,
     merge: Merge = "intersection",
-    bundle: Annotated[bool, Option("--bundle", help="Add the encoder, for offline use.")] = False,
+    bundle: Annotated[
+        bool, Option("--bundle", help="Add the encoder, for offline use.", rich_help_panel=MORE)
+    ] = False,
 ) -> None:
-    """Learn a model from labels and highlights."""
+    """Learn a model from labels and highlights.
+
+    Most data needs no option but -o: marklearn train tickets.csv -o model
+    """
     from marklearn.corpus.language import note_language
     from marklearn.corpus.loading import read_unlabelled
     from marklearn.model.storage import check_destination, save_model
@@ -104,11 +118,9 @@ def _show_learnt(model: "Model", profiles: list["ClassProfile"], is_stored: bool
     for label, profile in zip(model.classes, profiles, strict=True):
         if profile.words or profile.sentences:
             lines.append(f"  {one_line(label)}: {one_line(', '.join(profile.words))}".rstrip())
-            lines += [f"    “{_cut(one_line(it))}”" for it in profile.sentences]
+            lines += [
+                f"    “{shortened(one_line(it), _LONGEST_QUOTE)}”" for it in profile.sentences
+            ]
     if lines:
         kept = "which the model's card quotes" if is_stored else "shown here and not stored"
         note("\n".join([f"What it has learnt, {kept}:", *lines]))
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[: _LONGEST_QUOTE - 1]}…"

@@ -11,9 +11,13 @@ from marklearn.terminal import counted, one_line, table, wrapped
 Figures = Mapping[str, Any]
 # A wider matrix does not fit a terminal, and its commonest cells say more.
 _WIDEST_MATRIX, _CONFUSIONS = 100, 8
+_LEGEND = (
+    "Precision is how often a label is right, and recall how much of the class is found. F1 joins "
+    "the two, and macro-F1 is its mean over the classes."
+)
 
 
-def scores_text(scores: Figures) -> str:
+def scores_text(scores: Figures, details: bool = False) -> str:
     least, most = scores["macro_f1_interval"]
     low, high = scores["accuracy_interval"]
     right = "All labels right:" if scores["multi_label"] else "Accuracy"
@@ -31,10 +35,10 @@ def scores_text(scores: Figures) -> str:
     per_class += [[name, count, *"––––"] for name, count in aside.items() if count]
     sections = [
         "\n".join([opening, *map(wrapped, _caveats(scores))]),
-        table(["Class", "Documents", "Precision", "Recall", "Its interval", "F1"], per_class),
+        table(["Class", "Documents", "Precision", "Recall", "95% interval", "F1"], per_class),
+        wrapped(_LEGEND),
         _confusions(scores),
-        _confidences(scores),
-        _evidence(scores["evidence"]),
+        *([_confidences(scores), _evidence(scores["evidence"])] if details else []),
     ]
     return "\n\n".join(filter(None, sections))
 

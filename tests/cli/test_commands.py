@@ -20,6 +20,20 @@ def test_test_split_is_kept_from_training_and_is_all_that_evaluate_scores(cli):
     assert (scores["documents"], scores["seen_in_training"]) == (6, 0)
 
 
+def test_evaluate_keeps_calibration_and_evidence_for_those_who_ask(cli):
+    train(cli, records(10))
+    tests = write_records("tests.jsonl", records(6, seed=1))
+    short, whole = (cli("evaluate", "model", tests, *flags).out for flags in ([], ["--details"]))
+    assert whole.startswith(short) and "Recall" in short
+    assert "AUPRC" in whole.removeprefix(short) and "calibration" in whole.removeprefix(short)
+
+
+def test_help_of_train_leads_with_a_few_options(cli):
+    main, _, rest = cli("train", "--help").out.partition("Reading the data:")
+    assert "--quality" in main and main.count("\n  -") <= 8
+    assert "--epochs" in rest.partition("Fine-tuning:")[2]
+
+
 def test_numbered_labels_stay_numbers(cli):
     train(cli, [each | {"label": index % 2} for index, each in enumerate(records(10))])
     assert [row["label"] for row in json_lines(cli("predict", "model", "data.jsonl").out)] == [

@@ -187,6 +187,27 @@ def test_doubtful_asks_about_the_least_sure_and_passes_the_rest_through(ask, ser
     assert [(it.confidence, it.decided_by) for it in both[:2]] == [(0.9, "model"), (0.9, "big")]
 
 
+@pytest.mark.parametrize("name", ["copies", "copies/index.csv"])
+def test_doubtful_reads_a_folder_of_copies(ask, cli, model, name):
+    Path("new").mkdir()
+    texts = {"clear": "It crashed bana.", "vague": "I was charged. It crashed."}
+    for stem, text in texts.items():
+        Path(f"new/{stem}.txt").write_text(text)
+    cli("predict", model, "new", "-o", "copies")
+    clear, vague = ask(name, "--doubtful", 0.5).rows
+    assert [row["text"] for row in (clear, vague)] == [*texts.values()]
+    assert [row["decided_by"] for row in (clear, vague)] == ["model", "big"]
+    assert clear["probabilities"]["technical"] > 0.5 and quotes(clear) == [texts["clear"]]
+
+
+def test_clearing_the_cache_removes_the_replies(ask, cli, server):
+    ask(["I was charged."])
+    assert "replies.sqlite" in cli("cache").out
+    assert "replies.sqlite" not in cli("cache", "--clear").out
+    ask(["I was charged."])
+    assert len(server.requests) == 2
+
+
 def test_a_piles_own_answer_column_is_no_persons_answer(ask):
     own = {"answer": "We are on it.", "decision": "closed"}
     predicted = {"id": 1, "label": "technical", "probabilities": {"technical": 0.6, "billing": 0.4}}
