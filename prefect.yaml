@@ -1,5 +1,5 @@
-# What `marklearn serve` runs, and when. It reads this file as it starts, so restart it after a
-# change. Any deployment can also be run on demand, from Prefect's page or command line.
+# What `marklearn serve` runs, and when. It runs `prefect deploy --all` as it starts, so restart it
+# after a change. Any deployment can also be run on demand, from Prefect's page or command line.
 #
 # A schedule has a `cron` line (minute, hour, day, month, weekday) or an `interval` in seconds.
 # It fires once `active` is true. Paths start from this folder.

@@ -191,10 +191,12 @@ def test_local_workers_keep_to_loopback_have_a_gpu_each_and_are_restarted(tmp_pa
 def test_local_workers_end_quietly_with_an_unguarded_script(tmp_path, capfd, ending):
     script = tmp_path / "script.py"
     script.write_text("""
-import sys, time
+import signal, sys, time
 from marklearn.runtime.cluster import open_cluster
 from marklearn.errors import exit_on_failure
 
+# A test run in a shell's background hands down an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 with exit_on_failure(), open_cluster(workers=1) as cluster, cluster.sharing(int) as workers:
     for _ in workers.map(lambda _, seconds: time.sleep(seconds), [0, 600]):
         open(sys.argv[1], "w")
