@@ -22,7 +22,7 @@ split:
   # column of groups, as in {clauses: contract}.
   group_near_copies: true
   groups: {}
-  # Datasets whose documents are all dealt into folds instead. Seed 0 is tested on fold 0 and so
+  # Datasets whose documents are all divided into folds instead. Seed 0 is tested on fold 0 and so
   # on, and the next fold validates, unless validation is 0.
   cross_validate: []
   folds: 5

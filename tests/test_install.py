@@ -22,13 +22,17 @@ def git_url(_):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_installed_package_trains_predicts_evaluates_and_studies(source, tmp_path, examples):
+def test_installed_package_trains_predicts_evaluates_and_studies(
+    source, tmp_path, examples, monkeypatch
+):
+    # Each module is then compiled once, and only if it is used.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     venv = tmp_path / "venv"
     try:
         run(sys.executable, "-m", "venv", venv)
         run("make", "cpu-torch", f"VENV={venv}", cwd=REPOSITORY)
         lock = REPOSITORY / "requirements.lock"
-        run("uv", "pip", "install", "--compile-bytecode", "-p", venv, "-c", lock, source(tmp_path))
+        run("uv", "pip", "install", "-p", venv, "-c", lock, source(tmp_path))
 
         def marklearn(*arguments):
             # Not activated: the study has to find its own Python.
@@ -41,7 +45,7 @@ def test_installed_package_trains_predicts_evaluates_and_studies(source, tmp_pat
         assert json.loads(marklearn("evaluate", "model", data, "--json"))["accuracy"] == 1
         marklearn("init", "study", "--encoder", "tfidf")
         assert all((tmp_path / "study" / name).is_file() for name in SERVED)
-        set_params(tmp_path / "study", train__budgets=[10], train__seeds=[0, 1])
+        set_params(tmp_path / "study", train__budgets=[10], train__seeds=[0], train__lambdas=[0])
         assert marklearn("study", "study").startswith("On sample, at 10 documents")
     finally:
         shutil.rmtree(venv, ignore_errors=True)

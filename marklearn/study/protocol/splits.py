@@ -67,17 +67,17 @@ def _leaking(documents: Sequence[Document], groups: Sequence[int]) -> set[str | 
 def _in_folds(
     documents: Sequence[Document], groups: list[int], copies: list[int], settings: SplitSettings
 ) -> list[Document]:
-    """Deal all documents into folds. Each fold is tested once, while the next validates."""
+    """Assign all documents to folds. Each fold is tested once, while the next validates."""
     count = settings.folds
     # What `partition` leaves over it calls "train", which is the last fold here.
     names = [*map(str, range(count - 1)), "train"]
     free = [replace(document, split=None) for document in documents]
-    dealt = partition(free, dict.fromkeys(names[:-1], 1 / count), settings.seed, groups)
+    assigned = partition(free, dict.fromkeys(names[:-1], 1 / count), settings.seed, groups)
     roles = {0: "test", 1: "validation" if settings.validation else "train"}
     folds = [
         [
             replace(each, split=roles.get((names.index(str(each.split)) - fold) % count, "train"))
-            for each in dealt
+            for each in assigned
         ]
         for fold in range(count)
     ]

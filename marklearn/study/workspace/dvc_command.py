@@ -36,7 +36,8 @@ def dvc(folder: Path, *arguments: str, environment: Mapping[str, str] | None = N
     if code:
         causes = [str(it) for error in errors if error for it in (error, error.__cause__) if it]
         cause = ": ".join(causes or [record.getMessage() for record in records])
-        raise MarklearnError(f"{folder.resolve()}: DVC reports: {cause}")
+        remedy = ". If you have not edited that file, delete it." * ("corrupted" in cause)
+        raise MarklearnError(f"{folder.resolve()}: DVC reports: {cause}{remedy}")
     return printed.getvalue()
 
 
