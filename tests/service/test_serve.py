@@ -255,6 +255,9 @@ def test_printed_command_starts_a_run_whose_failure_is_one_message(service, tmp_
 
 
 def test_retrain_and_classify_show_their_steps_and_give_prefect_no_text(service):
+    home = service.folder / ".marklearn/service"
+    # Prefect keeps the message of a run that has failed there.
+    stored = {*home.glob("storage/*")}
     write_records(service.folder / "data.jsonl", records(40))
     retrain = service.trigger("retrain")
     assert 'Version 1 of "classifier" is promoted' in service.artifact(retrain).data
@@ -272,8 +275,7 @@ def test_retrain_and_classify_show_their_steps_and_give_prefect_no_text(service)
     rows = csv.DictReader(batch.read_text(encoding="utf-8-sig").splitlines())
     assert [row["label"] for row in rows] == [each["label"] for each in new]
 
-    home = service.folder / ".marklearn/service"
-    assert not (home / "storage").exists()
+    assert {*home.glob("storage/*")} == stored
     assert not [it for it in home.glob("prefect.db*") if b"It charged" in it.read_bytes()]
 
 
