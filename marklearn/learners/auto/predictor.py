@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from marklearn.encoders.base import EncodedCorpus
-from marklearn.learners.auto import best_sentence, vectors, words
+from marklearn.learners.auto import retired, vectors, words
 from marklearn.learners.auto.blend import Blend
 from marklearn.learners.auto.view import View, sentence_counts, totals
 from marklearn.learners.base import Predictor, strip_prefix
@@ -18,13 +18,13 @@ from marklearn.learners.base import Predictor, strip_prefix
 VIEWS: dict[str, type[View]] = {
     "gist": vectors.MeanEmbedding,
     "focus": vectors.WeightedEmbedding,
-    "sentences": vectors.KeySentences,
+    "sentences": retired.KeySentences,
     "words": words.KeyWords,
     "kindred": words.SimilarWords,
-    "strongest": vectors.StrongestSentence,
+    "strongest": retired.StrongestSentence,
     "terms": words.AllWords,
-    "best": best_sentence.BestSentence,
-    "best_words": best_sentence.BestSentenceWords,
+    "best": vectors.BestSentence,
+    "best_words": retired.BestSentenceWords,
     "described": vectors.DescribedSentence,
     "described_words": words.DescribedWords,
     "pile": vectors.MeanEmbedding,

@@ -1,4 +1,4 @@
-"""Linear views of the sentence vectors: their mean, a weighted mean, and the strongest."""
+"""Linear views of the sentence vectors: their mean, a weighted mean, and the best one."""
 
 import math
 from collections.abc import Sequence
@@ -7,23 +7,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from marklearn.encoders.base import EncodedCorpus, Matrix
-from marklearn.learners.auto.view import (
-    FoldData,
-    View,
-    root_shares,
-    sentence_counts,
-    soft_maximum,
-    totals,
-)
+from marklearn.learners.auto.view import FoldData, View, sentence_counts, soft_maximum, totals
+from marklearn.learners.ridge import Vectors, fit_ridge
 from marklearn.learners.scaler import Scaler
 
-_L2, _MAX_STEPS, _TOLERANCE = 0.5, 60, 1e-4
-# The intercept's input: about as large as the vectors' strongest direction, to converge with them.
-_CONSTANT = 0.2
+_STEPS = 40
 _ROWS_AT_ONCE = 4096
 # Bounds the time and memory of a fit. The other views still read every document.
 _MAX_SENTENCES = 25_000
@@ -53,63 +44,35 @@ def fit_scaler(vectors: Matrix) -> Scaler:
     return Scaler.fit(vectors[:: math.ceil(vectors.shape[0] / _ROWS_AT_ONCE)])
 
 
-def fit_logistic(
+def fit_linear(
     vectors: Matrix,
-    truth: np.ndarray,  # [rows, classes] of flags or chances
+    truth: np.ndarray,  # [rows, classes] of flags or probabilities
     weights: np.ndarray,  # [rows, models, classes or 1]
 ) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Each class against the rest. For each model, the last three arguments of `logits`."""
+    """Fit each class against the rest. Return each model's last three arguments of `logits`."""
     (rows, classes), models = truth.shape, weights.shape[1]
     scaler = fit_scaler(vectors)
     if isinstance(vectors, np.ndarray):
-        features, centre = scaler(vectors), scaler.centre
+        scaled = vectors * scaler.weights
     else:
-        # Left sparse and so not centred, which the intercepts make up for.
-        features = vectors[:, scaler.columns] @ sparse.diags_array(scaler.weights)
-        centre = np.zeros_like(scaler.centre)
-    slopes, intercepts = _descend(
-        features,
-        np.tile(truth, models).astype(np.float32),
-        np.broadcast_to(weights, (rows, models, classes)).reshape(rows, -1).astype(np.float32),
-    )
-    coefficients = slopes * scaler.weights[:, None]
-    intercepts = intercepts - centre @ coefficients
+        scaled = vectors[:, scaler.columns] @ sparse.diags_array(scaler.weights)
+    features = Vectors(scaled, scaled.mean(axis=0), np.ones(rows, np.float32))
+    weights = np.broadcast_to(weights, (rows, models, classes)).reshape(rows, -1).T
+    truth = np.tile(truth, models).T
+    # Centred, or the penalty on the intercept would go into the slopes of a rare class.
+    means = (weights * truth).sum(axis=1) / weights.sum(axis=1).clip(min=1e-9)
+    (slopes,), shifts = fit_ridge([(1, features)], truth - means[:, None] + 0.5, weights, _STEPS)
+    intercepts = (shifts + 2 * means - 1 - slopes @ features.centre).reshape(models, classes)
+    slopes = (slopes * scaler.weights).reshape(models, classes, -1)
+    # Around even odds, a logit changes twice as fast as the mean of 1 and −1.
     return [
-        (scaler.columns, np.ascontiguousarray(own), intercept)
-        for own, intercept in zip(
-            np.hsplit(coefficients, models), intercepts.reshape(models, classes), strict=True
-        )
+        (scaler.columns, np.ascontiguousarray(2 * own.T), 2 * intercept)
+        for own, intercept in zip(slopes, intercepts, strict=True)
     ]
 
 
-def _descend(
-    features: Matrix, truth: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    # Smoothed, so that a class with no examples starts, and stays, at a finite logit.
-    start = logit(((truth * weights).sum(axis=0) + 1e-3) / (weights.sum(axis=0) + 1))
-
-    def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        parameters = flat.reshape(-1, len(start)).astype(np.float32)
-        slopes = parameters[:-1]
-        scores = features @ slopes + (start + _CONSTANT * parameters[-1])
-        losses = np.log1p(np.exp(-np.abs(scores))) + np.maximum(scores, 0) - truth * scores
-        errors = (expit(scores) - truth) * weights
-        loss = (weights * losses).sum(dtype=float) + _L2 / 2 * (slopes**2).sum(dtype=float)
-        gradient = np.vstack([features.T @ errors + _L2 * slopes, _CONSTANT * errors.sum(axis=0)])
-        return loss, gradient.ravel().astype(float)
-
-    found = minimize(
-        loss_and_gradient,
-        np.zeros((features.shape[1] + 1) * len(start)),
-        jac=True,
-        method="L-BFGS-B",
-        options={"maxiter": _MAX_STEPS, "ftol": _TOLERANCE},
-    ).x.reshape(-1, len(start))
-    return found[:-1], start + _CONSTANT * found[-1]
-
-
 @dataclass(frozen=True)
-class _Linear(View):
+class Linear(View):
     columns: np.ndarray
     coefficients: np.ndarray  # [columns, classes]
     intercepts: np.ndarray
@@ -118,23 +81,23 @@ class _Linear(View):
         return logits(corpus.vectors, self.columns, self.coefficients, self.intercepts)
 
 
-class MeanEmbedding(_Linear):
-    """A logistic regression on a document's mean vector. It needs no highlights."""
+class MeanEmbedding(Linear):
+    """A ridge regression on a document's mean vector, for when there are no highlights."""
 
     @classmethod
     def applies(cls, fold_data: FoldData) -> bool:
-        return True
+        return not fold_data.highlighted.any()
 
     @classmethod
     def imitating(cls, pile: EncodedCorpus, guesses: Sequence[np.ndarray]) -> list[Self]:
         """One for each model's [documents, classes] probabilities on unlabelled documents."""
         weights = np.ones((len(pile), 1, 1))
-        return [cls(*fit_logistic(pile.document_means, each, weights)[0]) for each in guesses]
+        return [cls(*fit_linear(pile.document_means, each, weights)[0]) for each in guesses]
 
     @classmethod
     def fit(cls, fold_data: FoldData) -> list[Self]:
         weights = balanced(fold_data.y_onehot, fold_data.train_mask)
-        fitted = fit_logistic(fold_data.corpus.document_means, fold_data.y_onehot, weights)
+        fitted = fit_linear(fold_data.corpus.document_means, fold_data.y_onehot, weights)
         return [cls(*each) for each in fitted]
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
@@ -143,7 +106,7 @@ class MeanEmbedding(_Linear):
 
 @dataclass(frozen=True)
 class WeightedEmbedding(View):
-    """The same on a mean that favours the sentences likely to be highlighted, for any class."""
+    """A ridge regression on a mean that favours the sentences likely to be highlighted."""
 
     gate_columns: np.ndarray
     gate_coefficients: np.ndarray
@@ -160,7 +123,7 @@ class WeightedEmbedding(View):
         marked = corpus.is_rationale[rows, None]
         counted = (fold_data.train_mask & fold_data.highlighted[:, None])[corpus.doc_index[rows]]
         weights = balanced(np.hstack([marked, ~marked]), counted)
-        gates = fit_logistic(corpus.vectors[rows], marked, weights)
+        gates = fit_linear(corpus.vectors[rows], marked, weights)
         columns = gates[0][0]
         stacked = (np.hstack([gate[part] for gate in gates]) for part in (1, 2))
         attention = _attention(corpus, logits(corpus.vectors, columns, *stacked))
@@ -170,7 +133,7 @@ class WeightedEmbedding(View):
             scaler = fit_scaler(means)
             directions = scaler(means)
             directions /= _lengths(directions)
-            ((_, *head),) = fit_logistic(directions, fold_data.y_onehot, weights[:, [model]])
+            ((_, *head),) = fit_linear(directions, fold_data.y_onehot, weights[:, [model]])
             fitted.append(cls(*gate, scaler.columns, scaler.centre, scaler.weights, *head))
         return fitted
 
@@ -184,21 +147,19 @@ class WeightedEmbedding(View):
         return attention * (leans / lengths + self.intercepts)
 
 
-class StrongestSentence(_Linear):
-    """A soft maximum of the sentences' standardised logits of being highlighted for a class."""
+class BestSentence(Linear):
+    """A soft maximum of the sentences' standardised scores for being highlighted for a class."""
 
-    sharpness: ClassVar[float] = 1.25
+    # All but a maximum: a sentence that scores one deviation higher weighs 55 times as much.
+    sharpness: ClassVar[float] = 4
 
     @classmethod
     def fit(cls, fold_data: FoldData) -> list[Self]:
         corpus, rows = fold_data.corpus, sampled_rows(fold_data)
         doc_index = corpus.doc_index[rows]
         truth = fold_data.y_onehot[doc_index] & corpus.is_rationale[rows, None]
-        fitted = fit_logistic(corpus.vectors[rows], truth, fold_data.rationale_mask[doc_index])
-        # A class without highlights has slopes that are all but zero, and must not be scaled up.
-        marked = (fold_data.y_onehot & fold_data.highlighted[:, None]).T @ fold_data.train_mask
-        slopes = [own * is_marked for (_, own, _), is_marked in zip(fitted, marked.T, strict=True)]
-        return cls._standardised(fold_data, fitted[0][0], slopes)
+        fitted = fit_linear(corpus.vectors[rows], truth, fold_data.rationale_mask[doc_index])
+        return cls._standardised(fold_data, fitted[0][0], [slopes for _, slopes, _ in fitted])
 
     @classmethod
     def _standardised(
@@ -219,8 +180,10 @@ class StrongestSentence(_Linear):
         return soft_maximum(corpus, self.logits(corpus), self.sharpness)
 
 
-class DescribedSentence(StrongestSentence):
+class DescribedSentence(BestSentence):
     """A soft maximum of the sentences' similarities to a class's name and description."""
+
+    is_described, sharpness = True, 1.25
 
     @classmethod
     def applies(cls, fold_data: FoldData) -> bool:
@@ -232,7 +195,10 @@ class DescribedSentence(StrongestSentence):
         texts = [*fold_data.queries, *fold_data.other_queries]
         given = np.array([*map(bool, texts)])
         scaler = fit_scaler(corpus.vectors)
-        queries = scaler(corpus.encoder.encode([*filter(None, texts)], lambda _: None))
+        encoded = corpus.encoder.encode([*filter(None, texts)], lambda _: None)
+        # tfidf and word vectors have nothing for a text of unknown words.
+        is_known = abs(encoded[:, scaler.columns]).sum(axis=1) > 0
+        given[np.flatnonzero(given)], queries = is_known, scaler(encoded[is_known])
         slopes = []
         for learnt in fold_data.train_mask[corpus.doc_index].T:
             # Each model's own mean, or left-out documents would score unlike new ones.
@@ -244,16 +210,6 @@ class DescribedSentence(StrongestSentence):
             directions[given] = (own - _CONTRAST * others) * scaler.weights
             slopes.append(directions[:classes].T * ~fold_data.background)
         return cls._standardised(fold_data, scaler.columns, slopes)
-
-
-class KeySentences(_Linear):
-    """The root mean square of the sentences' probabilities of being highlighted for a class.
-
-    Models up to version 2 hold it. `StrongestSentence` has taken its place in new ones.
-    """
-
-    def shares(self, corpus: EncodedCorpus) -> np.ndarray:
-        return root_shares(corpus, expit(self.logits(corpus)) ** 2 / sentence_counts(corpus))
 
 
 def _attention(corpus: EncodedCorpus, gate_logits: np.ndarray) -> np.ndarray:

@@ -74,24 +74,14 @@ class FoldData:
             return stems
         return np.intersect1d(stems, Terms.of([" ".join(self.vocabulary)]).terms)
 
-    def highlight_rates(self, marked: sparse.sparray, occurs: sparse.sparray) -> list[np.ndarray]:
-        """Return for each model [words, classes]: how often a word was highlighted if it occurred.
-
-        Both arguments are [words, documents] of 0 and 1.
-        """
-        # A highlight that cuts a word leaves a fragment, which the text does not hold.
-        marked = marked * occurs
-        return [
-            (marked @ (mask & self.y_onehot)) / (occurs @ mask + 2)
-            for mask in self.rationale_mask.swapaxes(0, 1)
-        ]
-
 
 class View(ABC):
     """A dataclass of arrays that gives each document a score for each class."""
 
     # If not, it reads only the words, and can score a document that has not been encoded.
     reads_vectors: ClassVar[bool] = True
+    # If so, it is made from the classes' names and descriptions, and not from labels.
+    is_described: ClassVar[bool] = False
 
     @classmethod
     def applies(cls, fold_data: FoldData) -> bool:

@@ -9,23 +9,34 @@ from scipy import sparse
 from marklearn.encoders.base import EncodedCorpus
 from marklearn.encoders.static import word_vectors
 from marklearn.learners.auto.terms import Terms
-from marklearn.learners.auto.vectors import balanced, fit_logistic
-from marklearn.learners.auto.view import FoldData, View, root_shares, sentence_counts, totals
+from marklearn.learners.auto.vectors import (
+    balanced,
+    fit_linear,
+)
+from marklearn.learners.auto.view import (
+    FoldData,
+    View,
+    root_shares,
+    sentence_counts,
+    totals,
+)
 from marklearn.learners.auto.word_space import directions
-
-# A word counts only by how far it stands out, in standard deviations of the training words.
-_ORDINARY = 2
-# A word of a description counts for half if it makes up this share of the documents' words.
-_COMMON = 0.003
 
 
 @dataclass(frozen=True)
 class KeyWords(View):
-    """How often a document's words were highlighted for a class, where they occurred."""
+    """How often a document's words were highlighted for a class, where they occurred.
+
+    It stands in for `SimilarWords` where the encoder has no word vectors.
+    """
 
     reads_vectors = False
     stems: np.ndarray  # hashed and sorted
     rates: np.ndarray  # [stems, classes]
+
+    @classmethod
+    def applies(cls, fold_data: FoldData) -> bool:
+        return super().applies(fold_data) and fold_data.word_spaces is None
 
     @classmethod
     def fit(cls, fold_data: FoldData) -> list[Self]:
@@ -33,7 +44,7 @@ class KeyWords(View):
         stems = np.intersect1d(marked.terms, fold_data.stems)
         occurs = Terms.of(corpus.sentence_texts()).flags(stems, corpus.doc_index)
         fitted = []
-        for rates in fold_data.highlight_rates(marked.flags(stems), occurs):
+        for rates in _highlight_rates(fold_data, marked.flags(stems), occurs):
             kept = rates.any(axis=1)
             fitted.append(cls(stems[kept], rates[kept]))
         return fitted
@@ -42,9 +53,24 @@ class KeyWords(View):
         return root_shares(corpus, _stem_weights(self.stems, corpus) @ self.rates**2)
 
 
+def _highlight_rates(
+    fold_data: FoldData, marked: sparse.sparray, occurs: sparse.sparray
+) -> list[np.ndarray]:
+    """Return for each model [words, classes]: how often a word was highlighted if it occurred.
+
+    Both matrices are [words, documents] of 0 and 1.
+    """
+    # A highlight that cuts a word leaves a fragment, which the text does not hold.
+    marked = marked * occurs
+    return [
+        (marked @ (mask & fold_data.y_onehot)) / (occurs @ mask + 2)
+        for mask in fold_data.rationale_mask.swapaxes(0, 1)
+    ]
+
+
 @dataclass(frozen=True)
 class AllWords(View):
-    """A logistic regression on the words that a document holds. It needs no highlights."""
+    """A ridge regression on the words that a document holds. It needs no highlights."""
 
     reads_vectors = False
     stems: np.ndarray  # hashed and sorted
@@ -60,7 +86,7 @@ class AllWords(View):
         corpus, stems = fold_data.corpus, fold_data.stems
         holds = totals(corpus, _stem_weights(stems, corpus)).astype(np.float32)
         weights = balanced(fold_data.y_onehot, fold_data.train_mask)
-        fitted = fit_logistic(holds, fold_data.y_onehot, weights)
+        fitted = fit_linear(holds, fold_data.y_onehot, weights)
         if fold_data.vocabulary is not None:
             # A word that only a left-out document made common would be unknown in a new one.
             is_rare = (holds > 0).T.astype(float) @ fold_data.train_mask < 2
@@ -98,9 +124,9 @@ class SimilarWords(View):
         spaces = fold_data.word_spaces
         assert spaces
         marked = Terms.of(fold_data.phrases, spaces.table.tokenise).flags(spaces.terms)
-        rates = fold_data.highlight_rates(marked, spaces.occurs)
+        rates = _highlight_rates(fold_data, marked, spaces.occurs)
         fitted = (spaces.regress(model, spaces.words, own) for model, own in enumerate(rates))
-        return [cls(spaces.origin, slopes, start - _ORDINARY) for slopes, start in fitted]
+        return [cls(spaces.origin, *each) for each in fitted]
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
         table = word_vectors(corpus.encoder)
@@ -116,6 +142,8 @@ class SimilarWords(View):
 class DescribedWords(SimilarWords):
     """The same regression, towards the words of a class's name and description."""
 
+    is_described = True
+
     @classmethod
     def applies(cls, fold_data: FoldData) -> bool:
         return any(fold_data.queries) and fold_data.word_spaces is not None
@@ -128,9 +156,5 @@ class DescribedWords(SimilarWords):
         terms = found.vocabulary()
         words = directions(spaces.table.vectors[terms], spaces.origin)
         holds = found.flags(terms).toarray() * ~fold_data.background
-        frequencies = spaces.frequencies @ (spaces.terms[:, None] == terms)
-        fitted = (
-            spaces.regress(model, words, holds / (1 + own[:, None] / _COMMON))
-            for model, own in enumerate(frequencies)
-        )
-        return [cls(spaces.origin, slopes, start - _ORDINARY) for slopes, start in fitted]
+        fitted = (spaces.regress(model, words, holds) for model in range(len(spaces.centres)))
+        return [cls(spaces.origin, *each) for each in fitted]

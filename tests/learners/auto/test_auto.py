@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from safetensors import numpy as safetensors
+from scipy.special import logit
 from support import CUES, REPOSITORY, encoded, records, run
 
 from marklearn.learners import fit as fit_method
@@ -117,7 +118,22 @@ def test_it_learns_several_labels_a_document():
 def test_a_rare_class_is_about_as_unlikely_as_it_is_rare_where_the_text_says_nothing():
     labels = ["billing"] * 9 + ["technical"]
     train = [{"text": "The same words.", "label": labels[i % 10]} for i in range(300)]
-    assert fit(train).probabilities(encoded(train[:1]))[0] == pytest.approx([0.9, 0.1], abs=0.03)
+    assert fit(train).probabilities(encoded(train[:1]))[0] == pytest.approx([0.9, 0.1], abs=0.04)
+
+
+def test_a_class_without_highlights_is_not_taken_for_the_commonest():
+    train = [r | {"rationales": []} if r["label"] == "billing" else r for r in records(10)]
+    task = Task(CLASSES, encoded(train))
+    chances = fit_method("auto", task).out_of_fold
+    assert chances.mean(axis=0) == pytest.approx([0.5, 0.5], abs=0.06)
+
+
+@pytest.mark.parametrize("common", [0, 1])
+def test_a_pile_tells_the_shares_that_labels_picked_by_class_hide(common):
+    pile = encoded(records(190, [CLASSES[common]], 1) + records(10, [CLASSES[1 - common]], 2))
+    vague = encoded([{"text": "Bana delo."}])
+    alone, told = (fit(records(100), unlabelled=each).probabilities(vague) for each in (None, pile))
+    assert logit(told[0, common]) > logit(alone[0, common]) + 0.7
 
 
 def test_probabilities_allow_for_noisy_labels():
@@ -177,7 +193,7 @@ def test_fits_agree_across_threads_and_ignore_validation():
 def test_a_rare_class_keeps_its_sentences_when_a_large_corpus_is_sampled(monkeypatch):
     monkeypatch.setattr(vectors, "_MAX_SENTENCES", 30)
     predictor = fit(records(60, ["billing"]) + records(3, ["technical"], seed=1))
-    scores = predictor.views["strongest"].scores(encoded(FRESH))[:, 1]
+    scores = predictor.views["best"].scores(encoded(FRESH))[:, 1]
     assert scores[1::2].min() > scores[::2].max()
 
 

@@ -82,3 +82,9 @@ def test_the_class_without_highlights_is_not_looked_for_by_its_description():
     scores = fit("auto", task).views["described"].scores(FRESH)
     assert not scores[:, 0].any()
     assert scores[:, 1].any()
+
+
+def test_a_name_of_unknown_words_is_not_looked_for():
+    task = Task(CLASSES, plain(12), names=[DESCRIPTIONS[0], "zebra", "quagga"])
+    scores = fit("auto", task).views["described"].scores(FRESH)
+    assert scores.any(axis=0).tolist() == [True, False, False]

@@ -40,7 +40,6 @@ def test_a_synonym_that_training_never_saw_counts_for_its_class(encode):
     views = fit("auto", Task(CLASSES, encode(records(10)))).views
     fresh = encode(map(reworded, records(40, seed=3)))
     assert views["kindred"].scores(fresh).argmax(axis=1).tolist() == [0, 1] * 20
-    assert not views["words"].scores(fresh).any()
 
 
 def test_it_is_stored_and_does_not_depend_on_its_batch(encode):
@@ -81,7 +80,7 @@ def test_an_encoder_without_input_embeddings_gives_the_other_views(task_and_weig
     task, weights = task_and_weights
     weights.unlink()
     safetensors.save_file({"characters": np.zeros((2, 2))}, weights)
-    assert list(fit("auto", task).views) == ["gist", "focus", "words", "strongest", "terms"]
+    assert list(fit("auto", task).views) == ["focus", "words", "terms", "best"]
 
 
 def test_embeddings_that_cannot_be_read_do_not_quietly_give_another_model(task_and_weights):
