@@ -1,10 +1,12 @@
 import shutil
+from unittest.mock import Mock
 
 import pytest
 from support import set_params
 
 from marklearn import tracking
 from marklearn.encoders.base import load_vectors
+from marklearn.encoders.torch import tunable
 from marklearn.learners.finetune import trainer
 from marklearn.learners.finetune.checkpoint import FileCheckpoint
 from marklearn.study import steps
@@ -69,3 +71,14 @@ def test_results_and_exports_do_not_vary_with_the_memory_used(
             [p.read_bytes() for p in (output / "results.json", study.report / "cells.csv")]
         )
     assert written[0] == written[1]
+
+
+def test_cells_of_a_dataset_load_the_model_once(folder, run_steps, tiny_transformer, monkeypatch):
+    set_params(folder, encode__encoder=str(tiny_transformer), encode__device="cpu")
+    set_params(folder, train__methods=["labels-only"], train__budgets=[4], train__seeds=[0, 1])
+    set_params(folder, train__finetune=1, train__epochs=1)
+    load = Mock(wraps=tunable.load_transformer)
+    monkeypatch.setattr(tunable, "load_transformer", load)
+    study = run_steps(folder)
+    assert len(Results.read(study.output("train", "toy")).cells) == 2
+    assert load.call_count == 1
