@@ -101,8 +101,7 @@ def run_teacher(dataset: str, _: str) -> list[Outcome]:
         for seed in SETTINGS.seeds:
             pile = Pile.draw(documents, find, None, seed)
             run = simulate(ranker.rank, pile.truth, pile.known, seed)
-            finds = (np.flatnonzero(run.relevant) + 1).tolist()
-            outcomes.append(Outcome(method, seed, len(texts), finds, run.stopped_at))
+            outcomes.append(Outcome(method, seed, len(texts), run.finds, run.stopped_at))
     return outcomes
 
 

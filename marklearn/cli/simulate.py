@@ -96,7 +96,7 @@ def simulate(
             "documents": total,
             "relevant": relevant,
             "known": run.known,
-            "found_at": (np.flatnonzero(run.relevant) + 1).tolist(),
+            "found_at": run.finds,
         }
         print(json.dumps(figures, ensure_ascii=False))
         return

@@ -31,22 +31,30 @@ def decide(probabilities: np.ndarray, multi_label: bool) -> np.ndarray:
     return probabilities > 0.5 if multi_label else probabilities.argmax(axis=1)
 
 
+def f1(hits: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Return F1 from the numbers of true positives, and of false positives and negatives."""
+    return 2 * hits / np.maximum(2 * hits + errors, 1e-300)
+
+
+def class_f1(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Return each column's F1, from [documents, classes] of flags."""
+    return f1((truth & predicted).sum(axis=0), (truth ^ predicted).sum(axis=0))
+
+
 def micro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     """Return the F1 of all decisions together. With one label a document, it is the accuracy."""
     if truth.ndim == 1:
         return float(np.mean(truth == predicted))
-    flagged = truth.sum() + predicted.sum()
-    return float(2 * (truth & predicted).sum() / flagged) if flagged else 1.0
+    return macro_f1(truth.reshape(-1, 1), predicted.reshape(-1, 1))
 
 
-def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
-    """Return the mean F1 of the classes that are true or predicted somewhere."""
+def macro_f1(truth: np.ndarray, predicted: np.ndarray, averaged: np.ndarray | None = None) -> float:
+    """Return the mean F1 of the flagged classes, or of those true or predicted somewhere."""
     if truth.ndim == 1:
         classes = np.union1d(truth, predicted)
         truth, predicted = truth[:, None] == classes, predicted[:, None] == classes
-    occurring = np.flatnonzero((truth | predicted).any(axis=0))
-    scores = [micro_f1(truth[:, [column]], predicted[:, [column]]) for column in occurring]
-    return float(np.mean(scores)) if scores else 1.0
+    averaged = (truth | predicted).any(axis=0) if averaged is None else averaged
+    return float(class_f1(truth, predicted)[averaged].mean()) if averaged.any() else 1.0
 
 
 def log_loss(truth: np.ndarray, probabilities: np.ndarray) -> float:

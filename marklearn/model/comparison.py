@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from marklearn.corpus.record import Document
+from marklearn.learners.metrics import f1
 from marklearn.model.predictions import Predictions
 
 _DRAWS, _LEVEL = 2000, 0.95
@@ -74,5 +75,6 @@ def _outcomes(predictions: Predictions, documents: Sequence[Document]) -> np.nda
 
 def _scores(totals: np.ndarray, documents: np.ndarray) -> np.ndarray:  # [2, draws]
     hits, errors = np.hsplit(totals[:, 1:], 2)
-    f1 = 2 * hits / (2 * hits + errors).clip(min=1e-300)
-    return np.array([1 - totals[:, 0] / documents, f1.sum(axis=1) / max(f1.shape[1], 1)])
+    return np.array(
+        [1 - totals[:, 0] / documents, f1(hits, errors).sum(axis=1) / max(hits.shape[1], 1)]
+    )

@@ -14,9 +14,6 @@ from marklearn.terminal import counted
 
 CLASS_COLUMNS = ("Class", "Documents", "Recall", "Its range", "Precision")
 _LEAST_DOCUMENTS = 10
-# Wide enough to hold about nine times in ten: folds share their training documents, and the
-# model's own score is not that of its folds.
-_LEVEL = 0.97
 
 
 def cross_validated(model: Model) -> Scores | None:
@@ -29,7 +26,7 @@ def cross_validated(model: Model) -> Scores | None:
     if not is_measured.any():
         return None
     predicted = flags(decide(probabilities, model.multi_label), len(model.classes))
-    scores = score(truth, predicted, averaged=is_measured, level=_LEVEL)
+    scores = score(truth, predicted, averaged=is_measured)
     per_class = [
         own if measured else ClassScores(own.documents, None, None, None)
         for own, measured in zip(scores.per_class, is_measured, strict=True)

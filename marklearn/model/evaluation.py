@@ -15,7 +15,7 @@ from marklearn.corpus.record import Document
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import EncodedCorpus, Encoder
 from marklearn.errors import InputError
-from marklearn.learners.metrics import micro_f1
+from marklearn.learners.metrics import class_f1, micro_f1
 from marklearn.model.predictions import Predictions, is_readable
 from marklearn.model.scores import score
 from marklearn.model.trained import Model
@@ -65,7 +65,7 @@ def score_predictions(
     if is_learnt.any() and not is_learnt.all():
         rest = score(truth[~is_learnt], labels[~is_learnt])
         unseen = {"documents": rest.documents, "macro_f1": rest.macro_f1, "accuracy": rest.accuracy}
-    f1 = 2 * (truth & labels).sum(axis=0) / (truth.sum(axis=0) + labels.sum(axis=0)).clip(min=1)
+    f1 = class_f1(truth, labels)
     confusion = truth.T.astype(int) @ labels
     return {
         "documents": len(documents),

@@ -13,7 +13,8 @@ from scipy import linalg
 from scipy.cluster import hierarchy
 
 from marklearn.encoders.base import EncodedCorpus
-from marklearn.learners.bags import bags_of
+from marklearn.encoders.terms import hashed_terms
+from marklearn.learners.terms import Terms
 
 # Of documents that do belong to a class, at most this share is expected to be set aside.
 _FALSE_ALARMS = 0.04
@@ -47,8 +48,9 @@ class Novelty:
     @classmethod
     def fit(cls, labelled: EncodedCorpus, pile: EncodedCorpus | None) -> Self:
         """Learn from labelled documents, of which none may be a near-copy of another."""
-        terms = [bag.terms for bag in bags_of(labelled)]
-        vocabulary, documents = np.unique(np.concatenate(terms), return_counts=True)
+        terms = Terms.of_documents(labelled.documents, hashed_terms)
+        vocabulary = terms.vocabulary()
+        documents = terms.flags(vocabulary).sum(axis=0)
         signs = [_known_shares(terms, vocabulary[documents > 2])]
         centre = anchors = coefficients = np.zeros(0)
         if pile and len(pile) >= _USUAL_CLUSTER and isinstance(pile.vectors, np.ndarray):
@@ -74,7 +76,7 @@ class Novelty:
         return replace(self, cut=np.r_[-np.inf, np.sort(scores)][[allowed]].clip(max=_HIGHEST_CUT))
 
     def scores(self, corpus: EncodedCorpus) -> np.ndarray:  # [documents]
-        signs = [_known_shares([bag.terms for bag in bags_of(corpus)], self.vocabulary)]
+        signs = [_known_shares(Terms.of_documents(corpus.documents, hashed_terms), self.vocabulary)]
         if len(self.anchors):
             likeness = _kernel(_directions(corpus.document_means, self.centre), self.anchors)
             own = np.where(
@@ -89,10 +91,8 @@ class Novelty:
         return standard.min(axis=0)
 
 
-def _known_shares(terms: list[np.ndarray], vocabulary: np.ndarray) -> np.ndarray:
-    sizes = np.array([*map(len, terms)])
-    is_known = np.isin(np.concatenate(terms), vocabulary)
-    known = np.bincount(np.repeat(np.arange(len(terms)), sizes), is_known, len(terms))
+def _known_shares(terms: Terms, vocabulary: np.ndarray) -> np.ndarray:
+    sizes, known = (terms.flags(each).sum(axis=1) for each in (terms.vocabulary(), vocabulary))
     # Two new words, such as a name, say nothing even in a short text.
     return np.minimum(known + 2, sizes) / sizes.clip(min=1)
 

@@ -9,7 +9,9 @@ import numpy as np
 from marklearn.corpus.labels import class_position
 from marklearn.corpus.record import Document, Label
 from marklearn.corpus.statistics import wilson_interval
+from marklearn.learners.metrics import f1, macro_f1
 
+LEVEL = 0.95
 _DRAWS = 1000
 
 
@@ -45,14 +47,13 @@ def score(
     averaged: np.ndarray | None = None,
     distinct: np.ndarray | None = None,
     is_answered: np.ndarray | bool = True,
-    level: float = 0.95,
 ) -> Scores:
     """Score predictions against the truth. Both are [documents, classes] of flags.
 
     `averaged` flags the classes of the macro-F1, by default those that are true or predicted
     somewhere. If there are near-copies, `distinct` has one position from each group, and only
     that many documents narrow the intervals. A document that `is_answered` does not flag is never
-    right. `level` is the intervals' confidence.
+    right. The intervals are drawn at LEVEL.
     """
     if averaged is None:
         averaged = (truth | predicted).any(axis=0)
@@ -64,7 +65,7 @@ def score(
 
     def interval(is_right: np.ndarray, among: np.ndarray) -> tuple[float, float]:
         total = float(weights[among].sum())
-        return wilson_interval(total * float(is_right[among].mean()), total, level)
+        return wilson_interval(total * float(is_right[among].mean()), total, LEVEL)
 
     per_class = [
         ClassScores(
@@ -76,14 +77,13 @@ def score(
         for has, given in zip(truth.T, predicted.T, strict=True)
     ]
     is_right = (truth == predicted).all(axis=1) & is_answered
-    truth, predicted = truth[:, averaged], predicted[:, averaged]
     return Scores(
         documents=len(truth),
-        macro_f1=_macro_f1(truth, predicted),
-        macro_f1_interval=_macro_f1_interval(truth, predicted, weights, level),
+        macro_f1=macro_f1(truth, predicted, averaged),
+        macro_f1_interval=_macro_f1_interval(truth[:, averaged], predicted[:, averaged], weights),
         accuracy=float(is_right.mean()),
         accuracy_interval=interval(is_right, np.ones(len(truth), dtype=bool)),
-        baseline_macro_f1=_macro_f1(truth, guess[:, averaged]),
+        baseline_macro_f1=macro_f1(truth, guess, averaged),
         baseline_accuracy=float(sizes.max() / len(truth)),
         per_class=per_class,
     )
@@ -112,13 +112,8 @@ def label_flags(
     return known, others
 
 
-def _macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
-    hits, errors = (truth & predicted).sum(axis=0), (truth ^ predicted).sum(axis=0)
-    return float(np.mean(2 * hits / (2 * hits + errors).clip(min=1))) if len(hits) else 1.0
-
-
 def _macro_f1_interval(
-    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, level: float
+    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray
 ) -> tuple[float, float]:
     """Run a Bayesian bootstrap, whose prior leaves room for errors even after a perfect record."""
     if not (classes := truth.shape[1]):
@@ -130,13 +125,15 @@ def _macro_f1_interval(
     generator = np.random.default_rng(0)
     draws = generator.gamma(np.bincount(kinds, weights), size=(_DRAWS, len(outcomes)))
     hits, errors = np.hsplit(draws @ outcomes, 2)
-    hits += generator.gamma(1 / classes, size=hits.shape)
-    errors += generator.gamma(2 / classes, size=errors.shape)
-    drawn = (2 * hits / (2 * hits + errors).clip(min=1e-300)).mean(axis=1)
-    low, middle, high = np.quantile(drawn, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
+    imagined = generator.gamma(np.c_[1, 2] / classes, size=(*hits.shape, 2))
+    quantiles = [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2]
+    drawn = f1(hits + imagined[..., 0], errors + imagined[..., 1]).mean(axis=1)
+    low, middle, high = np.quantile(drawn, quantiles).tolist()
+    observed = macro_f1(truth, predicted, np.ones(classes, dtype=bool))
+    # The prior lifts the F1 of a class that is never found, which may well be 0.
+    low = min(low, float(np.quantile(f1(hits, errors).mean(axis=1), quantiles[0])), observed)
     # Small classes pull a sample's macro-F1 down, and a resample's down again by about as much.
-    observed = _macro_f1(truth, predicted)
-    low, high = min(low, observed), high + 2 * max(observed - middle, 0)
+    high += 2 * max(observed - middle, 0)
     # With a class of a few documents the bootstrap is too sure. This is like Student's t.
     stretch = 1 + 1 / (2 + float((weights @ truth).min()))
     return max(observed - stretch * (observed - low), 0), min(

@@ -1,7 +1,7 @@
-"""Texts as features, and the ridge regression that scores them.
+"""A pile's texts as TF-IDF features.
 
-Both kinds of features are linear maps that are never multiplied out, so that 100,000 abstracts
-fit in a few hundred megabytes.
+They are linear maps that are never multiplied out, so that 100,000 abstracts fit in a few hundred
+megabytes. Pairs of tokens stand in for the words of a script without spaces.
 """
 
 import re
@@ -10,40 +10,21 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, Protocol, Self
+from typing import Self
 
 import numpy as np
-import regex
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, cg
 
-from marklearn.encoders.terms import folded
+from marklearn.encoders.terms import stem, terms_and_signs
 
-# Punctuation counts too: a question mark or a per cent sign says what kind of text it is.
-# Scripts without spaces give one token a character, and pairs of tokens stand in for their words.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_TOKEN = regex.compile(rf"[\w--{_UNSPACED}]+|\S", regex.VERSION1)
-_ASCII_TOKEN, _DIGITS = re.compile(r"\w+|\S"), re.compile(r"\d+")
-_STEM_LETTERS, _GRAM_LETTERS, _LONGEST_WORD = 6, 4, 40
+_DIGITS = re.compile(r"\d+")
+_GRAM_LETTERS, _LONGEST_WORD = 4, 40
 _TEXTS_AT_ONCE = 2000
 _BUCKETS_PER_TEXT, _LEAST_BUCKETS, _MOST_BUCKETS = 400, 2**17, 2**22
 
 
-class Features(Protocol):
-    """Rows of features, of which only inner products are needed."""
-
-    def take(self, rows: np.ndarray) -> Self:
-        """Return these rows alone."""
-
-    def combine(self, coefficients: np.ndarray) -> Any:
-        """Return the rows' weighted sum, as the weights of a linear model."""
-
-    def scores(self, weights: Any) -> np.ndarray:
-        """Return each row's inner product with the weights."""
-
-
 @dataclass(frozen=True)
-class Terms:
+class TfIdf:
     """TF-IDF of stems and their pairs, beside TF-IDF of the four-letter runs within words."""
 
     stems: sparse.csr_array  # [texts, buckets]
@@ -66,42 +47,17 @@ class Terms:
         return (self.stems @ weights[0] + self.words @ weights[1]) / 2
 
 
-@dataclass(frozen=True)
-class Vectors:
-    """Dense vectors, each read as its direction from their mean."""
-
-    rows: np.ndarray
-    centre: np.ndarray
-    lengths: np.ndarray
-
-    @classmethod
-    def centred(cls, rows: np.ndarray) -> Self:
-        centre = rows.mean(axis=0)
-        squares = np.einsum("ij,ij->i", rows, rows) - 2 * (rows @ centre) + centre @ centre
-        return cls(rows, centre, np.sqrt(squares.clip(min=1e-6)))
-
-    def take(self, rows: np.ndarray) -> Self:
-        return replace(self, rows=self.rows[rows], lengths=self.lengths[rows])
-
-    def combine(self, coefficients: np.ndarray) -> np.ndarray:
-        scaled = coefficients / self.lengths
-        return scaled @ self.rows - scaled.sum() * self.centre
-
-    def scores(self, weights: np.ndarray) -> np.ndarray:
-        return (self.rows @ weights - self.centre @ weights) / self.lengths
-
-
 class Vocabulary:
     """The words of a pile and how rare they are. `pile` holds the features of its own texts."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         numbers: dict[str, int] = defaultdict(count().__next__)
         batches = {
-            at: _numbered([*map(numbers.__getitem__, tokens(text))] for text in batch)
+            at: _numbered([*map(numbers.__getitem__, terms_and_signs(text))] for text in batch)
             for at, batch in enumerate(_batches(texts))
         }
         self.numbers = dict(numbers)
-        stems = [_DIGITS.sub("0", word)[:_STEM_LETTERS] for word in self.numbers]
+        stems = [stem(_DIGITS.sub("0", word)) for word in self.numbers]
         self._stems = np.unique(np.array(stems, dtype=str), return_inverse=True)[1]
         self._buckets = min(max(_BUCKETS_PER_TEXT * len(texts), _LEAST_BUCKETS), _MOST_BUCKETS)
         grams = _grams_of(self.numbers)
@@ -114,12 +70,14 @@ class Vocabulary:
             gram_idf = _idf((words @ grams for _, words in counts), len(texts))
             self._stem_idf, self._grams = by_stem.result(), grams @ sparse.diags_array(gram_idf)
             parts = [*pool.map(lambda each: self._weighted(*each), counts)]
-        self.pile = Terms.stack(parts)
+        self.pile = TfIdf.stack(parts)
 
-    def transform(self, texts: Sequence[str]) -> Terms:
+    def transform(self, texts: Sequence[str]) -> TfIdf:
         """Return the features of parts of the pile's texts. Other words are ignored."""
         known = self.numbers
-        numbered = _numbered([known[it] for it in tokens(text) if it in known] for text in texts)
+        numbered = _numbered(
+            [known[it] for it in terms_and_signs(text) if it in known] for text in texts
+        )
         return self._weighted(*self._counts(*numbered))
 
     def _counts(
@@ -136,7 +94,7 @@ class Vocabulary:
             _log_counts(rows, words, (len(lengths), len(self.numbers))),
         )
 
-    def _weighted(self, stems: sparse.csr_array, words: sparse.csr_array) -> Terms:
+    def _weighted(self, stems: sparse.csr_array, words: sparse.csr_array) -> TfIdf:
         """Weight the counts in place, so that each kind of term has unit length in each text."""
         stems.data *= self._stem_idf[stems.indices]
         for matrix, expanded in ((stems, stems), (words, words @ self._grams)):
@@ -144,35 +102,7 @@ class Vocabulary:
             squares = (expanded.data**2, expanded.indices, expanded.indptr)
             lengths = np.sqrt(sparse.csr_array(squares, shape=expanded.shape).sum(axis=1))
             matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
-        return Terms(stems, words, self._grams)
-
-
-def tokens(text: str) -> list[str]:
-    # The standard library's patterns are twice as fast, and know no scripts.
-    return _ASCII_TOKEN.findall(text.lower()) if text.isascii() else _TOKEN.findall(folded(text))
-
-
-def fit_ridge(
-    parts: Sequence[tuple[float, Features]], relevant: np.ndarray, penalties: np.ndarray
-) -> list[Any]:
-    """Fit a ridge regression to +1 and -1, and return each part's weights.
-
-    Args:
-        parts: The training rows in each kind of features, with the weight of its inner products.
-        relevant: A flag for each row.
-        penalties: The penalty over each row's weight.
-    """
-    scale = (penalties**-0.5).astype(np.float32)
-
-    def times(dual: np.ndarray) -> np.ndarray:
-        scaled = scale * dual
-        products = sum(weight * rows.scores(rows.combine(scaled)) for weight, rows in parts)
-        # The sum is the intercept's share.
-        return scale * (products + scaled.sum()) + dual
-
-    system = LinearOperator((len(scale), len(scale)), times, dtype=np.float32)
-    dual, _ = cg(system, np.where(relevant, scale, -scale), rtol=0.01, maxiter=20)
-    return [rows.combine(weight * scale * dual) for weight, rows in parts]
+        return TfIdf(stems, words, self._grams)
 
 
 def _batches(texts: Sequence[str]) -> Iterable[Sequence[str]]:

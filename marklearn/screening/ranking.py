@@ -16,8 +16,10 @@ import numpy as np
 from marklearn.corpus.record import Span
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import Advance, Encoder
+from marklearn.encoders.terms import terms_and_signs
+from marklearn.learners.ridge import Features, fit_ridge
 from marklearn.screening import Decision
-from marklearn.screening.features import Features, Vocabulary, fit_ridge, tokens
+from marklearn.screening.features import Vocabulary
 from marklearn.screening.sentences import Sentences, SentenceStore
 from marklearn.screening.teacher import Teacher, trust
 
@@ -27,8 +29,8 @@ _VECTORS, _HIGHLIGHTED_WORDS, _SENTENCES = 0.7, 1.5, 4.5
 _PENALTY, _RELEVANT_WEIGHT = 2.0, 20
 # A relevant document's weight grows with this power of its place in the reading order.
 _LATENESS = 0.5
-# Of sentences: the same two, and the weight of their vectors beside their terms.
-_SENTENCE_PENALTY, _HIGHLIGHT_WEIGHT, _SENTENCE_VECTORS = 1.0, 0.25, 0.4
+# Of sentences: that ratio for highlighted ones, and the weight of their vectors beside their terms.
+_HIGHLIGHT_WEIGHT, _SENTENCE_VECTORS = 0.25, 0.4
 # How nearly a document's score is that of its best sentence.
 _SHARPNESS = 1.5
 # A view of fewer documents cannot be standardised.
@@ -149,7 +151,9 @@ class Ranker:
         if not phrases:
             return [], 0
         pile, numbers = self._vocabulary.pile, self._vocabulary.numbers
-        counts = Counter(word for phrase in phrases for word in sorted(set(tokens(phrase))))
+        counts = Counter(
+            word for phrase in phrases for word in sorted(set(terms_and_signs(phrase)))
+        )
         holding = np.bincount(pile.words.indices, minlength=len(numbers))
         weights = {
             word: count * np.log(len(self._texts) / holding[numbers[word]]) ** 2
@@ -187,9 +191,8 @@ class Ranker:
             return by_terms
         if len(answered) < self._size:
             rows = np.random.default_rng(0).permutation(answered)[:_MOST_TAUGHT]
-            weights = _balanced(relevant := teacher.log_odds[rows] > 0, 1)
-            penalties = _PENALTY * weights.mean() / weights
-            by_terms = pile.scores(fit_ridge([(1.0, pile.take(rows))], relevant, penalties)[0])
+            relevant = teacher.log_odds[rows] > 0
+            by_terms = pile.scores(_fit_weighted(pile.take(rows), relevant, _balanced(relevant, 1)))
         return _completed(teacher.log_odds[answered], answered, by_terms)
 
     def _scores(self, decisions: Sequence[Decision]) -> np.ndarray:
@@ -258,8 +261,7 @@ class Ranker:
             (1.0, sentences.terms.take(rows)),
             (_SENTENCE_VECTORS, sentences.vectors.take(rows)),
         ]
-        penalties = _SENTENCE_PENALTY / _balanced(marked, _HIGHLIGHT_WEIGHT)
-        of_terms, of_vectors = fit_ridge(parts, marked, penalties)
+        (of_terms, of_vectors), _ = fit_ridge(parts, marked, _balanced(marked, _HIGHLIGHT_WEIGHT))
         scores = _standardised(
             sentences.terms.scores(of_terms) + sentences.vectors.scores(of_vectors)
         )
@@ -281,7 +283,12 @@ def _fit_documents(features: Features, relevant: np.ndarray) -> Any:
     lateness = np.where(relevant, (np.arange(len(relevant)) + 5) ** _LATENESS, 0)
     weights = _balanced(relevant, _RELEVANT_WEIGHT)
     weights[relevant] = lateness[relevant] * relevant.sum() / max(lateness.sum(), 1)
-    return fit_ridge([(1.0, features)], relevant, _PENALTY * weights.mean() / weights)[0]
+    return _fit_weighted(features, relevant, weights)
+
+
+def _fit_weighted(features: Features, relevant: np.ndarray, weights: np.ndarray) -> Any:
+    (slopes,), _ = fit_ridge([(1.0, features)], relevant, weights / weights.mean() / _PENALTY)
+    return slopes
 
 
 def _balanced(positive: np.ndarray, ratio: float) -> np.ndarray:

@@ -9,7 +9,8 @@ import numpy as np
 from marklearn.corpus.record import Document, Span
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import Encoder, encode_documents
-from marklearn.screening.features import Terms, Vectors, Vocabulary
+from marklearn.learners.ridge import Vectors
+from marklearn.screening.features import TfIdf, Vocabulary
 
 # It bounds the memory. Documents that come later keep only the mean of their vectors.
 _MOST_SENTENCES = 200_000
@@ -22,7 +23,7 @@ class Sentences:
     positions: np.ndarray  # [documents]
     bounds: np.ndarray  # [documents + 1]: document i has the rows from bounds[i] to bounds[i + 1]
     offsets: np.ndarray  # [sentences, 2]
-    terms: Terms
+    terms: TfIdf
     vectors: Vectors
 
     @cached_property
@@ -45,7 +46,7 @@ class SentenceStore:
         self._positions: list[int] = []
         self._counts: list[int] = []
         self._offsets: list[np.ndarray] = []
-        self._terms: list[Terms] = []
+        self._terms: list[TfIdf] = []
         self._means = self._vectors = np.empty((0, 0), dtype=np.float32)
         self._filled = 0
 
@@ -86,7 +87,7 @@ class SentenceStore:
 
     @cached_property
     def sentences(self) -> Sentences:
-        self._terms, self._offsets = [Terms.stack(self._terms)], [np.vstack(self._offsets)]
+        self._terms, self._offsets = [TfIdf.stack(self._terms)], [np.vstack(self._offsets)]
         return Sentences(
             np.array(self._positions[: len(self._counts)]),
             np.cumsum([0, *self._counts]),

@@ -74,17 +74,20 @@ class Simulation:
         return np.array([each.relevant for each in self.decisions])
 
     @property
+    def finds(self) -> list[int]:
+        """How many documents had been read when each relevant one was found."""
+        return (np.flatnonzero(self.relevant) + 1).tolist()
+
+    @property
     def recall_at_stop(self) -> float:
-        return float(self.relevant[: self.stopped_at].sum() / self.relevant.sum())
+        return float(recall_after(self.finds, self.stopped_at))
 
     @property
     def loss(self) -> float:
         return loss(self.relevant[self.known :])
 
     def read_for(self, recall: float) -> int:
-        """Return how many documents were read when the true recall reached this."""
-        found = np.cumsum(self.relevant)
-        return int(np.searchsorted(found, recall * found[-1] - 1e-9)) + 1
+        return read_for(self.finds, recall)
 
 
 class Reviewer:
@@ -179,6 +182,16 @@ def simulate(
     for position in reviewer.ranked():
         reviewer.read(position, "ranked")
     return Simulation(reviewer.decisions, stopped_at, len(known))
+
+
+def recall_after(finds: Sequence[int], read: np.ndarray | int) -> np.ndarray:
+    """Return the share of `Simulation.finds` that is found after so many documents."""
+    return np.searchsorted(finds, read, side="right") / np.float64(len(finds))
+
+
+def read_for(finds: Sequence[int], recall: float) -> int:
+    """Return how many documents were read when the true recall reached this."""
+    return finds[int(np.ceil(recall * len(finds) - 1e-9)) - 1]
 
 
 def loss(relevant: np.ndarray) -> float:

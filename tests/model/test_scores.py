@@ -42,3 +42,11 @@ def test_copies_narrow_no_interval():
     repeated = score(*(np.tile(side, (5, 1)) for side in sides), distinct=np.arange(60))
     assert repeated.macro_f1_interval == pytest.approx(once.macro_f1_interval, abs=0.02)
     assert repeated.per_class[2].recall_interval == pytest.approx(once.per_class[2].recall_interval)
+
+
+def test_the_interval_holds_for_a_class_that_is_never_found():
+    generator, true = np.random.default_rng(0), 0.9 / 1.9
+    samples = (flags((generator.random(60) < 0.1).astype(int), 2) for _ in range(100))
+    never, both = flags(np.zeros(60, dtype=int), 2), np.ones(2, dtype=bool)
+    lows, highs = np.array([score(it, never, averaged=both).macro_f1_interval for it in samples]).T
+    assert np.mean((lows <= true) & (true <= highs)) >= 0.92

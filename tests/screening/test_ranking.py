@@ -8,8 +8,9 @@ from marklearn.corpus.record import Document, Span
 from marklearn.corpus.sentences import Splitter
 from marklearn.encoders.base import EncoderSpec
 from marklearn.errors import InputError
+from marklearn.learners.ridge import fit_ridge
 from marklearn.screening import Decision, ranking, sentences
-from marklearn.screening.features import Vocabulary, fit_ridge
+from marklearn.screening.features import Vocabulary
 from marklearn.screening.ranking import Ranker
 from marklearn.screening.teacher import Teacher
 
@@ -106,7 +107,7 @@ def test_ridge_agrees_with_the_closed_form():
     kernel, penalties = rows @ rows.T / 2, np.where(relevant, 0.5, 2)
     assert np.diag(kernel) == pytest.approx(1, abs=1e-4)
     dual = np.linalg.solve(kernel + 1 + np.diag(penalties), np.where(relevant, 1, -1))
-    (weights,) = fit_ridge([(1.0, terms)], relevant, penalties)
+    (weights,), _ = fit_ridge([(1.0, terms)], relevant, 1 / penalties)
     assert terms.scores(weights) == pytest.approx(kernel @ dual, abs=0.02)
 
 

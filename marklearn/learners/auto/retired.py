@@ -7,9 +7,9 @@ from scipy import sparse
 from scipy.special import expit
 
 from marklearn.encoders.base import EncodedCorpus
-from marklearn.learners.auto.terms import Terms
 from marklearn.learners.auto.vectors import BestSentence, Linear
 from marklearn.learners.auto.view import View, root_shares, sentence_counts, soft_maximum
+from marklearn.learners.terms import Terms
 
 
 class KeySentences(Linear):
@@ -36,9 +36,7 @@ class BestSentenceWords(View):
     intercepts: np.ndarray
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
-        weighted = sparse.csr_array(
-            Terms.of(corpus.sentence_texts()).flags(self.stems).T * self.idf
-        )
+        weighted = sparse.csr_array(Terms.of(corpus.sentence_texts()).flags(self.stems) * self.idf)
         lengths = np.sqrt((weighted * weighted).sum(axis=1)).clip(min=1e-9)[:, None]
         scores = weighted @ self.coefficients / lengths + self.intercepts
         return soft_maximum(corpus, scores, BestSentence.sharpness)

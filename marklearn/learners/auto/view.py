@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from marklearn.encoders.base import EncodedCorpus
-from marklearn.learners.auto.terms import Terms
 from marklearn.learners.auto.word_space import WordSpaces
+from marklearn.learners.terms import Terms
 
 _UNLIKELY, _FAR = 0.2, 50
 

@@ -16,7 +16,7 @@ from marklearn.encoders.static import (
     Word2Vec,
     word_vectors,
 )
-from marklearn.learners.auto.terms import Terms
+from marklearn.learners.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class WordSpaces:
             table = word_vectors(corpus.encoder)
         except NoInputEmbeddingsError:
             return None
-        found = Terms.of(corpus.sentence_texts(), table.tokenise)
+        found = Terms.of_documents(corpus.documents, table.tokenise)
         if not len(terms := found.vocabulary()):
             return None
-        occurs = found.flags(terms, corpus.doc_index)
+        occurs = found.flags(terms).T
         counts = (occurs @ train_mask).T
         frequencies = (counts / counts.sum(axis=1, keepdims=True).clip(min=1)).astype(np.float32)
         origin = table.vectors[terms].mean(axis=0)

@@ -8,7 +8,6 @@ from scipy import sparse
 
 from marklearn.encoders.base import EncodedCorpus
 from marklearn.encoders.static import word_vectors
-from marklearn.learners.auto.terms import Terms
 from marklearn.learners.auto.vectors import (
     balanced,
     fit_linear,
@@ -21,6 +20,7 @@ from marklearn.learners.auto.view import (
     totals,
 )
 from marklearn.learners.auto.word_space import directions
+from marklearn.learners.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ class KeyWords(View):
     def fit(cls, fold_data: FoldData) -> list[Self]:
         corpus, marked = fold_data.corpus, Terms.of(fold_data.phrases)
         stems = np.intersect1d(marked.terms, fold_data.stems)
-        occurs = Terms.of(corpus.sentence_texts()).flags(stems, corpus.doc_index)
+        occurs = Terms.of_documents(corpus.documents).flags(stems).T
         fitted = []
-        for rates in _highlight_rates(fold_data, marked.flags(stems), occurs):
+        for rates in _highlight_rates(fold_data, marked.flags(stems).T, occurs):
             kept = rates.any(axis=1)
             fitted.append(cls(stems[kept], rates[kept]))
         return fitted
@@ -123,7 +123,7 @@ class SimilarWords(View):
     def fit(cls, fold_data: FoldData) -> list[Self]:
         spaces = fold_data.word_spaces
         assert spaces
-        marked = Terms.of(fold_data.phrases, spaces.table.tokenise).flags(spaces.terms)
+        marked = Terms.of(fold_data.phrases, spaces.table.tokenise).flags(spaces.terms).T
         rates = _highlight_rates(fold_data, marked, spaces.occurs)
         fitted = (spaces.regress(model, spaces.words, own) for model, own in enumerate(rates))
         return [cls(spaces.origin, *each) for each in fitted]
@@ -155,6 +155,6 @@ class DescribedWords(SimilarWords):
         found = Terms.of(fold_data.queries, spaces.table.tokenise)
         terms = found.vocabulary()
         words = directions(spaces.table.vectors[terms], spaces.origin)
-        holds = found.flags(terms).toarray() * ~fold_data.background
+        holds = found.flags(terms).T.toarray() * ~fold_data.background
         fitted = (spaces.regress(model, words, holds) for model in range(len(spaces.centres)))
         return [cls(spaces.origin, *each) for each in fitted]

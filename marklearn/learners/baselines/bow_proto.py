@@ -8,7 +8,7 @@ Unlike the paper, we take the cosines with the bias vectors about the mean train
 the origin, any mean of a transformer's embeddings points at "the", and the highlights do harm.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,11 +19,16 @@ from sklearn.utils.extmath import row_norms
 from marklearn.encoders import TFIDF
 from marklearn.encoders.base import EncodedCorpus, Matrix
 from marklearn.encoders.static import word_vectors
-from marklearn.learners.bags import Bag, bags_of, check_vocabulary, term_matrix, vocabulary_of
+from marklearn.encoders.terms import hashed_terms
 from marklearn.learners.base import Learner, Predictor, Task
-from marklearn.learners.baselines.term_weights import choose, tuning_documents
+from marklearn.learners.baselines.term_weights import (
+    check_vocabulary,
+    choose,
+    training_terms,
+    tuning_documents,
+)
 from marklearn.learners.metrics import leads
-from marklearn.learners.rare_words import kept_terms
+from marklearn.learners.terms import Terms, Tokeniser
 
 ALPHAS = (1, 3, 6, 12)
 # For when there are no validation documents to choose on.
@@ -34,7 +39,7 @@ UNTUNED_ALPHA = 12
 class Words:
     """A corpus as counts of its distinct words, and their vectors."""
 
-    bags: Sequence[Bag]
+    tokenise: Tokeniser
     terms: np.ndarray
     counts: sparse.csr_array  # [documents, terms]
     vectors: Matrix  # [terms, features]
@@ -42,16 +47,14 @@ class Words:
     @classmethod
     def of(cls, corpus: EncodedCorpus, one_hot: np.ndarray) -> "Words":
         """The tfidf encoder has no word vectors, so there each term of `one_hot` is an axis."""
-        if len(one_hot):
-            bags, terms = bags_of(corpus), one_hot
-            vectors = sparse.eye_array(len(terms), dtype=np.float32, format="csr")
+        table = None if len(one_hot) else word_vectors(corpus.encoder)
+        tokenise = table.tokenise if table else hashed_terms
+        found = Terms.of_documents(corpus.documents, tokenise)
+        if table:
+            vectors = table.vectors[terms := found.vocabulary()]
         else:
-            table = word_vectors(corpus.encoder)
-            bags = bags_of(corpus, table.tokenise)
-            terms = vocabulary_of(bags)
-            vectors = table.vectors[terms]
-        counts = term_matrix([bag.terms for bag in bags], terms, [bag.counts for bag in bags])
-        return cls(bags, terms, counts.astype(np.float32), vectors)
+            terms, vectors = one_hot, sparse.eye_array(len(one_hot), dtype=np.float32, format="csr")
+        return cls(tokenise, terms, found.counts(terms).astype(np.float32), vectors)
 
     def weights(self, centre: np.ndarray, biases: np.ndarray, alpha: float) -> np.ndarray:
         """Return a value a term. Centring is implicit, which keeps one-hot vectors sparse."""
@@ -88,9 +91,8 @@ class Prototypes(Predictor):
         """Return the target's lead in what the sentence's words add to the document's logits."""
         words = Words.of(corpus, self.one_hot)
         weights = self._weights(words)
-        sentences = [terms for bag in words.bags for terms in bag.by_sentence()]
         by_word = weights[:, None] * (words.vectors @ self.centroids.T)
-        added = term_matrix(sentences, words.terms) @ by_word
+        added = Terms.of(corpus.sentence_texts(), words.tokenise).counts(words.terms) @ by_word
         lengths = _lengths(words.documents(weights))[corpus.doc_index]
         return leads(self.sharpness * added / lengths, targets[corpus.doc_index])
 
@@ -106,18 +108,16 @@ class BiasedPrototypes(Learner):
     uses_rationales: bool
 
     def fit(self, task: Task) -> Prototypes:
-        one_hot = np.zeros(0, dtype=np.int64)
-        if task.train.encoder.spec.name == TFIDF:
-            terms = vocabulary_of(bags_of(task.train))
-            one_hot = check_vocabulary(kept_terms(terms, task.vocabulary))
+        is_one_hot = task.train.encoder.spec.name == TFIDF
+        one_hot = training_terms(task) if is_one_hot else np.zeros(0, dtype=np.int64)
         words, held_out = Words.of(task.train, one_hot), tuning_documents(task)
         check_vocabulary(words.terms)
         members = np.eye(len(task.classes))[task.targets(task.train)].T  # [classes, documents]
-        marked = [
-            bag.counts_under(document.supporting_rationales() if self.uses_rationales else [])
-            for bag, document in zip(words.bags, task.train.documents, strict=True)
-        ]
-        by_class = members @ term_matrix([bag.terms for bag in words.bags], words.terms, marked)
+        marked = (
+            (each, each.supporting_rationales() if self.uses_rationales else [])
+            for each in task.train.documents
+        )
+        by_class = members @ Terms.under(marked, words.tokenise).counts(words.terms)
         biases = _mean_vector(by_class[by_class.any(axis=1)], words)
         centre = _mean_vector(words.counts.sum(axis=0), words)
 

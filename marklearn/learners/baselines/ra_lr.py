@@ -12,16 +12,16 @@ from scipy import sparse
 from scipy.optimize import minimize_scalar
 from sklearn.linear_model import LogisticRegression
 
-from marklearn.learners.bags import term_matrix
+from marklearn.encoders.terms import hashed_terms
 from marklearn.learners.baselines.term_weights import (
     C_VALUES,
     Examples,
     Point,
     TermLearner,
     fit_liblinear,
-    unigrams,
     with_bias,
 )
+from marklearn.learners.terms import Terms
 
 
 class ReweightedLR(TermLearner):
@@ -34,24 +34,21 @@ class ReweightedLR(TermLearner):
     untuned_twin: ClassVar[list[Point]] = [{"C": 0.1}]
 
     def solve(self, examples: Examples, sides: np.ndarray, points: list[Point]) -> list[np.ndarray]:
-        rows = [bag.terms for bag in examples.bags]
-        marked = [
-            bag.counts_under(spans) > 0
-            for bag, spans in zip(examples.bags, examples.rationales, strict=True)
-        ]
-
+        found = Terms.of_documents(examples.documents, hashed_terms)
+        under = Terms.under(((each, each.rationales) for each in examples.documents), hashed_terms)
+        held, touched = (each.flags(found.vocabulary()).sum(axis=1) for each in (found, under))
         # Highlighting no term, or every term, says nothing of which matter more.
-        is_weighted = np.array([each.any() and not each.all() for each in marked])
+        is_weighted = (touched > 0) & (touched < held)
+        holds, marked = found.flags(examples.terms), under.flags(examples.terms)
 
         @lru_cache(maxsize=1)
         def reweighted(r: float, o: float) -> sparse.csr_array:
-            pairs = zip(marked, is_weighted, strict=True)
-            values = [np.where(each, r, o) if used else np.ones(len(each)) for each, used in pairs]
-            return with_bias(term_matrix(rows, examples.terms, values), 1)
+            inside, outside = (np.where(is_weighted, each, 1.0)[:, None] for each in (r, o))
+            return with_bias(sparse.csr_array(marked * inside + (holds - marked) * outside), 1)
 
         # A class with no highlights would be told from the others by the reweighting itself.
         is_one_sided = [is_weighted[y > 0].any() != is_weighted[y < 0].any() for y in sides]
-        plain = unigrams(examples.bags, examples.terms)
+        plain = with_bias(holds, 1)
 
         weights = []
         for point in points:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.svm import LinearSVC
 
-from marklearn.learners.bags import term_matrix
+from marklearn.encoders.terms import hashed_terms
 from marklearn.learners.baselines.term_weights import (
     C_VALUES,
     Examples,
@@ -23,6 +23,7 @@ from marklearn.learners.baselines.term_weights import (
     unigrams,
     with_bias,
 )
+from marklearn.learners.terms import Terms
 
 # In units of the margin.
 _TOLERANCE = 0.01
@@ -47,7 +48,7 @@ class ContrastSVM(TermLearner):
     untuned_twin: ClassVar[list[Point]] = [{"C": 1}, {"C": 0.003}]
 
     def solve(self, examples: Examples, sides: np.ndarray, points: list[Point]) -> list[np.ndarray]:
-        documents = unigrams(examples.bags, examples.terms)
+        documents = unigrams(examples.documents, examples.terms)
         contrasts, doc_index = _contrasts(examples)
         models = [_fits(documents, contrasts, np.r_[y, y[doc_index]], points) for y in sides]
         return [np.column_stack(columns) for columns in zip(*models, strict=True)]
@@ -55,14 +56,14 @@ class ContrastSVM(TermLearner):
 
 def _contrasts(examples: Examples) -> tuple[sparse.csr_array, np.ndarray]:
     """Return each x_i − v_ij and its i: the terms that occur only in that rationale."""
-    rows, doc_index = [], []
-    for index, (bag, spans) in enumerate(zip(examples.bags, examples.rationales, strict=True)):
-        for span in spans:
-            if len(lost := bag.terms[bag.counts_under([span]) == bag.counts]):
-                rows.append(lost)
-                doc_index.append(index)
+    documents, terms = examples.documents, examples.terms
+    doc_index = np.repeat(np.arange(len(documents)), [len(each.rationales) for each in documents])
+    whole = Terms.of_documents(documents, hashed_terms).counts(terms)[doc_index]
+    spans = ((each, [span]) for each in documents for span in each.rationales)
+    lost = whole.sign() - (whole - Terms.under(spans, hashed_terms).counts(terms)).sign()
+    has_any = np.diff(lost.indptr) > 0
     # The bias cancels in the difference.
-    return with_bias(term_matrix(rows, examples.terms), 0), np.array(doc_index, dtype=int)
+    return with_bias(lost[has_any], 0), doc_index[has_any]
 
 
 def _fits(

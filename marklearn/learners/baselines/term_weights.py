@@ -4,7 +4,7 @@ import threading
 import warnings
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, product
 from typing import Any, ClassVar
 
@@ -14,13 +14,15 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 
-from marklearn.corpus.record import Span
+from marklearn.corpus.record import Document
 from marklearn.encoders.base import EncodedCorpus
-from marklearn.learners.bags import Bag, bags_of, check_vocabulary, term_matrix, vocabulary_of
+from marklearn.encoders.terms import hashed_terms
+from marklearn.errors import InputError
 from marklearn.learners.base import Learner, Predictor, Task
 from marklearn.learners.folds import NEVER_LEFT_OUT, assign_folds, copies
 from marklearn.learners.metrics import leads, macro_f1
 from marklearn.learners.rare_words import kept_terms
+from marklearn.learners.terms import Terms
 
 Point = Mapping[str, float]
 C_VALUES = (0.01, 0.1, 1, 10, 100)
@@ -75,12 +77,12 @@ class TermWeights(Predictor):
     fitted_params: Point
 
     def probabilities(self, corpus: EncodedCorpus) -> np.ndarray:
-        return softmax(_scores(unigrams(bags_of(corpus), self.terms), self.weights), axis=1)
+        return softmax(_scores(unigrams(corpus.documents, self.terms), self.weights), axis=1)
 
     def attributions(self, corpus: EncodedCorpus, targets: np.ndarray) -> np.ndarray:
         """Return the target's lead in the weights of the sentence's terms."""
-        sentences = [np.unique(terms) for bag in bags_of(corpus) for terms in bag.by_sentence()]
-        scores = _scores(term_matrix(sentences, self.terms), self.weights[:-1])
+        sentences = Terms.of(corpus.sentence_texts(), hashed_terms).flags(self.terms)
+        scores = _scores(sentences, self.weights[:-1])
         return leads(scores, targets[corpus.doc_index])
 
     def tensors(self) -> dict[str, np.ndarray]:
@@ -89,13 +91,12 @@ class TermWeights(Predictor):
 
 @dataclass(frozen=True)
 class Examples:
-    bags: Sequence[Bag]
-    rationales: Sequence[Sequence[Span]]
+    # With the rationales that are to be learnt from.
+    documents: Sequence[Document]
     terms: np.ndarray
 
     def take(self, chosen: np.ndarray) -> "Examples":
-        bags, rationales = compress(self.bags, chosen), compress(self.rationales, chosen)
-        return Examples(list(bags), list(rationales), self.terms)
+        return Examples([*compress(self.documents, chosen)], self.terms)
 
 
 @dataclass(frozen=True)
@@ -114,26 +115,25 @@ class TermLearner(Learner):
         """Return each point's [terms + 1, models]. `sides` is [models, documents] of ±1."""
 
     def fit(self, task: Task) -> TermWeights:
-        bags, targets = bags_of(task.train), task.targets(task.train)
-        terms = check_vocabulary(kept_terms(vocabulary_of(bags), task.vocabulary))
-        rationales = [
-            each.supporting_rationales() if self.uses_rationales else []
-            for each in task.train.documents
+        targets, terms = task.targets(task.train), training_terms(task)
+        documents = [
+            replace(it, rationales=(*it.supporting_rationales(),) if self.uses_rationales else ())
+            for it in task.train.documents
         ]
-        points = self.untuned if any(rationales) else self.untuned_twin
+        points = self.untuned if any(it.rationales for it in documents) else self.untuned_twin
         if held_out := tuning_documents(task):
             names = list(points[0])
             grid = product(*(self.grid[name] for name in names))
             points = [dict(zip(names, values, strict=True)) for values in grid]
         positives = np.arange(len(task.classes)) if len(task.classes) > 2 else np.array([1])
         sides = np.where(targets == positives[:, None], 1, -1)
-        examples = Examples(bags, rationales, terms)
+        examples = Examples(documents, terms)
         if not held_out and len(points) > 1:
             points = [self._cross_validated(task, examples, sides, points)]
         weights = self.solve(examples, sides, points)
 
         judges = held_out or task.train
-        features = unigrams(bags_of(judges), terms)
+        features = unigrams(judges.documents, terms)
         best, factor = choose([_scores(features, each) for each in weights], task.targets(judges))
         return TermWeights(terms, weights[best] * factor, points[best])
 
@@ -141,7 +141,7 @@ class TermLearner(Learner):
         self, task: Task, examples: Examples, sides: np.ndarray, points: list[Point]
     ) -> Point:
         """Return the point with the best macro-F1 on training documents that it was not shown."""
-        targets, features = task.targets(task.train), unigrams(examples.bags, examples.terms)
+        targets, features = task.targets(task.train), unigrams(examples.documents, examples.terms)
         # Where all the slack together costs less than 1, a model only guesses the largest class.
         points = [point for point in points if point["C"] * len(targets) >= 1]
         folds = assign_folds(copies(task.train.documents), targets, task.seed)
@@ -157,9 +157,24 @@ class TermLearner(Learner):
         return TermWeights(tensors["terms"], tensors["weights"], fitted_params)
 
 
-def unigrams(bags: Sequence[Bag], terms: np.ndarray) -> sparse.csr_array:
+def training_terms(task: Task) -> np.ndarray:
+    """Return the hashed words of the training documents that a model may hold."""
+    terms = Terms.of_documents(task.train.documents, hashed_terms).vocabulary()
+    return check_vocabulary(kept_terms(terms, task.vocabulary))
+
+
+def check_vocabulary(vocabulary: np.ndarray) -> np.ndarray:
+    if not len(vocabulary):
+        raise InputError(
+            "the training documents share no words, or none that has a word vector. Check which "
+            "column is read and the encoder's language, or pass --keep-rare-words."
+        )
+    return vocabulary
+
+
+def unigrams(documents: Sequence[Document], terms: np.ndarray) -> sparse.csr_array:
     """Return [documents, terms + 1], with 1 for each term that is present, and for the bias."""
-    return with_bias(term_matrix([bag.terms for bag in bags], terms), 1)
+    return with_bias(Terms.of_documents(documents, hashed_terms).flags(terms), 1)
 
 
 def with_bias(features: sparse.csr_array, value: float) -> sparse.csr_array:

@@ -13,7 +13,7 @@ from marklearn.encoders.base import Encoder
 from marklearn.errors import InputError
 from marklearn.files import read_json, write_json
 from marklearn.screening.ranking import Ranker
-from marklearn.screening.simulation import Truth, loss, simulate
+from marklearn.screening.simulation import Truth, loss, read_for, recall_after, simulate
 from marklearn.study.settings import ScreeningSettings
 from marklearn.study.workspace.folder import Study
 
@@ -65,10 +65,10 @@ class Outcome:
         return self.recall_after(np.arange(101) * self.documents // 100)
 
     def recall_after(self, read: np.ndarray | int) -> np.ndarray:
-        return np.searchsorted(self.finds, read, side="right") / np.float64(len(self.finds))
+        return recall_after(self.finds, read)
 
     def share_read_for(self, recall: float) -> float:
-        return self.finds[int(np.ceil(recall * len(self.finds) - 1e-9)) - 1] / self.documents
+        return read_for(self.finds, recall) / self.documents
 
 
 @dataclass(frozen=True)
@@ -130,6 +130,5 @@ def replay(
                     rankers[key].encode_all(encoder)
             truth = pile.truth if method == "highlights" else pile.truth.without_highlights()
             run = simulate(rankers[key].rank, truth, pile.known, seed, settings.recall)
-            finds = (np.flatnonzero(run.relevant) + 1).tolist()
-            outcomes.append(Outcome(method, seed, len(pile.texts), finds, run.stopped_at))
+            outcomes.append(Outcome(method, seed, len(pile.texts), run.finds, run.stopped_at))
     return outcomes

@@ -11,11 +11,10 @@ from sklearn.svm import LinearSVC
 from support import encoded, records
 
 from marklearn.learners import fit
-from marklearn.learners.bags import bags_of, vocabulary_of
 from marklearn.learners.base import Task
 from marklearn.learners.baselines.ra_lr import RA_LR
 from marklearn.learners.baselines.ra_svm import RA_SVM
-from marklearn.learners.baselines.term_weights import Examples, unigrams
+from marklearn.learners.baselines.term_weights import Examples, training_terms, unigrams
 
 # Each has two highlights: the cue, and a first sentence whose words may recur outside it.
 TRAIN = encoded(
@@ -40,9 +39,8 @@ def grid_scores(learner):
     """Each point of the grid, with its scores of fresh documents."""
     grid = product(*learner.grid.values())
     points = [dict(zip(learner.grid, values, strict=True)) for values in grid]
-    bags = bags_of(TRAIN)
-    examples = Examples(bags, [each.rationales for each in TRAIN.documents], vocabulary_of(bags))
-    features = unigrams(bags_of(FRESH), examples.terms)
+    examples = Examples(TRAIN.documents, training_terms(Task([], TRAIN)))
+    features = unigrams(FRESH.documents, examples.terms)
     solved = learner.solve(examples, Y[None], points)
     return [(point, features @ w[:, 0]) for point, w in zip(points, solved, strict=True)]
 
