@@ -36,9 +36,12 @@ def f1(hits: np.ndarray, errors: np.ndarray) -> np.ndarray:
     return 2 * hits / np.maximum(2 * hits + errors, 1e-300)
 
 
-def class_f1(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Return each column's F1, from [documents, classes] of flags."""
-    return f1((truth & predicted).sum(axis=0), (truth ^ predicted).sum(axis=0))
+def class_f1(
+    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Return each column's F1, from [documents, classes] of flags and the documents' weights."""
+    weights = np.ones(len(truth)) if weights is None else weights
+    return f1(weights @ (truth & predicted), weights @ (truth ^ predicted))
 
 
 def micro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
@@ -48,13 +51,18 @@ def micro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     return macro_f1(truth.reshape(-1, 1), predicted.reshape(-1, 1))
 
 
-def macro_f1(truth: np.ndarray, predicted: np.ndarray, averaged: np.ndarray | None = None) -> float:
+def macro_f1(
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    averaged: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+) -> float:
     """Return the mean F1 of the flagged classes, or of those true or predicted somewhere."""
     if truth.ndim == 1:
         classes = np.union1d(truth, predicted)
         truth, predicted = truth[:, None] == classes, predicted[:, None] == classes
     averaged = (truth | predicted).any(axis=0) if averaged is None else averaged
-    return float(class_f1(truth, predicted)[averaged].mean()) if averaged.any() else 1.0
+    return float(class_f1(truth, predicted, weights)[averaged].mean()) if averaged.any() else 1.0
 
 
 def log_loss(truth: np.ndarray, probabilities: np.ndarray) -> float:

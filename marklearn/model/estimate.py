@@ -20,13 +20,15 @@ def cross_validated(model: Model) -> Scores | None:
     """Return the scores of the classes that could be held out, or None if they say too little."""
     if model.out_of_fold is None or len(model.out_of_fold.y_onehot) < _LEAST_DOCUMENTS:
         return None
-    probabilities, truth = model.out_of_fold
+    probabilities, truth, shares = model.out_of_fold
     sizes = truth.sum(axis=0)
     is_measured = (sizes > 0) & (sizes < len(truth))
     if not is_measured.any():
         return None
     predicted = flags(decide(probabilities, model.multi_label), len(model.classes))
-    scores = score(truth, predicted, averaged=is_measured)
+    # Labels that were picked by class stand for the pile's documents of that class.
+    importance = None if shares is None else truth @ (len(truth) * shares / sizes.clip(min=1))
+    scores = score(truth, predicted, averaged=is_measured, importance=importance)
     per_class = [
         own if measured else ClassScores(own.documents, None, None, None)
         for own, measured in zip(scores.per_class, is_measured, strict=True)
@@ -66,9 +68,12 @@ def _accuracy(model: Model, scores: Scores | None) -> list[str]:
     scope = f" over {len(model.classes) - len(lacking)} of {len(model.classes)} classes"
     right = "all labels right" if model.multi_label else "accuracy"
     scope = (scope if lacking else "") + (" on your labels" if model.training.teacher else "")
+    has_pile = model.out_of_fold is not None and model.out_of_fold.shares is not None
+    mix = "the pile's" if has_pile else "the same"
     sentences = [
         f"Cross-validated macro-F1 {scores.macro_f1:.0%}{scope}: on documents like these, expect "
-        f"{low:.0%} to {high:.0%}. {right.capitalize()} {scores.accuracy:.0%}.",
+        f"{low:.0%} to {high:.0%}, 19 times in 20, if the classes come in {mix} shares. "
+        f"{right.capitalize()} {scores.accuracy:.0%}.",
         describe_baseline(scores.baseline_macro_f1, scores.baseline_accuracy, model.multi_label),
     ]
     if lacking:

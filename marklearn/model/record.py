@@ -11,6 +11,8 @@ class OutOfFold(NamedTuple):
 
     probabilities: np.ndarray  # [documents, classes]
     y_onehot: np.ndarray  # [documents, classes] of flags
+    # Each class's share of the unlabelled pile, if there was one and a document has one label.
+    shares: np.ndarray | None = None
 
 
 class ClassProfile(BaseModel, frozen=True):

@@ -47,13 +47,14 @@ def score(
     averaged: np.ndarray | None = None,
     distinct: np.ndarray | None = None,
     is_answered: np.ndarray | bool = True,
+    importance: np.ndarray | None = None,
 ) -> Scores:
     """Score predictions against the truth. Both are [documents, classes] of flags.
 
     `averaged` flags the classes of the macro-F1, by default those that are true or predicted
     somewhere. If there are near-copies, `distinct` has one position from each group, and only
     that many documents narrow the intervals. A document that `is_answered` does not flag is never
-    right. The intervals are drawn at LEVEL.
+    right. `importance` says for how many documents each one stands, the same within a class.
     """
     if averaged is None:
         averaged = (truth | predicted).any(axis=0)
@@ -61,30 +62,40 @@ def score(
     weights = np.ones(len(truth))
     if distinct is not None:
         weights = (np.bincount(kinds[distinct], minlength=len(sizes)) / sizes)[kinds]
-    guess = np.broadcast_to(answers[sizes.argmax()], truth.shape)
+    importance = np.ones(len(truth)) if importance is None else importance
+    shares = np.bincount(kinds, importance) / importance.sum()
+    guess = np.broadcast_to(answers[shares.argmax()], truth.shape)
+
+    def share(flagged: np.ndarray, among: np.ndarray) -> float:
+        return float(np.average(flagged[among], weights=importance[among]))
 
     def interval(is_right: np.ndarray, among: np.ndarray) -> tuple[float, float]:
-        total = float(weights[among].sum())
-        return wilson_interval(total * float(is_right[among].mean()), total, LEVEL)
+        # Kish's effective sample size.
+        own = importance[among]
+        total = float(weights[among].mean() * own.sum() ** 2 / (own @ own))
+        return wilson_interval(total * share(is_right, among), total, LEVEL)
 
     per_class = [
         ClassScores(
             documents=int(has.sum()),
-            recall=float(given[has].mean()) if has.any() else None,
+            recall=share(given, has) if has.any() else None,
             recall_interval=interval(given, has) if has.any() else None,
-            precision=float(has[given].mean()) if given.any() else None,
+            precision=share(has, given) if given.any() else None,
         )
         for has, given in zip(truth.T, predicted.T, strict=True)
     ]
     is_right = (truth == predicted).all(axis=1) & is_answered
+    everything = np.ones(len(truth), dtype=bool)
     return Scores(
         documents=len(truth),
-        macro_f1=macro_f1(truth, predicted, averaged),
-        macro_f1_interval=_macro_f1_interval(truth[:, averaged], predicted[:, averaged], weights),
-        accuracy=float(is_right.mean()),
-        accuracy_interval=interval(is_right, np.ones(len(truth), dtype=bool)),
-        baseline_macro_f1=macro_f1(truth, guess, averaged),
-        baseline_accuracy=float(sizes.max() / len(truth)),
+        macro_f1=macro_f1(truth, predicted, averaged, importance),
+        macro_f1_interval=_macro_f1_interval(
+            truth[:, averaged], predicted[:, averaged], weights, importance
+        ),
+        accuracy=share(is_right, everything),
+        accuracy_interval=interval(is_right, everything),
+        baseline_macro_f1=macro_f1(truth, guess, averaged, importance),
+        baseline_accuracy=float(shares.max()),
         per_class=per_class,
     )
 
@@ -113,23 +124,26 @@ def label_flags(
 
 
 def _macro_f1_interval(
-    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray
+    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, importance: np.ndarray
 ) -> tuple[float, float]:
     """Run a Bayesian bootstrap, whose prior leaves room for errors even after a perfect record."""
     if not (classes := truth.shape[1]):
         return 0.0, 1.0
     # Documents with the same outcome are drawn together, so the cost does not grow with them.
     outcomes, kinds = np.unique(
-        np.hstack([truth & predicted, truth ^ predicted]), axis=0, return_inverse=True
+        np.hstack([truth & predicted, truth ^ predicted]) * importance[:, None],
+        axis=0,
+        return_inverse=True,
     )
     generator = np.random.default_rng(0)
     draws = generator.gamma(np.bincount(kinds, weights), size=(_DRAWS, len(outcomes)))
     hits, errors = np.hsplit(draws @ outcomes, 2)
     imagined = generator.gamma(np.c_[1, 2] / classes, size=(*hits.shape, 2))
+    imagined *= ((importance @ truth + 1) / (truth.sum(axis=0) + 1))[:, None]
     quantiles = [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2]
     drawn = f1(hits + imagined[..., 0], errors + imagined[..., 1]).mean(axis=1)
     low, middle, high = np.quantile(drawn, quantiles).tolist()
-    observed = macro_f1(truth, predicted, np.ones(classes, dtype=bool))
+    observed = macro_f1(truth, predicted, np.ones(classes, dtype=bool), importance)
     # The prior lifts the F1 of a class that is never found, which may well be 0.
     low = min(low, float(np.quantile(f1(hits, errors).mean(axis=1), quantiles[0])), observed)
     # Small classes pull a sample's macro-F1 down, and a resample's down again by about as much.

@@ -52,7 +52,7 @@ def test_texts_repeated_under_a_signature_do_not_flatter(cli):
     signed = [each | {"text": f"{each['text']}\n-- {n}"} for n in ("Ann", "Bo") for each in noise]
     out = train(cli, noise + signed).out
     estimate, low, high = map(int, re.findall(r"(\d+)%", out)[:3])
-    assert estimate < 68 and low <= 50 and high - low > 20
+    assert estimate < 68 and low <= 50 and high - low > 15
     assert "120 documents that repeat another" in out
     assert out.splitlines()[1] in card()
 

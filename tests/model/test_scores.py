@@ -50,3 +50,15 @@ def test_the_interval_holds_for_a_class_that_is_never_found():
     never, both = flags(np.zeros(60, dtype=int), 2), np.ones(2, dtype=bool)
     lows, highs = np.array([score(it, never, averaged=both).macro_f1_interval for it in samples]).T
     assert np.mean((lows <= true) & (true <= highs)) >= 0.92
+
+
+def test_documents_picked_by_class_give_the_figures_of_the_real_shares():
+    generator, held = np.random.default_rng(0), 0
+    real = score(*simulated(generator, 20_000)).macro_f1
+    for _ in range(60):
+        truth, predicted = simulated(generator, 150, shares=(1 / 3,) * 3)
+        importance = truth @ (150 * np.array([0.85, 0.1, 0.05]) / truth.sum(axis=0))
+        found = score(truth, predicted, importance=importance)
+        held += found.macro_f1_interval[0] <= real <= found.macro_f1_interval[1]
+    assert held >= 54 and found.macro_f1 < score(truth, predicted).macro_f1
+    assert found.baseline_accuracy == pytest.approx(0.85)
