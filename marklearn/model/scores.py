@@ -138,10 +138,12 @@ def _macro_f1_interval(
     generator = np.random.default_rng(0)
     draws = generator.gamma(np.bincount(kinds, weights), size=(_DRAWS, len(outcomes)))
     hits, errors = np.hsplit(draws @ outcomes, 2)
-    imagined = generator.gamma(np.c_[1, 2] / classes, size=(*hits.shape, 2))
-    imagined *= ((importance @ truth + 1) / (truth.sum(axis=0) + 1))[:, None]
+    # An imagined hit is a document of the class, and an imagined error may be any document.
+    own = (importance @ truth + 1) / (truth.sum(axis=0) + 1)
+    more_hits = generator.gamma(1 / classes, own, size=hits.shape)
+    more_errors = generator.gamma(2 / classes, importance.max(), size=hits.shape)
     quantiles = [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2]
-    drawn = f1(hits + imagined[..., 0], errors + imagined[..., 1]).mean(axis=1)
+    drawn = f1(hits + more_hits, errors + more_errors).mean(axis=1)
     low, middle, high = np.quantile(drawn, quantiles).tolist()
     observed = macro_f1(truth, predicted, np.ones(classes, dtype=bool), importance)
     # The prior lifts the F1 of a class that is never found, which may well be 0.
