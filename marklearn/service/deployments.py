@@ -75,11 +75,11 @@ def _run_prefect_deploy(file: Path, log: Path) -> None:
     )
     log.write_bytes(done.stdout)
     if done.returncode:
-        cause = failure_in(done.stdout.decode(errors="replace"))
+        cause = _failure_in(done.stdout.decode(errors="replace"))
         raise InputError(f"{file}: Prefect cannot deploy it. {cause}. Its log is {log}.")
 
 
-def failure_in(output: str) -> str:
+def _failure_in(output: str) -> str:
     """Return the end of a failed deploy's output, less its progress, advice and traceback."""
     end = re.split(r"╯|\$ prefect init", output)[-1].partition("Skipping")[0]
     if "Traceback" in end:
@@ -90,7 +90,8 @@ def failure_in(output: str) -> str:
 def _check_parameters(deployment: DeploymentResponse, origin: str) -> None:
     """Refuse a misspelt parameter, which Prefect would notice only when a run starts."""
     known = (deployment.parameter_openapi_schema or {}).get("properties", {})
-    for name in (name for it in [deployment, *deployment.schedules] for name in it.parameters):
+    scheduled = (name for each in deployment.schedules for name in each.parameters)
+    for name in [*deployment.parameters, *scheduled]:
         if name not in known and "kwargs" not in known:
             raise InputError(
                 f'{origin}: the flow has no parameter "{name}". {suggest(name, known)}'

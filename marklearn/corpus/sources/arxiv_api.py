@@ -162,8 +162,8 @@ class ArxivClient:
         """Fetch a full page. A total below `expected` is asked for again, and never cached."""
         parameters = {**query, "start": str(start), "max_results": str(size)}
         kept = cache_folder() / "arxiv" / f"{json_digest([self.url, parameters])}.xml"
-        if self.cached and kept.is_file() and (page := read_page(kept.read_bytes())):
-            return page
+        if self.cached and kept.is_file() and (stored := read_page(kept.read_bytes())):
+            return stored
         retrying = Retrying(
             retry=retry_if_exception_type(_TransientError),
             stop=stop_after_attempt(_TRIES),
