@@ -99,11 +99,18 @@ def _pack(text: str, tokenise: Tokeniser | None) -> bytes:
 
 
 def _touched(document: Document, spans: Sequence[Span], tokenise: Tokeniser) -> bytes:
+    packed = []
+    for each in document.sentences or ():
+        if own := [(s.start - each.start, s.end - each.start) for s in spans if s.overlaps(each)]:
+            packed.append(_pack_within(document.text[each.start : each.end], (*own,), tokenise))
+    return b"".join(packed)
+
+
+@lru_cache(_CACHED_TEXTS // 4)
+def _pack_within(text: str, spans: tuple[tuple[int, int], ...], tokenise: Tokeniser) -> bytes:
     terms = [
         term
-        for sentence in document.sentences or ()
-        if (own := [span for span in spans if span.overlaps(sentence)])
-        for term, start, end in tokenise(document.text[sentence.start : sentence.end])
-        if any(start < it.end - sentence.start and it.start - sentence.start < end for it in own)
+        for term, start, end in tokenise(text)
+        if any(start < last and first < end for first, last in spans)
     ]
     return np.array(terms, dtype=np.int64).tobytes()
