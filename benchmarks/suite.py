@@ -1,95 +1,54 @@
-"""Auto's macro-F1 on the suite's ten tasks, beside its peers and the previous release."""
+"""How good `auto` is: on the suite and its forms, as a teacher's student, and on ASRS and IMDb.
+
+It takes about an hour of CPU time. With --keep, a run that is stopped goes on from there.
+"""
 
 import argparse
+import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from corpora import encoded
-from peers import documents
+import teacher
+from corpora import described_task, encoded, run_auto
+from forms import FORMS, in_form
+from peers import DATASETS, kept_accuracies
 from scipy.stats import sem
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from marklearn.corpus.sources.card import Card, read_card
 from marklearn.encoders.base import EncodedCorpus
-from marklearn.encoders.loading import encoder_spec
 from marklearn.errors import exit_on_failure
-from marklearn.files import read_json
-from marklearn.learners import fit, single_threaded
 from marklearn.learners.base import Task
-from marklearn.learners.metrics import decide, macro_f1
-from marklearn.study.protocol.budgets import document_sequence, shuffled
+from marklearn.learners.metrics import decide, macro_f1, micro_f1
+from marklearn.study.protocol.budgets import shuffled
 from marklearn.terminal import table
-from marklearn.version import LIBRARY
 
 TASKS = (
     *("nda-solicitation", "nda-retention", "nda-provisions", "terms-en", "terms-de"),
     *("laptop-support", "laptop-topics", "privacy-policies", "exploration", "hatebr"),
 )
-BUDGETS, SEEDS = (10, 30, 100), range(5)
-# `score` as it came out in 0.1.0, on the test split.
-RELEASED, KEPT = "previous release", Path(__file__).with_name("suite_previous.json")
-GAINS = {"names": (6, 4, 3), "descriptions": (12, 6, 4)}
-MOST_BEHIND, MOST_NAME_COST, NAMES_FADE_FROM = 2, 1, 30
-# By task and way, [budgets, seeds] in per cent.
+# No setting of the tuning was chosen on these, nor on IMDb.
+LEFT_OUT = ("nda-solicitation", "nda-retention", "terms-de", "hatebr")
+BUDGETS, PAPER_BUDGETS, SEEDS = (10, 30, 100), (10, 30, 50, 110), range(5)
+TARGETS = {"suite": {"auto": (65, 73, 80)}, "teacher": {"student": (83,)}}
+# By task and way, [budgets, seeds].
 Results = Mapping[str, Mapping[str, np.ndarray]]
 
 
-@cache
-def card(name: str) -> Card:
-    return read_card(LIBRARY / "datasets" / f"{name}.toml")
-
-
-def draw(
-    name: str, split: str, budget: int, seed: int, language: str
-) -> tuple[Task, EncodedCorpus]:
-    """Return the task and the documents to score. Of the few NDAs, each seed holds out a fifth."""
-    corpus = encoded(name, "all", encoder_spec(language=language), card(name).language)
-    pool, held_out = corpus.of_split("train"), corpus.of_split(split)
-    if name.startswith("nda"):
-        usable = [
-            i for i, each in enumerate(corpus.documents) if each.split != "test" or split == "test"
-        ]
-        corpus = corpus.take(usable)
-        fold = set(shuffled(corpus.documents, "folds")[seed :: len(SEEDS)])
-        pool = corpus.take([index for index in range(len(corpus)) if index not in fold])
-        held_out = corpus.take(sorted(fold))
-    return described_task(name, pool, budget, seed), held_out
-
-
-def described_task(name: str, pool: EncodedCorpus, budget: int, seed: int) -> Task:
-    train = pool.take(document_sequence(pool.documents, seed)[:budget])
-    classes = sorted({label for each in documents(name) for label in each.labels})
-    descriptions = [card(name).descriptions[str(label)] for label in classes]
-    return Task(classes, train, seed=seed, descriptions=descriptions)
-
-
-def named(task: Task, names: Sequence[str] = ()) -> Task:
-    return replace(task, names=names, descriptions=())
-
-
-def without_highlights(task: Task) -> Task:
-    plain = [replace(each, rationales=()) for each in task.train.documents]
-    return replace(task, train=replace(task.train, documents=plain))
-
-
-_UNRELATED = ("heron", "velvet", "quartz", "maple", "tango", "walnut", "comet")
-CHANGES: dict[str, Callable[[Task], Task]] = {
-    "names": named,
-    "descriptions": lambda task: task,
-    "descriptions, no highlights": without_highlights,
-    "descriptions, rare words kept": lambda task: replace(task, keep_rare_words=True),
-    "numbered": lambda task: named(task, [*map(str, range(len(task.classes)))]),
-    "meaningless": lambda task: named(task, np.resize(_UNRELATED, len(task.classes)).tolist()),
-    "swapped": lambda task: named(task, np.roll(task.class_names, 1).tolist()),
-}
-LOGISTIC, ENGLISH = "logistic regression", "descriptions, English encoder"
-WAYS = (*CHANGES, LOGISTIC, ENGLISH)
+def draw(name: str, split: str, seed: int) -> tuple[EncodedCorpus, EncodedCorpus]:
+    """Return the pool and the documents to score. Of the few NDAs, each seed holds out a fifth."""
+    if not name.startswith("nda"):
+        return encoded(name, "train"), encoded(name, split)
+    corpus = encoded(name) if split == "test" else encoded(name, "train", "validation")
+    fold = set(shuffled(corpus.documents, "folds")[seed :: len(SEEDS)])
+    rest = [index for index in range(len(corpus)) if index not in fold]
+    return corpus.take(rest), corpus.take(sorted(fold))
 
 
 def logistic(task: Task, held_out: EncodedCorpus) -> np.ndarray:
@@ -105,74 +64,99 @@ def logistic(task: Task, held_out: EncodedCorpus) -> np.ndarray:
     return np.column_stack([*map(predicted, targets.T)]) if task.multi_label else predicted(targets)
 
 
-def score(name: str, split: str, way: str, budget: int, seed: int) -> float:
-    task, held_out = draw(
-        name, split, budget, seed, "en" if way == ENGLISH else card(name).language
-    )
-    with single_threaded():
-        if way == LOGISTIC:
-            predicted = logistic(task, held_out)
-        else:
-            predictor = fit("auto", CHANGES["descriptions" if way == ENGLISH else way](task))
-            predicted = decide(predictor.probabilities(held_out), task.multi_label)
-    return 100 * macro_f1(task.targets(held_out), predicted)
+def measure(name: str, split: str, seed: int, budget: int) -> dict[str, float]:
+    """Return macro-F1 for a task of the suite, and otherwise accuracy, as the paper has it."""
+    pool, held_out = draw(name, split, seed)
+    task = described_task(name, pool, budget, seed)
+    task, metric = (task, macro_f1) if name in TASKS else (replace(task, descriptions=()), micro_f1)
 
+    def score(probabilities: np.ndarray, scored: EncodedCorpus = held_out) -> float:
+        return 100 * metric(task.targets(scored), decide(probabilities, task.multi_label))
 
-def measure(name: str, split: str, ways: Sequence[str]) -> dict[str, np.ndarray]:
-    ways = [way for way in ways if way != ENGLISH or card(name).language != "en"]
-    runs = [[[score(name, split, way, b, seed) for way in ways] for seed in SEEDS] for b in BUDGETS]
-    results = dict(zip(ways, np.moveaxis(np.array(runs), 2, 0), strict=True))
-    return results | ({RELEASED: np.array(read_json(KEPT)[name])} if split == "test" else {})
+    def frozen(changed: Task, scored: EncodedCorpus = held_out) -> float:
+        return score(run_auto(name, changed, scored, "none").probabilities, scored)
 
-
-def shown(runs: np.ndarray) -> str:
-    return " / ".join(f"{each:.1f}" for each in runs.mean(axis=1))
-
-
-def report(results: Results) -> Iterator[str]:
-    """Print the table, and yield the targets that were missed."""
-    ways = [way for way in (RELEASED, *WAYS) if any(way in each for each in results.values())]
-    rows = [[n, *(shown(own[w]) if w in own else "" for w in ways)] for n, own in results.items()]
-    means = {
-        way: np.mean([own[way] for own in results.values()], axis=0)
-        for way in ways
-        if all(way in own for own in results.values())
+    run = run_auto(name, task, held_out)
+    plain = [replace(each, rationales=()) for each in task.train.documents]
+    scores = {
+        "auto": score(run.probabilities),
+        "frozen": frozen(task) if run.is_tuned else score(run.probabilities),
+        "no highlights": frozen(replace(task, train=replace(task.train, documents=plain))),
+        "logistic regression": 100 * metric(task.targets(held_out), logistic(task, held_out)),
     }
-    rows.append(["mean", *(shown(means[way]) if way in means else "" for way in ways)])
-    print(table([f"Macro-F1 at {BUDGETS}", *ways], rows))
-
-    def leads(runs: Mapping[str, np.ndarray], way: str, other: str) -> Iterator[tuple]:
-        if way in runs and other in runs:
-            paired = runs[way] - runs[other]
-            yield from zip(BUDGETS, paired.mean(axis=1), sem(paired, axis=1), strict=True)
-
-    for way, targets in GAINS.items():
-        for (budget, lead, error), target in zip(
-            leads(means, way, RELEASED), targets, strict=False
-        ):
-            print(f"With {way}, {budget} documents: {lead:+.1f} ± {error:.1f} on {RELEASED}.")
-            if lead < target:
-                yield f"With {way}, {budget} documents: {lead:+.1f}, and the target is +{target}."
-    for way in ("meaningless", "swapped"):
-        for budget, lead, _ in leads(means, way, "numbered"):
-            if budget >= NAMES_FADE_FROM and -lead >= MOST_NAME_COST:
-                yield f"At {budget} documents, {way} names cost {-lead:.1f} points."
-    pairs = [*product(GAINS, (LOGISTIC, RELEASED)), ("descriptions", "descriptions, no highlights")]
-    for (name, runs), (way, other) in product(results.items(), pairs):
-        for budget, lead, error in leads(runs, way, other):
-            if -lead > max(MOST_BEHIND, 2 * error):
-                yield f"{name}, {way}, {budget} documents: {lead:+.1f} ± {error:.1f} on {other}."
+    for form in FORMS[1:] if name in TASKS else ():
+        changed, scored = in_form(form, pool, held_out, seed)
+        scores[f"frozen, {form}"] = frozen(described_task(name, changed, budget, seed), scored)
+    return scores | {"tuned, per cent": 100 * run.is_tuned, "seconds": run.seconds}
 
 
-def main(split: str, tasks: Sequence[str], ways: Sequence[str]) -> None:
-    if misses := [*report({name: measure(name, split, ways) for name in tasks})]:
+def measure_all(
+    part: str, names: Sequence[str], split: str, seeds: int, keep: Path | None
+) -> Results:
+    lines = keep.read_text().splitlines() if keep and keep.exists() else []
+    kept = {tuple(key): scores for key, scores in map(json.loads, lines)}
+    budgets = {"suite": BUDGETS, "paper": PAPER_BUDGETS, "teacher": (0,)}[part]
+    found: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in names}
+    for name, budget, seed in product(names, budgets, range(seeds)):
+        if (key := (name, split, seed, budget)) not in kept:
+            kept[key] = measure(*key) if budget else teacher.measure(name, split, seed)
+            if keep:
+                with keep.open("a") as file:
+                    print(json.dumps([key, kept[key]]), file=file)
+        for way, score in kept[key].items():
+            found[name][way].append(score)
+    return {
+        name: {way: np.reshape(scores, (len(budgets), seeds)) for way, scores in own.items()}
+        for name, own in found.items()
+    }
+
+
+def mean(results: Results, names: Sequence[str]) -> dict[str, np.ndarray]:
+    return {way: np.mean([results[n][way] for n in names], axis=0) for way in results[names[0]]}
+
+
+def shown(runs: np.ndarray, statistic: Callable = np.mean) -> str:
+    return " / ".join(f"{each:.1f}" for each in statistic(runs, axis=1))
+
+
+def report(part: str, results: Results) -> Iterator[str]:
+    """Print the part's table, and yield the targets that were missed."""
+    rows = {**results, "mean": mean(results, [*results])}
+    if part == "suite" and (left_out := [name for name in results if name in LEFT_OUT]):
+        rows["mean of those left out"] = mean(results, left_out)
+    ways = [*rows["mean"]]
+    print(table([part, *ways], [[name, *map(shown, own.values())] for name, own in rows.items()]))
+    ours, frozen = ("student", "frozen student") if part == "teacher" else ("auto", "frozen")
+    for name, own in rows.items():
+        if (gains := own[ours] - own[frozen]).any() and gains.shape[1] > 1:
+            print(f"{name}: tuning adds {shown(gains)} ± {shown(gains, sem)}.")
+    if part == "paper":
+        for (name, budget), accuracies in kept_accuracies().items():
+            print(f"SetFit on {name}, {budget} documents: {100 * np.mean(accuracies):.1f}.")
+    for way, targets in TARGETS.get(part, {}).items():
+        if (rows["mean"][way].mean(axis=1) < targets).any():
+            yield f"{part}: {shown(rows['mean'][way])}, and the target is {targets}."
+    print()
+
+
+PARTS = {"suite": TASKS, "teacher": teacher.TASKS, "paper": DATASETS}
+
+
+def main(parts: Sequence[str], tasks: Sequence[str] | None, **options: object) -> None:
+    measured, misses = partial(measure_all, **options), []
+    for part in parts:
+        if names := [name for name in PARTS[part] if not tasks or name in tasks]:
+            misses += report(part, measured(part, names))
+    if misses:
         raise SystemExit("\n".join(misses))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=[*PARTS])
+    parser.add_argument("--tasks", nargs="+", choices=[*TASKS, *DATASETS])
     parser.add_argument("--split", choices=["validation", "test"], default="test")
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
-    parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
+    parser.add_argument("--seeds", type=int, choices=range(1, len(SEEDS) + 1), default=len(SEEDS))
+    parser.add_argument("--keep", type=Path, help="A file for the results as they come.")
     with exit_on_failure():
         main(**vars(parser.parse_args()))

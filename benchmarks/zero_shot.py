@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from corpora import encoded
+from corpora import described_task, encoded
 from scipy.stats import sem
-from suite import SEEDS, TASKS, card, described_task
+from suite import SEEDS, TASKS
 
 from marklearn.encoders.base import EncodedCorpus
 from marklearn.encoders.device import has_bfloat16, torch_device
-from marklearn.encoders.loading import encoder_spec
 from marklearn.errors import MarklearnError, exit_on_failure
 from marklearn.files import json_digest, read_json, write_json
 from marklearn.learners import fit, single_threaded
@@ -42,8 +41,7 @@ def peer() -> Any:
 
 def draw(name: str) -> tuple[list[Task], EncodedCorpus]:
     """Return each seed's task, and a sample of the test split in proportion to the classes."""
-    language = card(name).language
-    corpus = encoded(name, "all", encoder_spec(language=language), language)
+    corpus = encoded(name)
     pool, test = corpus.of_split("train"), corpus.of_split("test")
     sample = test.take(stratified_subset(test.documents, SAMPLES.get(name, SAMPLE)))
     return [described_task(name, pool, BUDGET, seed) for seed in SEEDS], sample

@@ -47,7 +47,9 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     prefix : the text put before each sentence. None is the one that the encoder was trained with.
     max_tokens : the encoder's window.
     lambdas : the weights of lwr-rc's ranking losses. A list of one value sets both to it.
-    finetune : "none", "all", or how many of the encoder's top layers to train.
+    finetune : "auto" tunes one layer of the encoder, where that helps, and "none" keeps it
+        frozen. None is "auto", unless `encoder` is named. With "all" or a number, "lwr-rc" trains
+        so many of the top layers.
     epochs, encoder_learning_rate, batch_documents, max_sentences, gradient_checkpointing, warmup,
     clip_norm, validation_ratio, max_tuning_steps, decay : the settings of fine-tuning, as for
         `marklearn train`. None is the command's default.
@@ -83,7 +85,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     prefix: str | None = None
     max_tokens: int = 128
     lambdas: list[float] | None = None
-    finetune: str | int = "none"
+    finetune: str | int | None = None
     epochs: int | None = None
     encoder_learning_rate: float | None = None
     batch_documents: int | None = None

@@ -81,10 +81,10 @@ class ActiveLearner:
             # The pile's own `split` column can stand in the way of two classes too.
             self._obstacle = str(error) if _has_two_classes(data.labelled) else _TOO_FEW
             return
-        # Telling words would slow every refit, so they are found only when they are asked for.
+        # Tuning and telling words would slow every refit, so they wait until they are asked for.
         with muted():
             self._model = data.train(
-                self._setup.model_copy(update={"card_examples": 0}), self._encoder
+                self._setup.frozen().model_copy(update={"card_examples": 0}), self._encoder
             )
         self._data, self._learnt = data, learnt
 
@@ -100,7 +100,7 @@ class ActiveLearner:
     def save(self) -> int:
         """Write the model that `train` would, and return how many of people's documents it has."""
         model, data = self._latest_model(), self._read()
-        if data != self._data or self._setup.card_examples:
+        if data != self._data or self._setup.card_examples or self._setup.finetune == "auto":
             with muted():
                 model = data.train(self._setup, self._encoder)
         save_model(model, self._setup.model)

@@ -65,7 +65,7 @@ Command = Callable[..., None]
 _FLAG_TYPES = {"lambdas": list[float], "finetune": str, "descriptions": Path}
 _METAVARS = {
     "descriptions": "FILE",
-    "finetune": "none|K|all",
+    "finetune": "auto|none|K|all",
     "method": "NAME",
     "encoder": "NAME",
     "language": "CODE",
@@ -169,7 +169,7 @@ def _train_config(**flags: Any) -> TrainConfig:
     config = TrainConfig.of(**flags)
     unread = {*FINE_TUNING, "lambdas"} - {"finetune", *METHODS[config.method].settings}
     if not config.is_tuned and (idle := sorted(unread & config.model_fields_set)):
-        raise InputError(f"{idle[0]} applies only with finetune. Set both, or neither.")
+        raise InputError(f"{idle[0]} applies only with finetune K or all. Set both, or neither.")
     return config
 
 

@@ -1,11 +1,12 @@
 """The interface of encoders, and documents together with their sentences' vectors."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -49,6 +50,16 @@ class Encoder(Protocol):
         """
 
 
+@runtime_checkable
+class ScoringEncoder(Encoder, Protocol):
+    """An encoder that was tuned for a task, and scores each sentence in the same pass."""
+
+    def encode_and_score(
+        self, sentences: Sequence[str], advance: Advance
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return what `encode` does, and the logits of [sentences, the classes that it learnt]."""
+
+
 @dataclass(frozen=True)
 class EncodedCorpus:
     documents: Sequence[Document]
@@ -56,6 +67,8 @@ class EncodedCorpus:
     vectors: Matrix
     # What made the vectors, for the methods that need more of it than they hold.
     encoder: Encoder
+    # The sentences' logits, if that is a ScoringEncoder.
+    logits: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.documents)
@@ -107,13 +120,15 @@ class EncodedCorpus:
     def take(self, indices: Sequence[int]) -> "EncodedCorpus":
         rows = [row for i in indices for row in range(self.bounds[i], self.bounds[i + 1])]
         documents = [self.documents[index] for index in indices]
-        return EncodedCorpus(documents, self.vectors[np.array(rows, dtype=int)], self.encoder)
+        return self._of_rows(documents, np.array(rows, dtype=int))
 
     def followed_by(self, other: "EncodedCorpus") -> "EncodedCorpus":
         parts = [each.vectors for each in (self, other) if each] or [self.vectors]
         is_sparse = sparse.issparse(parts[0])
         vectors = sparse.vstack(parts, format="csr") if is_sparse else np.vstack(parts)
-        return EncodedCorpus([*self.documents, *other.documents], vectors, self.encoder)
+        scored = [each.logits for each in (self, other) if each.logits is not None]
+        logits = np.vstack(scored) if scored else None
+        return EncodedCorpus([*self.documents, *other.documents], vectors, self.encoder, logits)
 
     def keep_sentences(self, chosen: np.ndarray) -> "EncodedCorpus":
         """The same documents, read as if they had only the chosen sentences."""
@@ -121,7 +136,11 @@ class EncodedCorpus:
             replace(document, sentences=tuple(compress(document.sentences or (), kept)))
             for document, kept in zip(self.documents, self.by_document(chosen), strict=True)
         ]
-        return EncodedCorpus(documents, self.vectors[np.flatnonzero(chosen)], self.encoder)
+        return self._of_rows(documents, np.flatnonzero(chosen))
+
+    def _of_rows(self, documents: Sequence[Document], rows: np.ndarray) -> "EncodedCorpus":
+        logits = None if self.logits is None else self.logits[rows]
+        return EncodedCorpus(documents, self.vectors[rows], self.encoder, logits)
 
     def by_document(self, values: np.ndarray) -> list[np.ndarray]:
         """Cut one value a sentence into one array a document."""
@@ -136,9 +155,10 @@ def encode_documents(
 ) -> EncodedCorpus:
     """Encode documents that are cut into sentences, showing progress if there is a title."""
     sentences = [text for document in documents for text in document.sentence_texts()]
-    if title is None:
-        return EncodedCorpus(documents, encoder.encode(sentences, lambda _: None), encoder)
-    with progress(title, len(sentences)) as advance:
+    with progress(title, len(sentences)) if title else nullcontext(lambda _: None) as advance:
+        if isinstance(encoder, ScoringEncoder):
+            vectors, logits = encoder.encode_and_score(sentences, advance)
+            return EncodedCorpus(documents, vectors, encoder, logits)
         return EncodedCorpus(documents, encoder.encode(sentences, advance), encoder)
 
 

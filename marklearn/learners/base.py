@@ -54,6 +54,8 @@ class Task:
     # Only auto uses it: documents with a teacher's labels, and its quotes as their rationales.
     # Some may be texts of `train`, which may then be empty.
     teacher: EncodedCorpus | None = None
+    # Set by auto once it has tuned the encoder: each class's column of the corpora's logits, or −1.
+    logit_columns: Sequence[int] = ()
     # The words that a predictor may hold, or None for all. `without_rare_words` sets it, unless
     # they are to be kept.
     vocabulary: frozenset[str] | None = None

@@ -16,7 +16,9 @@ def copies(documents: Sequence[Document]) -> np.ndarray:
     return near_copy_groups(documents)
 
 
-def assign_folds(originals: np.ndarray, targets: np.ndarray, seed: int) -> np.ndarray:
+def assign_folds(
+    originals: np.ndarray, targets: np.ndarray, seed: int, count: int = FOLDS
+) -> np.ndarray:
     """Return each document's fold. Classes are dealt evenly, and `copies` stay together.
 
     The only text of a class is never left out, since nothing would be left to learn it from.
@@ -31,5 +33,5 @@ def assign_folds(originals: np.ndarray, targets: np.ndarray, seed: int) -> np.nd
     distinct = distinct[sizes[rarest[distinct]] > 1]
     distinct = distinct[np.argsort(rarest[distinct], kind="stable")]
     folds = np.full(len(targets), NEVER_LEFT_OUT)
-    folds[distinct] = np.arange(len(distinct)) % FOLDS
+    folds[distinct] = np.arange(len(distinct)) % count
     return folds[originals]

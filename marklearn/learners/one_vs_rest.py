@@ -121,6 +121,7 @@ def two_class_task(task: Task, label: Label) -> Task:
         names=("", name),
         descriptions=("", description),
         other_labels=labels,
+        logit_columns=(-1, *task.logit_columns[index : index + 1]),
     )
 
 

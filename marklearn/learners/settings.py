@@ -13,15 +13,15 @@ from marklearn.learners import DEFAULT_METHOD, METHODS, method_or_default
 if TYPE_CHECKING:
     from marklearn.encoders.base import Encoder, EncoderSpec
 
-Finetune = Literal["none", "all"] | int
+Finetune = Literal["auto", "none", "all"] | int
 
 
 def check_finetune(value: Any) -> Finetune:
     if isinstance(value, str) and value.isdecimal():
         value = int(value)
-    if value in ("none", "all") or (type(value) is int and value >= 0):
+    if value in ("auto", "none", "all") or (type(value) is int and value >= 0):
         return value or "none"
-    raise ValueError(f"it cannot be {value!r}. Use none, all, or a number of top layers.")
+    raise ValueError(f"it cannot be {value!r}. Use auto, none, all, or a number of top layers.")
 
 
 class LearnerSettings(BaseModel):
@@ -41,9 +41,7 @@ class LearnerSettings(BaseModel):
     l2: float = Field(0.5, gt=0)
     max_steps: int = Field(1000, ge=1)
 
-    finetune: Annotated[Any, PlainValidator(check_finetune)] = Field(
-        "none", description="Train the encoder too: its top K layers, or all."
-    )
+    finetune: Annotated[Any, PlainValidator(check_finetune)] = "none"
     epochs: int = Field(10, ge=1, description="With --finetune: passes over the documents.")
     max_tuning_steps: int | None = Field(
         None, ge=1, description="With --finetune: run only as many epochs as fit in these steps."
@@ -72,7 +70,8 @@ class LearnerSettings(BaseModel):
 
     @property
     def is_tuned(self) -> bool:
-        return bool(self.finetune != "none")
+        """Whether the paper's methods train the encoder. Auto decides for itself."""
+        return self.finetune not in ("none", "auto")
 
 
 class TrainConfig(LearnerSettings):
@@ -80,6 +79,11 @@ class TrainConfig(LearnerSettings):
 
     method: str = Field(
         DEFAULT_METHOD, description=f"{', '.join(METHODS)}. To fine-tune, the default is lwr-rc."
+    )
+    finetune: Annotated[Any, PlainValidator(check_finetune)] = Field(
+        "auto",
+        description="auto tunes one layer of the encoder, where that helps, and none keeps "
+        "it frozen. With K or all, lwr-rc trains its top K layers or all.",
     )
     descriptions: dict[str, str] = Field(
         {}, description="A table of label and description: a sentence or keywords for each class."
@@ -132,11 +136,18 @@ class TrainConfig(LearnerSettings):
             raise InputError(f"{first['loc'][0]}: {cause}.") from None
         method = method_or_default(given.get("method"), config.is_tuned)
         config = config.model_copy(update={"method": method})
+        # A named encoder runs as it was published, and only auto tunes unasked.
+        if "finetune" not in given and (method != "auto" or config.encoder):
+            config = config.frozen()
         if config.descriptions:
             config.require_auto("descriptions")
         Splitter(config.language)
         config.encoder_spec()
         return config
+
+    def frozen(self) -> Self:
+        """Return these options without the tuning that auto does unasked."""
+        return self if self.is_tuned else self.model_copy(update={"finetune": "none"})
 
     def encoder_spec(self) -> "EncoderSpec":
         """Return the cheapest encoder that gives the method what it reads."""

@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from marklearn.encoders import TFIDF
 from marklearn.learners import METHODS
+from marklearn.learners.auto.tuned import Branched
 from marklearn.model.estimate import class_table, cross_validated, describe_estimate, model_warnings
 from marklearn.model.record import ClassProfile
 from marklearn.model.trained import Model
@@ -45,8 +46,10 @@ def model_card(model: Model, is_bundled: bool) -> str:
     holds = holds if model.fingerprints else _HOLDS_BEFORE
     quotes = ", and the words and sentences quoted above" if training.profiles else ""
     bundled = ", bundled in this folder" if is_bundled else ""
-    layers = str(training.finetune)
+    layers = "none" if training.finetune == "auto" else str(training.finetune)
     tuning = {"none": "frozen", "all": "fine-tuned"}.get(layers, f"top {layers} layers fine-tuned")
+    if isinstance(model.predictor, Branched):
+        tuning = f"up to its layer {model.predictor.branch.depth + 1}, which is fine-tuned"
     precision = unlabelled = ""
     # A model of version 1 lacks this count.
     if training.unlabelled_documents is not None and spec.name != TFIDF:

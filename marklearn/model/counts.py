@@ -262,9 +262,9 @@ def _scorers(
     y_onehot, strangers = label_flags(labelled, model.classes)
     is_usable = ~np.any([np.zeros(len(labelled)), *strangers.values()], axis=0)
     labels = [tuple(compress(model.classes, row)) for row in y_onehot]
-    config = TrainConfig(language=model.splitter.language, card_examples=0)
-    # Fine-tuned layers have learnt the sample too.
-    can_refit = model.training.finetune == "none"
+    config = TrainConfig(language=model.splitter.language, card_examples=0).frozen()
+    # Fine-tuned layers have learnt the sample too. Auto's vectors come from below its tuned one.
+    can_refit = model.training.finetune in ("none", "auto")
     scorers: list[Model | None] = [model]
     for fold in used:
         documents = [

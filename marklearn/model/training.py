@@ -18,6 +18,7 @@ from marklearn.encoders.base import Encoder, encode_documents, unencoded
 from marklearn.errors import InputError
 from marklearn.files import json_digest
 from marklearn.learners import METHODS, fit, single_threaded
+from marklearn.learners.auto.tuned import Branched
 from marklearn.learners.base import Checkpoint, Predictor, Task
 from marklearn.learners.finetune.checkpoint import FileCheckpoint, checkpoints_folder
 from marklearn.learners.highlighter import Highlighter, highlighted_share
@@ -140,13 +141,17 @@ def train(
     task, is_shown = without_rare_words(task), bool(show or config.card_examples)
     with nullcontext() if config.is_tuned else single_threaded():
         predictor = fit(config.method, task)
+        if isinstance(predictor, Branched) and predictor.task:
+            # The model must not hold on to the documents.
+            task, predictor = predictor.task, replace(predictor, task=None)
+            encoder = task.train.encoder
         if config.is_tuned and (method.uses_rationales or is_shown):
             tuned = predictor.encoder(encoder, config.device)
             task = replace(task, train=encode_documents(tuned, learnt.documents, title))
         model = _assembled(task, predictor, config, splitter, encoder)
     if not is_shown:
         return model
-    quoted = _trusted(task, model.training.teacher).train or task.unlabelled or learnt
+    quoted = _trusted(task, model.training.teacher).train or task.unlabelled or task.train
     profiles = class_profiles(model, quoted, config.card_examples or 1)
     if show:
         show(profiles)

@@ -96,3 +96,19 @@ def test_descriptions_give_suggestions_before_any_answer(tmp_path):
     assert (advice.learnt, advice.is_described, len(advice.suggestions)) == (0, True, 6)
     for number, suggestion in advice.suggestions.items():
         assert suggestion.labels == [given[number - 1]["label"]]
+
+
+def test_the_page_refits_frozen_and_saves_the_tuned_model_of_train(
+    tmp_path, tiny, cli, monkeypatch
+):
+    losses = iter([0, 1] * 2)
+    monkeypatch.setattr("marklearn.learners.auto._left_out_loss", lambda *_: next(losses))
+    monkeypatch.setattr("marklearn.learners.auto.tuning._LEAST_STEPS", 1)
+    monkeypatch.setattr("marklearn.learners.auto.tuning._EPOCHS", 0)
+    learner = learner_of(tmp_path, records(60), str(tiny()))
+    learner.refit()
+    assert "branch.depth" not in learner._model.predictor.tensors()
+    learner.save()
+    cli("train", learner._setup.project, "-o", "own", "--encoder", tiny(), "--finetune", "auto")
+    saved, own = (load_model(tmp_path / name).predictor.tensors() for name in ("model", "own"))
+    assert "branch.depth" in saved and all((saved[name] == own[name]).all() for name in own)

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
@@ -15,7 +15,7 @@ from marklearn.encoders import hub
 from marklearn.encoders.base import EncoderSpec
 from marklearn.encoders.device import cpu_threads, pick_device
 from marklearn.encoders.hub import ModelFiles
-from marklearn.encoders.int8.bert import PROBE, is_bert_shaped, read_bert
+from marklearn.encoders.int8.bert import PROBE, Bert, is_bert_shaped, read_bert
 from marklearn.encoders.torch import Pooled, TransformerEncoder
 
 # Enough to spread the cost of a run, and few enough to stay in a core's own cache.
@@ -47,51 +47,67 @@ class Int8Encoder(TransformerEncoder):
         self.spec, self._device = replace(resolved, precision="int8"), "cpu"
 
     @property
-    def _network(self) -> "_Network":
-        with _LOADING:
-            return _load(self.spec)
+    def network(self) -> "Network":
+        return network_of(self.spec)
 
     @property
     def _width(self) -> int:
-        return self._network.embeddings.words.shape[1]
+        return self.network.embeddings.words.shape[1]
 
     def _windows(self, texts: list[str]) -> tuple[list[list[int]], np.ndarray]:
-        encodings = self._network.tokenizer.encode_batch_fast(texts)
-        windows = [[each.ids for each in (first, *first.overflowing)] for first in encodings]
+        windows = self.network.windows(texts)
         doc_index = [owner for owner, own in enumerate(windows) for _ in own]
         return [ids for own in windows for ids in own], np.array(doc_index, dtype=int)
 
     def _read(self, ids: list[list[int]], lengths: np.ndarray) -> Iterator[Pooled]:
-        network, pool_tokens = self._network, self._pipeline.pool
+        pooled = self._pooling()
 
         def read(batch: np.ndarray) -> Pooled:
-            tokens = network.tokens(np.array([ids[index] for index in batch]))
-            return batch, np.stack([pool_tokens(window) for window in tokens])
+            return batch, pooled(np.array([ids[index] for index in batch]))
 
         # A run to each thread: sharing one product among threads leaves them waiting.
         with ThreadPoolExecutor(cpu_threads()) as pool:
             yield from pool.map(read, _equal_lengths(lengths))
 
+    def _pooling(self) -> Callable[[np.ndarray], np.ndarray]:
+        """Return a function from the ids of equally long windows to a vector for each."""
+        network, pool = self.network, self._pipeline.pool
+        return lambda ids: np.stack([pool(window) for window in network.tokens(ids)])
 
-class _Network:
-    def __init__(self, spec: EncoderSpec) -> None:
-        # Slow to import, and not needed if all is cached.
-        from marklearn.encoders.int8.graph import INPUT, int8_graph
 
+class Network:
+    """A model's tokenizer and its layers: all of them, or the lowest `depth`."""
+
+    def __init__(self, spec: EncoderSpec, depth: int | None) -> None:
         files = ModelFiles(spec.name, spec.revision)
         bert = read_bert(files)
-        self.embeddings, self._input = bert.embeddings, INPUT
+        self.embeddings = bert.embeddings
         settings = files.settings("tokenizer_config.json")
         self.tokenizer = files.tokenizer()
         if is_overruled(self.tokenizer, settings):
             self.tokenizer = files.tokenizer(converted=True)
-        self._session = cpu_session(int8_graph(bert, self.tokenizer.encode(PROBE).ids))
+        self.probe = self.tokenizer.encode(PROBE).ids
+        self._run = runner(replace(bert, layers=bert.layers[:depth]), self.probe)
         stated = settings.get("model_max_length") or spec.max_tokens
         window = min(spec.max_tokens, stated, bert.embeddings.most_tokens)
         self.tokenizer.enable_truncation(window, direction=settings.get("truncation_side", "right"))
 
+    def windows(self, texts: list[str]) -> list[list[list[int]]]:
+        """Return the token ids of each text, in as many windows as it needs."""
+        encodings = self.tokenizer.encode_batch_fast(texts)
+        return [[each.ids for each in (first, *first.overflowing)] for first in encodings]
+
     def tokens(self, ids: np.ndarray) -> np.ndarray:  # [B, T] to [B, T, H]
-        return self._session.run(None, {self._input: self.embeddings.of(ids)})[0]
+        return self._run(self.embeddings.of(ids))
+
+
+def runner(bert: Bert, probe: list[int], start: int = 0) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function that runs the layers from `start` on, from [B, T, H] to the same."""
+    # Slow to import, and not needed if all is cached.
+    from marklearn.encoders.int8.graph import INPUT, int8_graph
+
+    session = cpu_session(int8_graph(bert, probe, start))
+    return lambda tokens: session.run(None, {INPUT: tokens})[0]
 
 
 def cpu_session(graph: bytes) -> Any:
@@ -109,10 +125,15 @@ def cpu_session(graph: bytes) -> Any:
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
+def network_of(spec: EncoderSpec, depth: int | None = None) -> Network:
+    with _LOADING:
+        return _load(spec, depth)
+
+
 @lru_cache(maxsize=2)
-def _load(spec: EncoderSpec) -> _Network:
+def _load(spec: EncoderSpec, depth: int | None) -> Network:
     with hub.load_errors_explained(f'the encoder "{spec.name}"'):
-        return _Network(spec)
+        return Network(spec, depth)
 
 
 def is_overruled(stored: Tokenizer, settings: dict[str, Any]) -> bool:

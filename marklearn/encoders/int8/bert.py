@@ -111,6 +111,10 @@ def is_bert_shaped(files: ModelFiles) -> bool:
     )
 
 
+def layer_count(files: ModelFiles) -> int:
+    return int(_config(files)["num_hidden_layers"])
+
+
 def read_bert(files: ModelFiles) -> Bert:
     config = _config(files)
     family = config["model_type"]

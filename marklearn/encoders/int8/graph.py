@@ -26,14 +26,16 @@ class _Rounded(NamedTuple):
     zero: int
 
 
-def int8_graph(bert: Bert, probe: list[int]) -> bytes:
+def int8_graph(bert: Bert, probe: list[int], start: int = 0) -> bytes:
+    """Its input is the embeddings, or with `start` the output of that many layers."""
     graph = _Graph(bert)
-    tokens, norm = graph.flat(INPUT), bert.first_norm
-    for layer, (first, second) in zip(bert.layers, balances(bert, probe), strict=True):
-        tokens = graph.attention(graph.norm(tokens, first.giving(norm)), first, layer)
+    tokens, norm = graph.flat(INPUT), None if start else bert.first_norm
+    for layer, (first, second) in [*zip(bert.layers, balances(bert, probe), strict=True)][start:]:
+        tokens = graph.norm(tokens, first.giving(norm)) if norm else graph.balanced(tokens, first)
+        tokens = graph.attention(tokens, first, layer)
         tokens = graph.norm(tokens, second.giving(layer.middle_norm))
         tokens, norm = graph.feed_forward(tokens, second, layer), layer.last_norm
-    return graph.serialised(graph.by_sentence(graph.norm(tokens, norm)))
+    return graph.serialised(graph.by_sentence(graph.norm(tokens, bert.layers[-1].last_norm)))
 
 
 def quantised(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,6 +82,9 @@ class _Graph:
     def norm(self, tokens: str, affine: Affine) -> str:
         # With an Add before it, this is five times as fast as SkipLayerNormalization.
         return self._node("LayerNormalization", tokens, *affine, epsilon=self._epsilon)
+
+    def balanced(self, tokens: str, balance: Balance) -> str:
+        return self._node("Div", self._node("Sub", tokens, balance.centre), balance.spread)
 
     def flat(self, tokens: str) -> str:
         return self._node("Flatten", tokens, axis=2)

@@ -1,6 +1,7 @@
 """The default learner: several views of a document, weighed by cross-validation.
 
-It needs no validation documents and no torch.
+It needs no validation documents. With enough highlights it also tunes a layer of the encoder, and
+keeps that model if it cross-validates better. Only the tuning needs torch.
 """
 
 from collections.abc import Mapping
@@ -11,19 +12,25 @@ from scipy.special import softmax
 
 from marklearn.encoders import TFIDF
 from marklearn.encoders.base import EncodedCorpus
+from marklearn.encoders.int8.branch import Branch
+from marklearn.learners import fit
 from marklearn.learners.auto.blend import Blend, OutOfFold
 from marklearn.learners.auto.class_shares import log_prior, pile_shares
 from marklearn.learners.auto.descriptions import class_queries, query, with_stand_ins
 from marklearn.learners.auto.first_pass import safe_margin
 from marklearn.learners.auto.predictor import VIEWS, Blended, view_scores
 from marklearn.learners.auto.teacher import STUDENT_WEIGHT, Taught
+from marklearn.learners.auto.tuned import BRANCH, Branched, TunedSentence
+from marklearn.learners.auto.tuning import is_worth_tuning, tune
 from marklearn.learners.auto.vectors import MeanEmbedding
 from marklearn.learners.auto.view import FoldData, View
-from marklearn.learners.base import Learner, Task
+from marklearn.learners.base import Learner, Predictor, Task, strip_prefix
 from marklearn.learners.folds import FOLDS, NEVER_LEFT_OUT, assign_folds, copies
+from marklearn.learners.metrics import log_loss
+from marklearn.learners.one_vs_rest import OneVsRest
 from marklearn.learners.rare_words import without_rare_words
 
-# In the order of VIEWS. A model has those that apply to its data.
+# A model has those that apply to its data.
 _FROM_LABELS = ("gist", "focus", "words", "kindred", "terms", "best")
 _FROM_QUERIES = ("described", "described_words")
 # With fewer left-out documents of a class, nothing shows when the words alone can be trusted.
@@ -31,19 +38,59 @@ _LEAST_FOR_FIRST_PASS = 5
 
 
 class Auto(Learner):
+    # One tuned encoder serves all labels.
+    learns_multi_label = True
+
+    def fit(self, task: Task) -> Predictor:
+        frozen = fit(_VIEWS, task)
+        if not (is_worth_tuning(task) and _heeds_teacher(frozen)):
+            return frozen
+        reread, branch = tune(task)
+        top = fit(_VIEWS, reread)
+        if _left_out_loss(task, top) < _left_out_loss(task, frozen):
+            return Branched(top, branch, top.fitted_params, top.out_of_fold, top.imitation, reread)
+        return frozen
+
+    def restore(
+        self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
+    ) -> Predictor:
+        top = (OneVsRest(_VIEWS) if "shares" in tensors else _VIEWS).restore(tensors, fitted_params)
+        branch = strip_prefix(BRANCH, tensors)
+        return Branched(top, Branch.restore(branch), fitted_params) if branch else top
+
+
+class _Views(Learner):
     def fit(self, task: Task) -> Blended | Taught:
         task = without_rare_words(task)
         if not task.teacher:
             return _from_labels(task)
         student = _from_labels(replace(task, train=task.taught))
         has_two = len({each.label for each in task.train.documents}) > 1
-        return Taught.of(task, student, _from_labels(task) if has_two else None)
+        # The tuned layer has learnt the teacher's answers, which this model must do without.
+        own = _from_labels(replace(task, logit_columns=())) if has_two else None
+        return Taught.of(task, student, own)
 
     def restore(
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
     ) -> Blended | Taught:
         kind = Taught if STUDENT_WEIGHT in fitted_params else Blended
         return kind.restore(tensors, fitted_params)
+
+
+def _heeds_teacher(predictor: Predictor) -> bool:
+    """Return False if its teacher counts for less than people's labels alone, for most labels."""
+    weights = [v for name, v in predictor.fitted_params.items() if name.endswith(STUDENT_WEIGHT)]
+    return not weights or bool(np.median(weights) >= 0.5)
+
+
+def _left_out_loss(task: Task, predictor: Predictor) -> float:
+    """Return the cross-validated log loss, on people's labels and the teacher's other answers."""
+    assert predictor.out_of_fold is not None
+    answered = task.taught.documents[len(task.train) :]
+    imitated = [(predictor.imitation or {})[each.text] for each in answered]
+    probabilities = np.vstack([predictor.out_of_fold, *imitated])
+    rows = ~np.isnan(probabilities).any(axis=1)
+    return log_loss(task.targets(task.taught)[rows], probabilities[rows]) if rows.any() else np.inf
 
 
 def _from_labels(task: Task) -> Blended:
@@ -64,11 +111,16 @@ def _from_labels(task: Task) -> Blended:
         [query(*label) for label in task.other_labels],
         task.vocabulary,
     )
-    views = {
-        name: OutOfFold.of(VIEWS[name].fit(fold_data), fold_data, folds)
+    fitted = {
+        name: VIEWS[name].fit(fold_data)
         for name in (*_FROM_LABELS, *_FROM_QUERIES)
         if VIEWS[name].applies(fold_data)
     }
+    if max(task.logit_columns, default=-1) >= 0:
+        # The training documents' logits already come from encoders that had not learnt them.
+        tuned = TunedSentence.of(train, np.array(task.logit_columns)[seen])
+        fitted["tuned"] = [tuned] * (FOLDS + 1)
+    views = {name: OutOfFold.of(fitted[name], fold_data, folds) for name in VIEWS if name in fitted}
     y_seen, everything = fold_data.y_onehot, np.ones(len(train), dtype=bool)
     shares = y_seen.mean(axis=0)
     if pile := task.unlabelled:
@@ -143,4 +195,4 @@ def _left_out_logits(views: Mapping[str, OutOfFold], blend: Blend) -> np.ndarray
     return blend.logits(np.stack([view.scores for view in views.values()]))
 
 
-AUTO = Auto()
+AUTO, _VIEWS = Auto(), _Views()

@@ -11,6 +11,7 @@ from scipy.special import softmax
 from marklearn.encoders.base import EncodedCorpus
 from marklearn.learners.auto import retired, vectors, words
 from marklearn.learners.auto.blend import Blend
+from marklearn.learners.auto.tuned import TunedSentence
 from marklearn.learners.auto.view import View, sentence_counts, totals
 from marklearn.learners.base import Predictor, strip_prefix
 
@@ -25,6 +26,7 @@ VIEWS: dict[str, type[View]] = {
     "terms": words.AllWords,
     "best": vectors.BestSentence,
     "best_words": retired.BestSentenceWords,
+    "tuned": TunedSentence,
     "described": vectors.DescribedSentence,
     "described_words": words.DescribedWords,
     "pile": vectors.MeanEmbedding,

@@ -99,10 +99,8 @@ def test_words_past_the_window_still_count(tiny_transformer):
 
 
 def test_repeated_sentence_is_read_once_and_counted_each_time(tiny_transformer, monkeypatch):
-    read, done, tokens = [], [], int8._Network.tokens
-    monkeypatch.setattr(
-        int8._Network, "tokens", lambda it, ids: read.extend(ids) or tokens(it, ids)
-    )
+    read, done, tokens = [], [], int8.Network.tokens
+    monkeypatch.setattr(int8.Network, "tokens", lambda it, ids: read.extend(ids) or tokens(it, ids))
     found = opened(tiny_transformer).encode(["bana", "belo", "bana", "bana"], done.append)
     assert (len(read), sum(done)) == (2, 4)
     assert [(row == found[0]).all() for row in found] == [True, False, True, True]
