@@ -5,7 +5,7 @@ VENV ?= .venv
 OWN_STUDY := $(wildcard dvc.lock mlflow.db)$(shell git diff --name-only HEAD -- params.yaml prefect.yaml 2>/dev/null)
 STUDY ?= $(if $(OWN_STUDY),.,studies/sample)
 PORT ?= 5000
-BENCH ?= peers suite teacher zero_shot accuracy estimates decisions first_pass speed cold_train predict finetune screening stopping screen_page
+BENCH ?= peers suite zero_shot speed estimates decisions screening stopping screen_page
 
 SAMPLE := $(filter studies/sample,$(STUDY))
 BIN := $(VENV)/bin
