@@ -1,7 +1,7 @@
 """Run sentence-transformers in int8 for benchmarks/speed.py, in an environment with OpenVINO.
 
 The first line of input has the model, its revision and prompt, and sentences to calibrate on, as
-JSON. Each later line is a list of sentences, and is answered with their vectors.
+JSON. Each later line is a list of sentences, and is answered once they are encoded.
 """
 
 import json
@@ -37,7 +37,7 @@ def main() -> None:
             model = quantised(name, revision, [prompt + each for each in sentences], Path(folder))
         for line in sys.stdin:
             vectors = model.encode(json.loads(line), prompt=prompt)
-            print(vectors.astype("<f4").tobytes().hex(), flush=True)
+            print(len(vectors), flush=True)
 
 
 if __name__ == "__main__":
