@@ -133,9 +133,9 @@ def prediction(folder: Path, openvino: str | None) -> Iterator[str]:
             seconds[way] += time.perf_counter() - began
 
     truth = np.array([each.label for some in rounds for each in some])
+    f1 = {way: f"{100 * macro_f1(truth, np.array(own)):.1f}" for way, own in labels.items() if own}
     rows = [
-        [way, f"{len(test) / own:.1f}", f"{seconds[PEER] / own:.1f}"]
-        + [f"{100 * macro_f1(truth, np.array(labels[way])):.1f}" if labels[way] else ""]
+        [way, f"{len(test) / own:.1f}", f"{seconds[PEER] / own:.1f}", f1.get(way, "")]
         for way, own in seconds.items()
     ]
     print(table([f"{cpu_threads()} threads", "documents a second", "speed-up", "macro-F1"], rows))

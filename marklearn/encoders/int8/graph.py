@@ -2,6 +2,7 @@
 
 Each token is rounded on a scale of its own. One scale for the whole input, as ONNX Runtime's own
 quantiser has it, is coarser, and makes a sentence's vector depend on the others in its batch.
+MatMulNBits and QAttention are slower than these operators.
 """
 
 from typing import Any, NamedTuple

@@ -12,6 +12,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from marklearn.corpus.near_copies import representatives
 from marklearn.corpus.partition import text_key
 from marklearn.encoders import TFIDF
 from marklearn.encoders.base import EncodedCorpus, EncoderSpec, encode_documents, unencoded
@@ -27,7 +28,7 @@ from marklearn.learners.folds import NEVER_LEFT_OUT, assign_folds, copies
 from marklearn.terminal import progress
 
 _FOLDS = 3
-# With fewer documents, or fewer that are highlighted, the frozen encoder does as well.
+# With fewer distinct documents, or fewer that are highlighted, the frozen encoder does as well.
 _LEAST_DOCUMENTS, _LEAST_HIGHLIGHTED = 60, 10
 # A batch has this many sentences, of which at least a quarter are highlighted.
 _BATCH, _LEAST_MARKED = 16, 4
@@ -40,15 +41,17 @@ _MOST_HARD = 8
 
 
 def is_worth_tuning(task: Task) -> bool:
-    """Return whether the settings, the encoder and the highlights allow it. It reads no vectors."""
-    spec, documents = task.train.encoder.spec, task.taught.documents
+    """Return whether the settings and the encoder allow it, and the documents are enough."""
+    spec = task.train.encoder.spec
+    is_transformer = spec.name != TFIDF and spec.pooling == "mean"
+    if task.settings.finetune != "auto" or not is_transformer:
+        return False
+    documents = task.taught.documents
+    distinct = [documents[index] for index in representatives(documents)]
     return (
-        task.settings.finetune == "auto"
-        and len(documents) >= _LEAST_DOCUMENTS
-        and sum(bool(each.supporting_rationales()) for each in documents) >= _LEAST_HIGHLIGHTED
-        and len({each.label for each in documents}) > 1
-        and spec.name != TFIDF
-        and spec.pooling == "mean"
+        len(distinct) >= _LEAST_DOCUMENTS
+        and sum(any(each.rationale_flags()) for each in distinct) >= _LEAST_HIGHLIGHTED
+        and len({each.label for each in distinct}) > 1
         and runs_in_int8(spec, "cpu")
         and _depth(spec) > 0
     )
@@ -107,19 +110,16 @@ def _examples(
     task: Task, corpus: EncodedCorpus, y_onehot: np.ndarray, folds: np.ndarray, trunk: Trunk
 ) -> tuple[_Examples, np.ndarray]:
     """Return a bounded sample of the sentences, and flags for the classes that have highlights."""
-    has_class, counts = y_onehot[corpus.doc_index], np.ones(len(corpus), dtype=bool)
     # Where a person has labelled the same text, the teacher's answer is not learnt.
     own = {text_key(each.text) for each in task.train.documents}
-    counts[len(task.train) :] = [
-        text_key(it.text) not in own for it in corpus.documents[len(task.train) :]
-    ]
-    is_marked = has_class & np.column_stack([*map(corpus.is_rationale_for, task.classes)])
-    is_marked &= counts[corpus.doc_index, None]
-    learnt = is_marked.any(axis=0)
-    is_marked, is_none = (
-        is_marked[:, learnt],
-        (~has_class & counts[corpus.doc_index, None])[:, learnt],
+    counts = np.array([text_key(each.text) not in own for each in corpus.documents])
+    counts[: len(task.train)] = True
+    has_class, lacks = (
+        (each & counts[:, None])[corpus.doc_index] for each in (y_onehot, ~y_onehot)
     )
+    is_marked = has_class & np.column_stack([*map(corpus.is_rationale_for, task.classes)])
+    learnt = is_marked.any(axis=0)
+    is_marked, is_none = is_marked[:, learnt], lacks[:, learnt]
 
     generator, some = np.random.default_rng(task.seed), is_marked.any(axis=1)
     kinds = (np.flatnonzero(each) for each in (some, is_none.any(axis=1) & ~some))
@@ -128,7 +128,7 @@ def _examples(
     queries = np.array(class_queries(task), dtype=object)[learnt]
     described = np.eye(len(queries), dtype=bool)[queries != ""]
     texts = np.r_[np.array(corpus.sentence_texts(), dtype=object)[rows], queries[queries != ""]]
-    with progress("Encoding", len(texts)) as advance:
+    with progress("Preparing to tune", len(texts)) as advance:
         vectors = trunk.encode(texts.tolist(), advance)
     return _Examples(
         texts,
@@ -196,7 +196,7 @@ def _batches(
     steps = max(1, min(steps, int(_MOST_TOKENS / tokens)))
 
     def drawn(rows: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
-        # At even intervals, so that each is drawn as nearly as often as it should be as can be.
+        # At even intervals, so that chance does not leave a sentence out.
         points = (np.arange(steps * size) + generator.random()) / (steps * size) * weights.sum()
         places = np.searchsorted(weights.cumsum(), points).clip(max=len(rows) - 1)
         return generator.permutation(rows[places]).reshape(steps, size)

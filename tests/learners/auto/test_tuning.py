@@ -145,7 +145,7 @@ def test_it_stays_frozen_with_few_documents_no_highlights_or_a_bad_teacher(read,
     monkeypatch.setattr(auto, "tune", lambda _: pytest.fail("it tuned"))
     flipped = dict(zip(CLASSES, CLASSES[::-1], strict=True))
     liar = read([it | {"label": flipped[it["label"]]} for it in records(60, seed=1)])
-    fit("auto", task_of(read(records(59))))
+    fit("auto", task_of(read(records(59) + records(9))))
     fit("auto", task_of(read([it | {"rationales": []} for it in records(60)])))
     fit("auto", task_of(read(records(20)), teacher=liar))
     fit("auto", Task(CLASSES, read(records(60))))
