@@ -63,8 +63,9 @@ train:
   learning_rate: 0.01
   l2: 0.5
   max_steps: 1000  # Training stops before this once it has converged.
-  # Train the encoder too, in lwr-rc and its ablations, labels-only and rb-wavg: none, all, or a
-  # number of top layers. The keys below apply only then.
+  # none keeps the encoder frozen. auto lets the method auto tune one layer, as `marklearn train`
+  # does. all, or a number of top layers, trains it in lwr-rc and its ablations, labels-only and
+  # rb-wavg, and only then do the keys below apply.
   finetune: none
   epochs: 10  # The best one is chosen on validation.
   max_tuning_steps: null  # Run only as many epochs as fit in this many steps, and at least one.

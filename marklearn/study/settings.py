@@ -157,6 +157,12 @@ class TrainSettings(LearnerSettings):
     def fine_tunes(self, method: str) -> bool:
         return self.is_tuned and METHODS[method].tunes
 
+    def auto_tunes(self, method: str) -> bool:
+        """Whether the method is a form of auto that may tune a layer on its highlights."""
+        row = METHODS[method]
+        is_auto = row.learner == METHODS["auto"].learner
+        return self.finetune == "auto" and is_auto and row.uses_rationales
+
     def reads_vectors(self, method: str) -> bool:
         """Whether the method reads the frozen encoder's sentence vectors."""
         return METHODS[method].reads == "sentences" and not self.fine_tunes(method)
@@ -188,10 +194,12 @@ class ExperimentSettings(Group):
             )
         for method in self.selection:
             _check_trained("experiments.selection lists", method, train)
-            if not train.reads_vectors(method) or METHODS[method].reads_teacher:
+            is_frozen = train.reads_vectors(method) and not train.auto_tunes(method)
+            if not is_frozen or METHODS[method].reads_teacher:
                 raise ValueError(
                     f"experiments.selection lists {method}, and selection needs a method that "
-                    "reads frozen sentence vectors and no teacher, such as auto. Replace it."
+                    "reads frozen sentence vectors and no teacher, such as auto with "
+                    "train.finetune set to none. Change one of them."
                 )
 
     def _check_thinning(self, key: str, budgets_key: str, train: TrainSettings) -> None:

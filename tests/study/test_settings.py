@@ -36,7 +36,7 @@ def changed(**values):
         ("  seed: 0", "  seed: [0", "not valid YAML"),
         ("  alpha: 0.05", "  targets: [0.5]", "duplicate key"),
         ("test: 0.25", "test: 0.75", "nothing to train on"),
-        ("finetune: none", "finetune: some", "Use none, all, or a number"),
+        ("finetune: none", "finetune: some", "none, all, or a number"),
         ("lazy_shares: []", "lazy_shares: [25]", "experiments.lazy_shares cannot be 25"),
         ("  selection:", "  selction:", 'Did you mean "selection"?'),
         ("layout_version: 3", "layout_version: 4", "Upgrade marklearn"),
@@ -70,6 +70,7 @@ def test_line_is_the_keys_own(tmp_path):
         (changed(highlighted=[5], methods="[ra-lr, labels-only]"), "needs the twin lr"),
         (changed(selection="[rb-wavg]"), "selection lists rb-wavg, and train.methods"),
         (changed(selection="[lwr-rc]", finetune="all"), "frozen sentence vectors"),
+        (changed(selection="[auto]", finetune="auto"), "frozen sentence vectors"),
     ],
 )
 def test_settings_that_do_not_fit_together_are_refused(tmp_path, text, message):

@@ -38,11 +38,12 @@ class CacheKey:
 
     @property
     def fine_tunes(self) -> bool:
-        return self.settings.is_tuned
+        return bool(self.settings.finetune != "none")
 
     @classmethod
     def of(cls, method: str, train: TrainSettings, inputs: Inputs) -> "CacheKey":
         names = {*METHODS[method].settings, *(FINE_TUNING if train.fine_tunes(method) else ())}
+        names |= {"finetune"} if train.auto_tunes(method) else set()
         settings = train.model_dump(include=names)
         key = {
             "data_hash": inputs.data_hash,

@@ -20,6 +20,7 @@ def keys(vectors="a", **changes):
         ({}, {"epochs": 2}, set()),
         ({}, {"finetune": 1}, {"lwr-rc"}),
         ({"finetune": 1}, {"finetune": 1, "epochs": 2}, {"lwr-rc"}),
+        ({}, {"finetune": "auto"}, {"auto"}),
         ({}, {"vectors": "b"}, {"lwr-rc", "auto"}),
         ({"finetune": 1}, {"finetune": 1, "vectors": "b"}, {"auto"}),
     ],
