@@ -29,6 +29,7 @@ from marklearn.model.teacher import read_teacher
 from marklearn.model.thresholds import checked_confidence
 from marklearn.model.trained import Evidence, Model, Prediction, in_batches
 from marklearn.model.training import train
+from marklearn.model.training_data import for_several_labels
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -53,6 +54,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     epochs, encoder_learning_rate, batch_documents, max_sentences, gradient_checkpointing, warmup,
     clip_norm, validation_ratio, max_tuning_steps, decay : the settings of fine-tuning, as for
         `marklearn train`. None is the command's default.
+    multi_label : whether a text may have several labels. Needed only if `fit` is given no `y`.
     equal_classes : whether the classes are equally large among `fit`'s unlabelled texts.
     card_examples : how many training sentences the saved model's card quotes for each class.
     keep_rare_words : whether to learn words that one text alone has, and store their hashes.
@@ -96,6 +98,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
     validation_ratio: float | None = None
     max_tuning_steps: int | None = None
     decay: bool = False
+    multi_label: bool = False
     equal_classes: bool = False
     card_examples: int = 0
     keep_rare_words: bool = False
@@ -136,11 +139,12 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         )
         labels = Labels.read(y, len(documents), described, taught)
         encoder = config.open_encoder()
+        shaped = for_several_labels if self.multi_label else list
         model = train(
-            labels.put_on(documents),
+            shaped(labels.put_on(documents)),
             config,
             encoder,
-            unlabelled=[each for each in pile if each.text.strip()],
+            unlabelled=shaped([each for each in pile if each.text.strip()]),
             teacher=answers,
             classes=range(len(labels.classes)),
             names=[*map(str, labels.classes)],
@@ -235,7 +239,7 @@ class RationaleClassifier(ClassifierMixin, BaseEstimator):
         options = {
             name: plain(value)
             for name, value in options.items()
-            if name not in ("min_confidence", "read_all")
+            if name not in ("min_confidence", "read_all", "multi_label")
         }
         if not isinstance(seed := options.pop("random_state"), int):
             seed = check_random_state(seed).randint(2**31 - 1)

@@ -62,7 +62,7 @@ def train(
     from marklearn.corpus.language import note_language
     from marklearn.corpus.loading import read_unlabelled
     from marklearn.model.storage import check_destination, save_model
-    from marklearn.model.training_data import TrainingData
+    from marklearn.model.training_data import TrainingData, for_several_labels
 
     check_destination(output)
     if (unlabelled_format or config.equal_classes) and not unlabelled:
@@ -73,15 +73,14 @@ def train(
     if not (data or teacher or config.descriptions):
         raise InputError("name the labelled files, as in `marklearn train DATA -o MODEL`.")
     given = TrainingData.read(data or [], reading, config.descriptions, merge, multi_label, teacher)
-    if not (given.labelled or teacher) and (multi_label or not (data or unlabelled)):
-        raise InputError(
-            "descriptions alone give one label a document, and need a pile of documents. "
-            "Name the pile as DATA, and leave --multi-label out or add labels."
-        )
+    if not (given.labelled or teacher or data or unlabelled):
+        raise InputError("descriptions alone need a pile of documents. Name it as DATA.")
     if unlabelled:
         known = [*given.labelled, *given.teacher]
         more = read_unlabelled(unlabelled, replace(reading, format=unlabelled_format), known)
         given = replace(given, pile=[*given.pile, *more])
+    if multi_label:
+        given = replace(given, pile=for_several_labels(given.pile))
     if config.language == "en" and not config.encoder:
         note_language(each.text for each in [*given.labelled, *given.teacher] or given.pile)
     profiles: list[ClassProfile] = []

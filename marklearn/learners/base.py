@@ -84,8 +84,8 @@ class Task:
 
     @property
     def multi_label(self) -> bool:
-        """Whether every document's label is a tuple, which may be empty."""
-        some = self.train or self.teacher
+        """Whether every label is a tuple, which may be empty. Without labels, the pile says so."""
+        some = self.train or self.teacher or self.unlabelled
         return some is not None and isinstance(some.documents[0].label, tuple)
 
     @property
@@ -159,6 +159,8 @@ class Learner(ABC):
 
     # If not, it is given one two-class task for each label.
     learns_multi_label: ClassVar[bool] = False
+    # Whether a class may have a description in place of documents.
+    learns_descriptions: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, task: Task) -> Predictor:

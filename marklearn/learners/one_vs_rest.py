@@ -16,7 +16,7 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True)
 class PerLabel(Predictor):
-    # None for a label that every training document had, or none had.
+    # None for a label that every training document had or none had, unless it is described.
     parts: Sequence[Predictor | None]
     shares: np.ndarray  # [classes]: of the training documents
     fitted_params: Mapping[str, float]
@@ -60,15 +60,21 @@ class OneVsRest(Learner):
     learner: Learner
 
     def fit(self, task: Task) -> PerLabel:
-        shares = task.targets(task.taught).mean(axis=0)
-        parts = [
-            self.learner.fit(two_class_task(task, label)) if 0 < share < 1 else None
-            for label, share in zip(task.classes, shares, strict=True)
-        ]
+        shares = task.targets(task.taught).sum(axis=0) / max(len(task.taught), 1)
+        is_learnt = (shares > 0) & (shares < 1)
+        # Once labels teach anything, a description stands in for a document, against theirs.
+        described = replace(task, unlabelled=None) if is_learnt.any() else task
+        texts = task.descriptions if self.learner.learns_descriptions else ()
+        parts: list[Predictor | None] = [None] * len(shares)
+        for index, (label, text) in enumerate(zip_longest(task.classes, texts)):
+            if is_learnt[index]:
+                parts[index] = self.learner.fit(two_class_task(task, label))
+            elif text and (described.unlabelled or not shares[index]):
+                parts[index] = self.learner.fit(two_class_task(described, label))
         fitted_params = _numbered([part.fitted_params if part else {} for part in parts])
         columns = [
-            part.out_of_fold if part else np.full((len(task.train), 2), share)
-            for part, share in zip(parts, shares, strict=True)
+            part.out_of_fold if part and learnt else np.full((len(task.train), 2), share)
+            for part, share, learnt in zip(parts, shares, is_learnt, strict=True)
         ]
         known = [each[:, 1] for each in columns if each is not None]
         out_of_fold = np.column_stack(known) if len(known) == len(parts) else None
@@ -83,10 +89,8 @@ class OneVsRest(Learner):
         self, tensors: Mapping[str, np.ndarray], fitted_params: Mapping[str, float]
     ) -> PerLabel:
         parts = [
-            self.learner.restore(
-                strip_prefix(f"{index}.", tensors), strip_prefix(f"{index}.", fitted_params)
-            )
-            if 0 < share < 1
+            self.learner.restore(own, strip_prefix(f"{index}.", fitted_params))
+            if (own := strip_prefix(f"{index}.", tensors)) or 0 < share < 1
             else None
             for index, share in enumerate(tensors["shares"])
         ]

@@ -18,6 +18,7 @@ from marklearn.encoders.base import Encoder, encode_documents, unencoded
 from marklearn.errors import InputError
 from marklearn.files import json_digest
 from marklearn.learners import METHODS, fit, single_threaded
+from marklearn.learners.auto.class_shares import pile_shares
 from marklearn.learners.auto.tuned import Branched
 from marklearn.learners.base import Checkpoint, Predictor, Task
 from marklearn.learners.finetune.checkpoint import FileCheckpoint, checkpoints_folder
@@ -114,7 +115,7 @@ def train(
             documents = [replace(each, label=each.labels) for each in documents]
     if unlabelled:
         config.require_auto("--unlabelled")
-        if config.equal_classes and any(isinstance(each.label, tuple) for each in documents):
+        if config.equal_classes and isinstance([*documents, *unlabelled][0].label, tuple):
             raise InputError("--equal-classes needs one label a document. Leave it out.")
         step = math.ceil(len(unlabelled) / _MOST_UNLABELLED)
         unlabelled = [replace(each, split=_PILE) for each in unlabelled[::step]]
@@ -217,7 +218,14 @@ def _out_of_fold(task: Task, predictor: Predictor, distinct: np.ndarray) -> OutO
         return None
     rows = distinct[~np.isnan(predictor.out_of_fold[distinct]).any(axis=1)]
     y_onehot = flags(task.targets(task.train), len(task.classes))
-    return OutOfFold(predictor.out_of_fold[rows].astype(np.float32), y_onehot[rows])
+    left_out = OutOfFold(predictor.out_of_fold[rows].astype(np.float32), y_onehot[rows])
+    if not task.unlabelled or task.multi_label or not (has := left_out.y_onehot.any(axis=0)).any():
+        return left_out
+    shares = has / has.sum()
+    if not task.equal_classes:
+        sides = left_out.y_onehot, left_out.probabilities, predictor.probabilities(task.unlabelled)
+        shares[has] = pile_shares(*(side[:, has] for side in sides))
+    return left_out._replace(shares=shares)
 
 
 @contextmanager

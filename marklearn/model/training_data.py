@@ -55,6 +55,7 @@ class TrainingData:
         answers = [_shaped(each, given.multi_label) for each in teacher]
         answers = renamed(answers, classes.class_of)
         pile = given.pile if described and not teacher else []
+        pile = for_several_labels(pile) if given.multi_label else pile
         return cls(str(path), given.documents, described, given.join_title, pile, answers)
 
     @classmethod
@@ -123,6 +124,11 @@ class TrainingData:
             )
         record = model.training.model_copy(update={"colours": dict(self.colours)})
         return replace(model, training=record, join_title=self.join_title)
+
+
+def for_several_labels(documents: Sequence[Document]) -> list[Document]:
+    """Give each document a tuple of labels. An empty one asks a pile for a multi-label model."""
+    return [replace(each, label=each.labels) for each in documents]
 
 
 def answers_to(

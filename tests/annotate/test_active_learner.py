@@ -1,6 +1,7 @@
 import pytest
 from support import CUES, records, write_records
 
+from marklearn import RationaleClassifier
 from marklearn.annotate.active_learner import ActiveLearner
 from marklearn.annotate.importing import open_project
 from marklearn.annotate.options import Setup
@@ -31,6 +32,15 @@ def test_suggested_highlights_each_carry_one_of_several_labels(tmp_path):
     assert suggestion.labels
     assert {each.label for each in suggestion.highlights} == set(suggestion.labels)
     assert all(CUES[each.label] in both[each.start : each.end] for each in suggestion.highlights)
+
+
+def test_descriptions_suggest_several_labels_before_any_answer(tmp_path):
+    both = {"text": "Bana delo. It charged kiku. Fosi gana. It crashed melo."}
+    pile = [both, *({"text": each["text"]} for each in records(30))]
+    described = {label: CUES[label] for label in ("billing", "technical")}
+    learner_of(tmp_path, pile, multi_label=True, descriptions=described).save()
+    found = RationaleClassifier.load(tmp_path / "model").predict([both["text"]])
+    assert list(found[0]) == ["billing", "technical"]
 
 
 def test_dense_vectors_rank_the_pile_and_test_documents_are_not_learnt(tmp_path, tiny_transformer):

@@ -61,6 +61,16 @@ def test_descriptions_and_a_pile_give_an_unmeasured_model(cli, tasks):
     assert [label.lower() for label in found] == [each["label"] for each in fresh]
 
 
+def test_descriptions_alone_start_a_multi_label_model(cli, tasks):
+    texts = [each["text"] for each in multi_label_records(40)]
+    cli(*TRAIN, write_records("pile.jsonl", [{"text": text} for text in texts]), "--multi-label")
+    described = {"Technical": "It crashed", "billing": "It charged"}
+    in_python = RationaleClassifier(encoder="tfidf", descriptions=described, multi_label=True)
+    fresh = ["Bana delo. It crashed gana. It charged melo.", "Bana delo kiku fosi."]
+    for classifier in (RationaleClassifier.load("m"), in_python.fit(texts)):
+        assert [*map(list, classifier.predict(fresh))] == [["Technical", "billing"], []]
+
+
 def test_python_needs_no_labels_with_descriptions():
     texts = [each["text"] for each in records(30)]
     classifier = RationaleClassifier(encoder="tfidf", descriptions={0: "charged", 1: "crashed"})

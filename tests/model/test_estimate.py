@@ -61,6 +61,13 @@ def test_texts_repeated_under_a_signature_do_not_flatter(cli):
     assert "has learnt from 1 of these" in cli("evaluate", "m", tests).err
 
 
+def test_a_pile_gives_the_figures_its_shares(cli):
+    pile = write_records("pile.jsonl", records(90, ["billing"], 1) + records(10, ["technical"], 2))
+    assert "the same shares" in train(cli, records(40)).out
+    assert "the pile's shares" in train(cli, records(40), "--unlabelled", pile).out
+    assert RationaleClassifier.load("m").cv_scores_["baseline_accuracy"] > 0.8
+
+
 def test_python_has_the_figures_that_train_prints(cli):
     out = train(cli, multi_label_records(40)).out
     found = RationaleClassifier.load("m").cv_scores_

@@ -60,6 +60,8 @@ class Auto(Learner):
 
 
 class _Views(Learner):
+    learns_descriptions = True
+
     def fit(self, task: Task) -> Blended | Taught:
         task = without_rare_words(task)
         if not task.teacher:
@@ -171,7 +173,8 @@ def _from_descriptions(task: Task, pile: EncodedCorpus) -> Blended:
     """Give each document the class whose description it matches most, compared with the pile."""
     classes = len(task.classes)
     no_labels, everything = np.zeros((len(pile), classes), bool), np.ones((len(pile), 1), bool)
-    fold_data = FoldData(pile, no_labels, everything, class_queries(task))
+    others = [query(*label) for label in task.other_labels]
+    fold_data = FoldData(pile, no_labels, everything, class_queries(task), others)
     views = {
         name: VIEWS[name].fit(fold_data)[0]
         for name in _FROM_QUERIES
@@ -184,6 +187,7 @@ def _from_descriptions(task: Task, pile: EncodedCorpus) -> Blended:
     scores = view_scores(views, pile)
     blend = Blend.standardising(scores, np.array([*weights, sum(weights)]))
     blend = blend.shifted(blend.levelling(scores)) if task.equal_classes else blend
+    blend = blend.shifted(blend.splitting(scores)) if others else blend
     return Blended(views, blend, np.ones(classes, dtype=bool), {})
 
 

@@ -123,6 +123,14 @@ class Blend:
             shifts -= np.log(softmax(logits + shifts, axis=1).mean(axis=0) * len(shifts) + 1e-12)
         return shifts
 
+    def splitting(self, scores: np.ndarray) -> np.ndarray:
+        """Return the shifts that cut two classes where these documents part best, by 2-means."""
+        leads = np.diff(self.logits(scores), axis=1)[:, 0]
+        cut = leads.mean()
+        for _ in range(_LEVELLING_STEPS if np.ptp(leads) > 1e-6 else 0):
+            cut = (leads[leads > cut].mean() + leads[leads <= cut].mean()) / 2
+        return np.array([0, -cut])
+
     def weighted(self, scores: np.ndarray) -> np.ndarray:
         """From [views, rows, classes] to [rows, classes]."""
         return (scores * self.weights[:, None]).sum(axis=0)

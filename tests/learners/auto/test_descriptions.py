@@ -75,6 +75,13 @@ def test_a_described_class_without_documents_is_found_in_the_pile():
     assert len(fit("auto", task).out_of_fold) == len(train)
 
 
+def test_one_of_several_labels_that_no_document_has_is_learnt_from_its_description():
+    some = [each | {"label": [each["label"]]} for each in records(8, CLASSES[:2])]
+    predictor = fit("auto", Task(CLASSES, encoded(some), descriptions=DESCRIPTIONS))
+    chances = restore("auto", predictor.tensors(), {}, True).probabilities(FRESH)[:, 2]
+    assert chances[2::3].min() > chances[::3].max()
+
+
 def test_the_class_without_highlights_is_not_looked_for_by_its_description():
     train = [r | {"rationales": []} if r["label"] == "billing" else r for r in records(20)]
     descriptions = [f"Nothing {CUES['technical']}", CUES["technical"]]
