@@ -15,7 +15,7 @@ from marklearn.learners.base import Task
 from marklearn.learners.metrics import decide, macro_f1
 from marklearn.learners.settings import TrainConfig
 from marklearn.model.estimate import cross_validated
-from marklearn.model.scores import LEVEL, flags
+from marklearn.model.scores import flags
 from marklearn.model.training import train
 from marklearn.terminal import table
 
@@ -23,6 +23,8 @@ DATASETS = (
     *("asrs", "privacy-policies", "laptop-support", "laptop-topics", "terms-en", "exploration"),
 )
 SEEDS, MOST_SCORED, PILE, MOST_BIAS = range(5), 400, 100, 0.01
+# How often `train` says that its range holds.
+STATED = 0.9
 SIGNATURES = ("\n\nSent from my phone", "\n\nKind regards, the front desk")
 FEW, MANY, COPIED, PICKED = "30", "100", "30, each three times", "up to 60 picked by class, a pile"
 CASES = {FEW: 30, MANY: 100, COPIED: 30, PICKED: 60}
@@ -93,7 +95,7 @@ def main(datasets: Sequence[str], finetune: str) -> None:
     print(table(["", *columns], [[name, *summary(own)] for name, own in runs.items() if own]))
     estimate, low, high, found = np.array(runs["all"]).T
     held, bias = int(sum((low <= found) & (found <= high))), np.mean(estimate - found)
-    if binomtest(held, len(found), LEVEL, "less").pvalue < 0.05 or abs(bias) > MOST_BIAS:
+    if binomtest(held, len(found), STATED, "less").pvalue < 0.05 or abs(bias) > MOST_BIAS:
         raise SystemExit(f"Missed: the range held {held} of {len(found)}, with bias {bias:+.1%}.")
 
 

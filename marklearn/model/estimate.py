@@ -72,7 +72,7 @@ def _accuracy(model: Model, scores: Scores | None) -> list[str]:
     mix = "the pile's" if has_pile else "the same"
     sentences = [
         f"Cross-validated macro-F1 {scores.macro_f1:.0%}{scope}: on documents like these, expect "
-        f"{low:.0%} to {high:.0%}, 19 times in 20, if the classes come in {mix} shares. "
+        f"{low:.0%} to {high:.0%}, nine times in ten, if the classes come in {mix} shares. "
         f"{right.capitalize()} {scores.accuracy:.0%}.",
         describe_baseline(scores.baseline_macro_f1, scores.baseline_accuracy, model.multi_label),
     ]
