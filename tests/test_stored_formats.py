@@ -32,8 +32,9 @@ def test_stored_model_predicts_what_it_did(cli, name):
     # This one's rows were stored with the first pass.
     flags = ["--explain", "--device", "cpu", *["--skim"] * (name == "model-3-auto")]
     rows = json_lines(cli("predict", FIXTURES / name, stored, *flags).out)
-    # Another CPU may round a value to the next int8 step, which moves these by up to 4e-4.
-    close = partial(pytest.approx, abs=1e-3 if "int8" in name else 1e-4)
+    # Another CPU may round a value to the next int8 step, and a tuned head magnifies that.
+    tolerance = {"model-2-auto-int8": 1e-3, "model-5-tuned-int8": 5e-3}.get(name, 1e-4)
+    close = partial(pytest.approx, abs=tolerance)
     for row, expected in zip(rows, json_lines(stored.read_text()), strict=True):
         assert (row["label"], row.get("reason")) == (expected["label"], expected.get("reason"))
         assert row["probabilities"] == close(expected["probabilities"])
@@ -42,7 +43,14 @@ def test_stored_model_predicts_what_it_did(cli, name):
 
 @pytest.mark.parametrize(
     "name",
-    ["model-1-auto", "model-1-tuned", "model-2-auto-int8", "model-3-calibrated", "model-4-taught"],
+    [
+        "model-1-auto",
+        "model-1-tuned",
+        "model-2-auto-int8",
+        "model-3-calibrated",
+        "model-4-taught",
+        "model-5-tuned-int8",
+    ],
 )
 def test_stored_models_card_is_not_taken_for_an_edited_one(tmp_path, name):
     folder = shutil.copytree(FIXTURES / name, tmp_path / "model")

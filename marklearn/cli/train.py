@@ -91,6 +91,7 @@ def train(
 
 
 def _describe(model: "Model", output: Path) -> None:
+    from marklearn.learners.auto.tuned import Branched
     from marklearn.model import estimate
 
     marked, scores = model.training.highlighted_documents, estimate.cross_validated(model)
@@ -107,6 +108,8 @@ def _describe(model: "Model", output: Path) -> None:
         f"{len(model.classes)} classes, {marked:,} with highlights{taught}. "
         f"The model is in {output}."
     )
+    if isinstance(model.predictor, Branched):
+        print("It has a tuned layer, which cross-validated better than the frozen encoder.")
     print(*estimate.describe_estimate(model, scores), sep="\n")
     print(table(*estimate.class_table(model, scores)))
 

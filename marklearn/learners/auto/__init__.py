@@ -29,6 +29,7 @@ from marklearn.learners.folds import FOLDS, NEVER_LEFT_OUT, assign_folds, copies
 from marklearn.learners.metrics import log_loss
 from marklearn.learners.one_vs_rest import OneVsRest
 from marklearn.learners.rare_words import without_rare_words
+from marklearn.terminal import note
 
 # A model has those that apply to its data.
 _FROM_LABELS = ("gist", "focus", "words", "kindred", "terms", "best")
@@ -49,6 +50,7 @@ class Auto(Learner):
         top = fit(_VIEWS, reread)
         if _left_out_loss(task, top) < _left_out_loss(task, frozen):
             return Branched(top, branch, top.fitted_params, top.out_of_fold, top.imitation, reread)
+        note("The tuned encoder cross-validated no better, so the frozen one is kept.")
         return frozen
 
     def restore(

@@ -163,7 +163,7 @@ def test_a_tuned_model_explains_and_is_served_without_torch(cli, tiny):
     options = ["--encoder", tiny(), "--finetune", "auto", "--bundle"]
     pile = write_records("pile.jsonl", [{"text": it["text"]} for it in records(20, seed=2)])
     data = write_records("train.jsonl", records(60))
-    cli("train", data, "-o", "model", "--unlabelled", pile, *options)
+    assert "a tuned layer" in cli("train", data, "-o", "model", "--unlabelled", pile, *options).out
     model, new = load_model(Path("model")), records(6, seed=1)
     assert "up to its layer 2, which is fine-tuned" in Path("model/README.md").read_text()
     assert not any(each.startswith(("torch", "transformers")) for each in requirements(model))
