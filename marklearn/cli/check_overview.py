@@ -132,14 +132,16 @@ def _duplicates(documents: Sequence[Document]) -> str:
     groups = [group for group in copies.values() if len(group) > 1]
     # Those with clashing labels first: they teach the model nothing but noise.
     groups.sort(key=lambda group: len({each.label for each in group}) == 1)
-    rows = [
-        [", ".join(f"{each.id} ({each.label})" for each in group[:3]), len(group), _start(group[0])]
-        for group in groups
-    ]
+    rows = [[", ".join(map(_with_labels, it[:3])), len(it), _start(it[0])] for it in groups]
     title = f"Duplicates: {counted(len(groups), 'text')} with more than one id."
     if near := sum(len({text_key(each.text) for each in group}) > 1 for group in groups):
         title += f" In {near:,} of them these are near-copies, such as with an added signature."
     return listing(title if groups else "No duplicates.", ["Documents", "Copies", "Text"], rows)
+
+
+def _with_labels(document: Document) -> str:
+    labels = ", ".join(map(str, document.labels))
+    return f"{document.id} ({labels})" if labels else str(document.id)
 
 
 def listing(title: str, columns: list[str], rows: Sequence[Sequence[object]]) -> str:

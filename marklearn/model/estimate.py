@@ -83,7 +83,7 @@ def _accuracy(model: Model, scores: Scores | None) -> list[str]:
         )
     if model.training.near_copies:
         copies = counted(model.training.near_copies, "document")
-        sentences.append(f"Not counted: {copies} that repeat another, wholly or nearly.")
+        sentences.append(f"Not counted: {copies} with the same text as another, or nearly.")
     return sentences
 
 

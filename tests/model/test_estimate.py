@@ -53,7 +53,7 @@ def test_texts_repeated_under_a_signature_do_not_flatter(cli):
     out = train(cli, noise + signed).out
     estimate, low, high = map(int, re.findall(r"(\d+)%", out)[:3])
     assert estimate < 68 and low <= 50 and high - low > 15
-    assert "120 documents that repeat another" in out
+    assert "120 documents with the same text as another" in out
     assert out.splitlines()[1] in card()
 
     fresh = [each | {"label": "a"} for each in records(5, seed=3)]
@@ -147,6 +147,14 @@ def test_evaluate_lists_every_unknown_label_or_goes_on_without_them(cli):
     refusal = cli("evaluate", "m", tests, code=2).err
     assert "spam" in refusal and "praise" in refusal
     assert "on 6 documents" in cli("evaluate", "m", tests, "--skip-bad-rows").out
+
+
+def test_check_names_a_duplicates_labels_in_plain_words(cli):
+    copies = [
+        {"id": "a", "text": "Same.", "label": ["x", "y"]},
+        {"id": "b", "text": "Same.", "label": []},
+    ]
+    assert "a (x, y), b " in cli("check", write_records("copies.jsonl", copies), "--quick").out
 
 
 def test_check_reports_near_copies_and_near_twins(cli):
