@@ -1,6 +1,6 @@
 """How good `auto` is: on the suite and its forms, as a teacher's student, and on ASRS and IMDb.
 
-It takes about an hour of CPU time. With --keep, a run that is stopped goes on from there.
+It takes an hour or two of CPU time. With --keep, a run that is stopped goes on from there.
 """
 
 import argparse
@@ -8,9 +8,9 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import teacher
@@ -94,7 +94,7 @@ def measure_all(
     part: str, names: Sequence[str], split: str, seeds: int, keep: Path | None
 ) -> Results:
     lines = keep.read_text().splitlines() if keep and keep.exists() else []
-    kept = {tuple(key): scores for key, scores in map(json.loads, lines)}
+    kept: dict[tuple, Any] = {tuple(key): scores for key, scores in map(json.loads, lines)}
     budgets = {"suite": BUDGETS, "paper": PAPER_BUDGETS, "teacher": (0,)}[part]
     found: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in names}
     for name, budget, seed in product(names, budgets, range(seeds)):
@@ -142,11 +142,13 @@ def report(part: str, results: Results) -> Iterator[str]:
 PARTS = {"suite": TASKS, "teacher": teacher.TASKS, "paper": DATASETS}
 
 
-def main(parts: Sequence[str], tasks: Sequence[str] | None, **options: object) -> None:
-    measured, misses = partial(measure_all, **options), []
+def main(
+    parts: Sequence[str], tasks: Sequence[str] | None, split: str, seeds: int, keep: Path | None
+) -> None:
+    misses: list[str] = []
     for part in parts:
         if names := [name for name in PARTS[part] if not tasks or name in tasks]:
-            misses += report(part, measured(part, names))
+            misses += report(part, measure_all(part, names, split, seeds, keep))
     if misses:
         raise SystemExit("\n".join(misses))
 

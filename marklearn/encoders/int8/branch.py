@@ -37,7 +37,7 @@ class Branch:
     def averaging(cls, branches: Sequence[Self]) -> Self:
         """Return the mean of branches that began as one layer, rounded as it will be stored."""
         parts = [each.tensors() for each in branches]
-        means = {name: np.mean([own[name] for own in parts], 0, np.float32) for name in parts[0]}
+        means = {key: np.stack([it[key] for it in parts]).mean(0, np.float32) for key in parts[0]}
         return cls.restore(cls.restore(means).tensors())
 
     def tensors(self) -> dict[str, np.ndarray]:

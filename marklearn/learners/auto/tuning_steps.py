@@ -80,11 +80,12 @@ class BranchTrainer:
             return rows.unflatten(0, is_token.shape).float()
 
         query, key, value, mix, middle_norm, widen, narrow, last_norm = self._layer
-        parts = (padded(self._linear(tokens, each)) for each in (query, key, value))
-        heard = functional.scaled_dot_product_attention(
-            *(each.unflatten(2, (self._heads, -1)).transpose(1, 2) for each in parts),
-            attn_mask=is_token[:, None, None],
-        )
+        queries, keys, values = (
+            padded(self._linear(tokens, each)).unflatten(2, (self._heads, -1)).transpose(1, 2)
+            for each in (query, key, value)
+        )  # [sentences, heads, T, H / heads]
+        mask = is_token[:, None, None]
+        heard = functional.scaled_dot_product_attention(queries, keys, values, mask)
         heard = heard.transpose(1, 2).reshape(-1, tokens.shape[1]).index_select(0, places)
         tokens = self._norm(tokens + self._linear(heard, mix), middle_norm)
         wide = functional.gelu(self._linear(tokens, widen))
