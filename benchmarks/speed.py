@@ -122,7 +122,8 @@ def prediction(folder: Path, openvino: str | None) -> Iterator[str]:
         "default, --skim": our_way(models["default"], read_all=False),
     }
     test = [replace(each, sentences=None) for each in documents(DATASET) if each.split == "test"]
-    seconds, labels = dict.fromkeys(ways, 0.0), {way: [] for way in ways}
+    seconds = dict.fromkeys(ways, 0.0)
+    labels: dict[str, list] = {way: [] for way in ways}
     for call in ways.values():
         call(training_documents(DATASET, 20, 1))
     rounds = [test[start::ROUNDS] for start in range(ROUNDS)]

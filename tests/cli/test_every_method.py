@@ -117,7 +117,7 @@ def test_stopped_fine_tuning_resumes_and_leaves_no_checkpoint(cli, tiny, monkeyp
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--finetune", "some"], "Use none, all, or a number"),
+        (["--finetune", "some"], "Use auto, none, all, or a number"),
         (["--finetune", "2", "--method", "svm"], "fine-tunes no encoder"),
         (["--finetune", "2", "--epochs", "0"], "epochs: it should be greater"),
         (["--epochs", "3"], "applies only with finetune"),

@@ -193,7 +193,7 @@ def test_bundled_model_predicts_the_same_without_its_encoder(lively, tmp_path):
 
 def test_input_embeddings_are_held_once(lively):
     encoder = opened(lively())
-    assert word_vectors(encoder).vectors is encoder._network.embeddings.words
+    assert word_vectors(encoder).vectors is encoder.network.embeddings.words
 
 
 @pytest.mark.skipif(device._may_have_gpu(), reason="torch is asked whether there is a GPU")
