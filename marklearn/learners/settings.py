@@ -4,7 +4,15 @@ from dataclasses import replace
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, SkipValidation, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    SkipValidation,
+    ValidationError,
+    model_validator,
+)
 
 from marklearn.encoders.loading import Quality, encoder_spec, open_encoder
 from marklearn.errors import InputError
@@ -118,6 +126,13 @@ class TrainConfig(LearnerSettings):
         False, description="With --unlabelled: its classes are equally large."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _frozen_unless_asked(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A named encoder runs as it was published, and only auto tunes unasked."""
+        is_default = not given.get("encoder") and given.get("method", "auto") == "auto"
+        return given if is_default else {"finetune": "none", **given}
+
     @classmethod
     def of(cls, **options: Any) -> Self:
         """Check a user's options, of which None means the default. A bad one is an InputError."""
@@ -136,9 +151,6 @@ class TrainConfig(LearnerSettings):
             raise InputError(f"{first['loc'][0]}: {cause}.") from None
         method = method_or_default(given.get("method"), config.is_tuned)
         config = config.model_copy(update={"method": method})
-        # A named encoder runs as it was published, and only auto tunes unasked.
-        if "finetune" not in given and (method != "auto" or config.encoder):
-            config = config.frozen()
         if config.descriptions:
             config.require_auto("descriptions")
         Splitter(config.language)

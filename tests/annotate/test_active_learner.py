@@ -116,6 +116,7 @@ def test_the_page_refits_frozen_and_saves_the_tuned_model_of_train(
     monkeypatch.setattr("marklearn.learners.auto.tuning._LEAST_STEPS", 1)
     monkeypatch.setattr("marklearn.learners.auto.tuning._EPOCHS", 0)
     learner = learner_of(tmp_path, records(60), str(tiny()))
+    learner._setup = learner._setup.model_copy(update={"finetune": "auto"})
     learner.refit()
     assert "branch.depth" not in learner._model.predictor.tensors()
     learner.save()

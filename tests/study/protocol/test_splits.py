@@ -61,8 +61,8 @@ def test_near_copies_and_a_contracts_passages_stay_on_one_side(cross_validate):
         assert not leaks
         return max(len({d.split for d in documents[i : i + size]}) for i in range(0, 120, size))
 
-    assert (sides(2), sides(2, group_near_copies=True)) == (2, 1)
-    assert sides(6, group_near_copies=True) > sides(6, groups={"toy": "contract"}) == 1
+    assert (sides(2, group_near_copies=False), sides(2)) == (2, 1)
+    assert sides(6) > sides(6, groups={"toy": "contract"}) == 1
     with pytest.raises(InputError, match='Did you mean "contract"'):
         sides(6, groups={"toy": "contracts"})
 
