@@ -159,7 +159,7 @@ def test_study_says_that_its_disk_is_full_at_the_start_or_midway(
     folder = on_small_disk
     with full(folder):
         done = run("marklearn", "study", folder, check=False)
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
     assert "the disk is full" in done.stderr
 
     command = ["marklearn", "study", str(folder)]

@@ -50,6 +50,8 @@ def run_study(folder: Path, cluster: str | None = None, workers: int | None = No
     # Two temporary servers would contend for one database.
     with nullcontext() if theirs else file_lock(study.state / "prefect.lock", WAITING):
         children.end_children_with_this_process()
+        if not theirs and shutil.disk_usage(home.parent).free < _MEGABYTES_TO_START * 2**20:
+            raise full_disk(home.parent)
         note("Starting Prefect.")
         Path(os.environ["PREFECT_HOME"]).mkdir(parents=True, exist_ok=True)
         from prefect.exceptions import PrefectHTTPStatusError
@@ -81,8 +83,6 @@ def _start_temporary_server(home: Path) -> None:
     """Start it afresh if its last start failed: Prefect cannot finish a half-made database."""
     from prefect import get_client
 
-    if shutil.disk_usage(home.parent).free < _MEGABYTES_TO_START * 2**20:
-        raise full_disk(home.parent)
     if (started := home / "started").exists():
         started.unlink()
     else:
