@@ -35,7 +35,9 @@ def versioned(folder):
     """DVC spells null in two ways, so its record is compared as data."""
     files = filter(Path.is_file, (folder / "outputs").rglob("*"))
     outputs = {path.relative_to(folder): path.read_bytes() for path in files}
-    return outputs, YAML(typ="safe").load(folder / "dvc.lock")
+    stages = YAML(typ="safe").load(folder / "dvc.lock")["stages"]
+    # It has no outputs, and `run_pipeline` skips it.
+    return outputs, {name: stage for name, stage in stages.items() if name != "track"}
 
 
 def is_alive(process):

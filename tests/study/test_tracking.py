@@ -167,6 +167,8 @@ def test_server_that_dies_midway_is_caught_up_on_the_next_run(
     study, port, store = run_steps(small), free_port(), f"sqlite:///{database(small.parent)}"
     monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
     options = ["--backend-store-uri", store, "--host", "127.0.0.1", "--port", port, "--workers", 1]
+    # The next run reaches the store without the server, so the files must not depend on it.
+    options += ["--no-serve-artifacts", "--default-artifact-root", small.parent / "artifacts"]
     server = start("mlflow", "server", *options, cwd=small.parent)
     log_batch, calls = MlflowClient.log_batch, itertools.count(1)
 
