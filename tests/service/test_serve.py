@@ -28,6 +28,7 @@ from support import (
     set_params,
     write_records,
 )
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -117,8 +118,16 @@ class Service:
         return self.client.read_deployment_by_name(f"{name}/{name}")
 
     def schedule_studies(self, active):
+        from prefect.exceptions import PrefectHTTPStatusError
+
         study = self.deployment("study")
-        self.client.update_deployment_schedule(study.id, study.schedules[0].id, active=active)
+        # On a busy machine SQLite stays locked for long, and Prefect then answers 503.
+        for attempt in Retrying(
+            retry=retry_if_exception_type(PrefectHTTPStatusError), stop=stop_after_attempt(5)
+        ):
+            with attempt:
+                schedule = study.schedules[0].id
+                self.client.update_deployment_schedule(study.id, schedule, active=active)
 
     def runs(self, *states):
         return [each for each in self.client.read_flow_runs() if each.state.name in states]
