@@ -36,7 +36,10 @@ TASKS = (
 # No setting of the tuning was chosen on these, nor on IMDb.
 LEFT_OUT = ("nda-solicitation", "nda-retention", "terms-de", "hatebr")
 BUDGETS, PAPER_BUDGETS, SEEDS = (10, 30, 100), (10, 30, 50, 110), range(5)
-TARGETS = {"suite": {"auto": (65, 73, 80)}, "teacher": {"student": (83,)}}
+TARGETS: dict[str, dict[str, tuple]] = {
+    "suite": {"auto": (65, 73, 80)},
+    "teacher": {"student": (83,)},
+}
 # By task and way, [budgets, seeds].
 Results = Mapping[str, Mapping[str, np.ndarray]]
 
