@@ -8,7 +8,7 @@ import signal
 import sqlite3
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 import psutil
@@ -297,7 +297,11 @@ def test_other_sites_cannot_call_the_api_and_only_loopback_listens(service):
     assert "CSRF" in requests.post(f"{service.url}/api/flows/", json={"name": "x"}, auth=login).text
     with pytest.raises(InvalidStatus, match="403"):
         connect(f"ws://127.0.0.1:{service.port}/api/events/in", origin=theirs)
-    sockets = [each for process in service.family() for each in process.net_connections()]
+    sockets = []
+    for process in service.family():
+        # The previous test's run may be ending.
+        with suppress(psutil.NoSuchProcess):
+            sockets += process.net_connections()
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 
