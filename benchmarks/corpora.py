@@ -15,7 +15,8 @@ from marklearn.encoders.base import EncodedCorpus, EncoderSpec, encode_documents
 from marklearn.encoders.loading import encoder_spec, open_encoder
 from marklearn.learners import fit, single_threaded
 from marklearn.learners.auto.tuning import open_trunk
-from marklearn.learners.base import Task
+from marklearn.learners.base import Predictor, Task
+from marklearn.learners.metrics import decide, macro_f1
 from marklearn.learners.settings import LearnerSettings
 from marklearn.study.protocol.budgets import document_sequence
 from marklearn.version import LIBRARY
@@ -53,6 +54,8 @@ def described_task(name: str, pool: EncodedCorpus, budget: int, seed: int) -> Ta
 class Run:
     probabilities: np.ndarray
     is_tuned: bool
+    # The cross-validated macro-F1 of the training documents, in per cent, if there are any.
+    estimate: float
     # CPU time of the fit, without reading the sentences that an earlier fit has read.
     seconds: float
 
@@ -67,7 +70,14 @@ def run_auto(name: str, task: Task, held_out: EncodedCorpus, finetune: str = "au
         encoder = predictor.encoder(held_out.encoder)
         if is_tuned := encoder is not held_out.encoder:
             held_out = encode_documents(encoder, held_out.documents)
-        return Run(predictor.probabilities(held_out), is_tuned, seconds)
+        return Run(predictor.probabilities(held_out), is_tuned, _estimate(task, predictor), seconds)
+
+
+def _estimate(task: Task, predictor: Predictor) -> float:
+    if not task.train or (left_out := predictor.out_of_fold) is None:
+        return np.nan
+    rows = ~np.isnan(left_out).any(axis=1)
+    return 100 * macro_f1(task.targets(task.train)[rows], decide(left_out[rows], task.multi_label))
 
 
 @lru_cache(maxsize=1)

@@ -22,7 +22,7 @@ from marklearn.terminal import table
 DATASETS = (
     *("asrs", "privacy-policies", "laptop-support", "laptop-topics", "terms-en", "exploration"),
 )
-SEEDS, MOST_SCORED, PILE, MOST_BIAS = range(5), 400, 100, 0.01
+SEEDS, MOST_SCORED, PILE, MOST_BIAS = range(10), 400, 100, 0.01
 # How often `train` says that its range holds.
 STATED = 0.9
 SIGNATURES = ("\n\nSent from my phone", "\n\nKind regards, the front desk")

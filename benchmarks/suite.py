@@ -1,4 +1,4 @@
-"""How good `auto` is: on the suite and its forms, as a teacher's student, and on ASRS and IMDb.
+"""How good `auto` is: on the suite, as a student, on ASRS and IMDb, and without each of its parts.
 
 It takes an hour or two of CPU time. With --keep, a run that is stopped goes on from there.
 """
@@ -12,6 +12,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import ablation
 import numpy as np
 import teacher
 from corpora import described_task, encoded, run_auto
@@ -24,6 +25,7 @@ from sklearn.preprocessing import StandardScaler
 
 from marklearn.encoders.base import EncodedCorpus
 from marklearn.errors import exit_on_failure
+from marklearn.learners import single_threaded
 from marklearn.learners.base import Task
 from marklearn.learners.metrics import decide, macro_f1, micro_f1
 from marklearn.study.protocol.budgets import shuffled
@@ -33,6 +35,8 @@ TASKS = (
     *("nda-solicitation", "nda-retention", "nda-provisions", "terms-en", "terms-de"),
     *("laptop-support", "laptop-topics", "privacy-policies", "exploration", "hatebr"),
 )
+# With the suite's, these are the tasks on whose validation documents the settings are chosen.
+OTHER_TASKS = ("asrs", "imdb", "tweets", "aivscr", "hallmarks")
 # No setting of the tuning was chosen on these, nor on IMDb.
 LEFT_OUT = ("nda-solicitation", "nda-retention", "terms-de", "hatebr")
 BUDGETS, PAPER_BUDGETS, SEEDS = (10, 30, 100), (10, 30, 50, 110), range(5)
@@ -80,17 +84,30 @@ def measure(name: str, split: str, seed: int, budget: int) -> dict[str, float]:
         return score(run_auto(name, changed, scored, "none").probabilities, scored)
 
     run = run_auto(name, task, held_out)
+    untuned = run_auto(name, task, held_out, "none") if run.is_tuned else run
     plain = [replace(each, rationales=()) for each in task.train.documents]
     scores = {
         "auto": score(run.probabilities),
-        "frozen": frozen(task) if run.is_tuned else score(run.probabilities),
+        "frozen": score(untuned.probabilities),
         "no highlights": frozen(replace(task, train=replace(task.train, documents=plain))),
         "logistic regression": 100 * metric(task.targets(held_out), logistic(task, held_out)),
     }
     for form in FORMS[1:] if name in TASKS else ():
         changed, scored = in_form(form, pool, held_out, seed)
         scores[f"frozen, {form}"] = frozen(described_task(name, changed, budget, seed), scored)
-    return scores | {"tuned, per cent": 100 * run.is_tuned, "seconds": run.seconds}
+    return scores | {
+        "tuned, per cent": 100 * run.is_tuned,
+        "tuning adds to the estimate": run.estimate - untuned.estimate,
+        "seconds": run.seconds,
+    }
+
+
+def measure_ablation(name: str, _split: str, seed: int, budget: int) -> dict[str, float]:
+    """The seeds take the forms in turn. A choice may rest on this, so it reads no test document."""
+    pool, held_out = draw(name, "validation", seed)
+    pool, held_out = in_form(FORMS[seed % len(FORMS)], pool, held_out, seed)
+    with single_threaded():
+        return ablation.measure(described_task(name, pool, budget, seed), held_out)
 
 
 def measure_all(
@@ -98,11 +115,11 @@ def measure_all(
 ) -> Results:
     lines = keep.read_text().splitlines() if keep and keep.exists() else []
     kept: dict[tuple, Any] = {tuple(key): scores for key, scores in map(json.loads, lines)}
-    budgets = {"suite": BUDGETS, "paper": PAPER_BUDGETS, "teacher": (0,)}[part]
+    _, budgets, measure_cell = PARTS[part]
     found: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in names}
     for name, budget, seed in product(names, budgets, range(seeds)):
-        if (key := (name, split, seed, budget)) not in kept:
-            kept[key] = measure(*key) if budget else teacher.measure(name, split, seed)
+        if (key := (part, name, split, seed, budget)) not in kept:
+            kept[key] = measure_cell(*key[1:])
             if keep:
                 with keep.open("a") as file:
                     print(json.dumps([key, kept[key]]), file=file)
@@ -142,7 +159,12 @@ def report(part: str, results: Results) -> Iterator[str]:
     print()
 
 
-PARTS = {"suite": TASKS, "teacher": teacher.TASKS, "paper": DATASETS}
+PARTS: dict[str, tuple[Sequence[str], Sequence[int], Callable[..., dict[str, float]]]] = {
+    "suite": (TASKS, BUDGETS, measure),
+    "teacher": (teacher.TASKS, (0,), lambda *cell: teacher.measure(*cell[:-1])),
+    "paper": (DATASETS, PAPER_BUDGETS, measure),
+    "ablation": ((*TASKS, *OTHER_TASKS), BUDGETS, measure_ablation),
+}
 
 
 def main(
@@ -150,8 +172,12 @@ def main(
 ) -> None:
     misses: list[str] = []
     for part in parts:
-        if names := [name for name in PARTS[part] if not tasks or name in tasks]:
-            misses += report(part, measure_all(part, names, split, seeds, keep))
+        if names := [name for name in PARTS[part][0] if not tasks or name in tasks]:
+            results = measure_all(part, names, split, seeds, keep)
+            if part == "ablation":
+                ablation.report(results)
+            else:
+                misses += report(part, results)
     if misses:
         raise SystemExit("\n".join(misses))
 
@@ -159,7 +185,7 @@ def main(
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=[*PARTS])
-    parser.add_argument("--tasks", nargs="+", choices=[*TASKS, *DATASETS])
+    parser.add_argument("--tasks", nargs="+", choices=[*TASKS, *OTHER_TASKS])
     parser.add_argument("--split", choices=["validation", "test"], default="test")
     parser.add_argument("--seeds", type=int, choices=range(1, len(SEEDS) + 1), default=len(SEEDS))
     parser.add_argument("--keep", type=Path, help="A file for the results as they come.")

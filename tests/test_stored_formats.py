@@ -4,6 +4,7 @@ import shutil
 from functools import partial
 
 import pytest
+from safetensors.numpy import load_file
 from support import REPOSITORY, document, json_lines, marked, records, write_records
 
 from marklearn.corpus.readers import read_documents
@@ -33,7 +34,7 @@ def test_stored_model_predicts_what_it_did(cli, name):
     flags = ["--explain", "--device", "cpu", *["--skim"] * (name == "model-3-auto")]
     rows = json_lines(cli("predict", FIXTURES / name, stored, *flags).out)
     # Another CPU may round a value to the next int8 step, and a tuned head magnifies that.
-    tolerance = {"model-2-auto-int8": 1e-3, "model-5-tuned-int8": 5e-3}.get(name, 1e-4)
+    tolerance = 5e-3 if "tuned-int8" in name else 1e-3 if "int8" in name else 1e-4
     close = partial(pytest.approx, abs=tolerance)
     for row, expected in zip(rows, json_lines(stored.read_text()), strict=True):
         assert (row["label"], row.get("reason")) == (expected["label"], expected.get("reason"))
@@ -50,6 +51,7 @@ def test_stored_model_predicts_what_it_did(cli, name):
         "model-3-calibrated",
         "model-4-taught",
         "model-5-tuned-int8",
+        "model-6-tuned-int8",
     ],
 )
 def test_stored_models_card_is_not_taken_for_an_edited_one(tmp_path, name):
@@ -57,6 +59,13 @@ def test_stored_models_card_is_not_taken_for_an_edited_one(tmp_path, name):
     save_model(load_model(folder), folder)
     cards = [card.read_text() for card in folder.glob("README*")]
     assert len(cards) == 1 and load_model(FIXTURES / name).edited_card is None
+
+
+@pytest.mark.parametrize("name", ["model-5-tuned-int8", "model-6-tuned-int8"])
+def test_a_stored_branch_is_saved_again_as_it_was(name):
+    (weights,) = (FIXTURES / name).glob("weights-*")
+    stored = {key for key in load_file(weights) if key.startswith("predictor.")}
+    assert {f"predictor.{key}" for key in load_model(FIXTURES / name).predictor.tensors()} == stored
 
 
 @pytest.mark.parametrize("name", ["model-3-auto", "model-4-taught"])

@@ -109,7 +109,7 @@ def _describe(model: "Model", output: Path) -> None:
         f"The model is in {output}."
     )
     if isinstance(model.predictor, Branched):
-        print("It has a tuned layer, which cross-validated better than the frozen encoder.")
+        print("It has a tuned layer, with which it cross-validated better.")
     print(*estimate.describe_estimate(model, scores), sep="\n")
     print(table(*estimate.class_table(model, scores)))
 

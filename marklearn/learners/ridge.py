@@ -37,10 +37,12 @@ class Vectors:
     lengths: np.ndarray
 
     @classmethod
-    def centred(cls, rows: np.ndarray) -> Self:
-        """Read each row as its direction from their mean."""
-        centre = rows.mean(axis=0)
-        squares = np.einsum("ij,ij->i", rows, rows) - 2 * (rows @ centre) + centre @ centre
+    def centred(cls, rows: Matrix, centre: np.ndarray | None = None) -> Self:
+        """Read each row as its direction from the centre, which by default is their mean."""
+        centre = rows.mean(axis=0) if centre is None else centre
+        is_dense = isinstance(rows, np.ndarray)
+        squares = np.einsum("ij,ij->i", rows, rows) if is_dense else (rows * rows).sum(axis=1)
+        squares = squares - 2 * (rows @ centre) + centre @ centre
         return cls(rows, centre, np.sqrt(squares.clip(min=1e-6)))
 
     def take(self, rows: np.ndarray) -> Self:

@@ -49,7 +49,7 @@ def model_card(model: Model, is_bundled: bool) -> str:
     layers = "none" if training.finetune == "auto" else str(training.finetune)
     tuning = {"none": "frozen", "all": "fine-tuned"}.get(layers, f"top {layers} layers fine-tuned")
     if isinstance(model.predictor, Branched):
-        tuning = f"up to its layer {model.predictor.branch.depth + 1}, which is fine-tuned"
+        tuning = f"with a fine-tuned copy of its layer {model.predictor.branch.depth + 1}"
     precision = unlabelled = ""
     # A model of version 1 lacks this count.
     if training.unlabelled_documents is not None and spec.name != TFIDF:

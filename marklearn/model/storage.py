@@ -41,8 +41,8 @@ from marklearn.terminal import note
 # Version 2 added int8 encoders and more views to auto. Version 3 added descriptions, joined titles,
 # published pooling, cross-validation's findings and thresholds. Version 4 added teachers and
 # promises by class, and has fingerprints for hashes and sketches. Version 5 added auto's tuned
-# layer. Earlier ones read as they stand.
-MODEL_VERSION = 5
+# layer, and version 6 sets it beside the whole encoder. Earlier ones read as they stand.
+MODEL_VERSION = 6
 MANIFEST = "model.json"
 _FORMAT, _CARD = "marklearn-model", "README.md"
 

@@ -77,6 +77,24 @@ def test_the_margin_covers_a_rare_class_that_only_the_full_model_finds():
     assert safe_margin(quick, full, np.column_stack([~truth, truth])) >= quick[1, 0]
 
 
+@pytest.mark.parametrize("noise", [0.5, 1, 2])
+def test_the_margin_costs_under_a_point_and_spares_most_of_the_reading(noise):
+    def sample(count):
+        # Both models are calibrated, and the full one knows a second sign.
+        truth = generator.random(count) < 0.5
+        quick, more = (generator.normal(s * s * (truth - 0.5), s) for s in (2.5, noise))
+        return truth, quick, quick + more
+
+    generator = np.random.default_rng(0)
+    truth, quick, full = sample(300)
+    sides = (np.column_stack([0 * each, each]) for each in (quick, full))
+    margin = safe_margin(*sides, np.column_stack([~truth, truth]))
+    truth, quick, full = sample(100_000)
+    is_settled = abs(quick) > margin
+    lost = np.mean((full > 0) == truth) - np.mean((np.where(is_settled, quick, full) > 0) == truth)
+    assert lost < 0.01 and is_settled.mean() > 0.5
+
+
 def test_a_first_pass_that_contradicts_the_full_model_is_never_trusted():
     full = np.random.default_rng(0).normal(size=(40, 2))
     assert safe_margin(-full, full, full == full.max(axis=1, keepdims=True)) == np.inf

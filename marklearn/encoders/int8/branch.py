@@ -1,4 +1,4 @@
-"""An encoder's lower layers, frozen, with one tuned layer above them that scores sentences."""
+"""A frozen encoder with a branch: a tuned copy of one layer, which scores sentences."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,9 @@ from marklearn.encoders.hub import ModelFiles
 from marklearn.encoders.int8 import Int8Encoder, Network, network_of, runner
 from marklearn.encoders.int8.bert import Affine, Bert, Layer, read_bert
 
-Window = tuple[int, ...]
+Windows = list[list[int]]
+# From [B, T, H] to the same.
+Layers = Callable[[np.ndarray], np.ndarray]
 # Attention grows with the square of a sentence's length, and some texts have no full stops.
 _TRAINED_WINDOWS = 2
 
@@ -25,13 +27,16 @@ class Branch:
     depth: int
     layer: Layer
     head: Affine
+    # Models of version 5 take their sentence vectors from those layers, not from the last one.
+    cuts_encoder: bool = False
 
     @classmethod
     def restore(cls, tensors: Mapping[str, np.ndarray]) -> Self:
         def affine(name: str) -> Affine:
             return Affine(*(tensors[f"{name}.{key}"].astype(np.float32) for key in Affine._fields))
 
-        return cls(int(tensors["depth"].item()), Layer(*map(affine, Layer._fields)), affine("head"))
+        depth = int(tensors["depth" if "depth" in tensors else "below"].item())
+        return cls(depth, Layer(*map(affine, Layer._fields)), affine("head"), "depth" in tensors)
 
     @classmethod
     def averaging(cls, branches: Sequence[Self]) -> Self:
@@ -48,16 +53,16 @@ class Branch:
             for key, value in affine._asdict().items()
         }
         head = {f"head.{key}": value for key, value in self.head._asdict().items()}
-        return layer | head | {"depth": np.array([self.depth])}
+        return layer | head | {"depth" if self.cuts_encoder else "below": np.array([self.depth])}
 
 
 class Trunk(Int8Encoder):
-    """The frozen lower layers. Within `room` bytes, it runs each window of tokens only once."""
+    """The layers below a branch. Within `room` bytes, it runs each window of tokens only once."""
 
     def __init__(self, spec: EncoderSpec, depth: int, room: int = 0) -> None:
         super().__init__(spec)
         self.depth, self._room = depth, room
-        self._kept: dict[Window, np.ndarray] = {}
+        self._kept: dict[tuple[int, ...], np.ndarray] = {}
 
     @property
     def network(self) -> Network:
@@ -67,23 +72,13 @@ class Trunk(Int8Encoder):
         """Read all of the encoder's weights. They are too large to keep."""
         return read_bert(ModelFiles(self.spec.name, self.spec.revision))
 
-    def lengths(self, sentences: Iterable[str]) -> np.ndarray:
-        """Return the number of tokens that `states` gives for each."""
-        return np.array([sum(map(len, own)) for own in self._first_windows(sentences)])
+    def first_windows(self, sentences: Iterable[str]) -> list[Windows]:
+        """Return the token ids of as much of each sentence as is trained on."""
+        return [own[:_TRAINED_WINDOWS] for own in self.network.windows(self._prefixed(sentences))]
 
-    def states(self, sentences: Iterable[str]) -> list[np.ndarray]:
-        """Return each sentence's [tokens, H], as far as its first windows go."""
-        return [
-            np.concatenate([self.tokens(np.array([ids]))[0] for ids in own])
-            for own in self._first_windows(sentences)
-        ]
-
-    def _first_windows(self, sentences: Iterable[str]) -> list[list[list[int]]]:
-        texts = [f"{self.spec.prefix}{each}" for each in sentences]
-        return [own[:_TRAINED_WINDOWS] for own in self.network.windows(texts)]
-
-    def _pooling(self) -> Callable[[np.ndarray], np.ndarray]:
-        return lambda ids: self.tokens(ids).mean(axis=1)
+    def states(self, sentences: Iterable[Windows]) -> list[np.ndarray]:
+        """Return each sentence's [tokens, H]."""
+        return [np.vstack([self.tokens(np.array([ids]))[0] for ids in own]) for own in sentences]
 
     def tokens(self, ids: np.ndarray) -> np.ndarray:  # [B, T] to [B, T, H]
         if not self._room and not self._kept:
@@ -101,25 +96,37 @@ class Trunk(Int8Encoder):
 
 
 class BranchedEncoder(Int8Encoder):
-    """A sentence's vector is the trunk's, and its scores are the branch's."""
+    """A sentence's vector is the frozen encoder's, and its scores are the branch's."""
 
     def __init__(self, trunk: Trunk, branch: Branch) -> None:
         super().__init__(trunk.spec)
         self._trunk, self._branch = trunk, branch
 
-    def encode(self, sentences: Sequence[str], advance: Advance) -> np.ndarray:
-        return self.encode_and_score(sentences, advance)[0]
+    def score(self, sentences: Sequence[str], advance: Advance) -> np.ndarray:
+        """Return the logits alone, for which the upper layers need not run."""
+        tuned = _Forks(self._trunk, [_runner(self.spec, self._branch.depth, self._branch)])
+        return self._logits(tuned.encode(sentences, advance))
 
     def encode_and_score(
         self, sentences: Sequence[str], advance: Advance
     ) -> tuple[np.ndarray, np.ndarray]:
-        if not sentences:
-            vectors, scores = self.encode_and_score(["."], lambda _: None)
-            return vectors[:0], scores[:0]
-        vectors, tuned = np.hsplit(super().encode(sentences, advance), 2)
-        head = self._branch.head
+        spec, branch = self.spec, self._branch
+        frozen = np.asarray if branch.cuts_encoder else _runner(spec, branch.depth, None)
+        both = _Forks(self._trunk, [frozen, _runner(spec, branch.depth, branch)])
+        vectors, tuned = np.hsplit(both.encode(sentences, advance), 2)
+        return vectors.copy(), self._logits(tuned)
+
+    def _logits(self, tuned: np.ndarray) -> np.ndarray:
         # Not by BLAS, whose last bits depend on the other sentences of the batch.
-        return vectors.copy(), np.einsum("si,oi->so", tuned, head.weight) + head.bias
+        return np.einsum("si,oi->so", tuned, self._branch.head.weight) + self._branch.head.bias
+
+
+class _Forks(Int8Encoder):
+    """Runs each of several upper parts on the trunk's tokens, and joins their mean vectors."""
+
+    def __init__(self, trunk: Trunk, forks: Sequence[Layers]) -> None:
+        super().__init__(trunk.spec)
+        self._trunk, self._forks = trunk, forks
 
     @property
     def network(self) -> Network:
@@ -127,22 +134,21 @@ class BranchedEncoder(Int8Encoder):
 
     @property
     def _width(self) -> int:
-        return 2 * super()._width
+        return len(self._forks) * super()._width
 
     def _pooling(self) -> Callable[[np.ndarray], np.ndarray]:
-        run = _runner(self.spec, self._branch)
-
         def pooled(ids: np.ndarray) -> np.ndarray:
-            frozen = self._trunk.tokens(ids)
-            return np.hstack([frozen.mean(axis=1), run(frozen).mean(axis=1)])
+            tokens = self._trunk.tokens(ids)
+            return np.hstack([run(tokens).mean(axis=1) for run in self._forks])
 
         return pooled
 
 
 # Kept apart from the encoders, so that they can be copied and sent to other processes.
 @lru_cache(maxsize=4)
-def _runner(spec: EncoderSpec, branch: Branch) -> Callable[[np.ndarray], np.ndarray]:
-    trunk = Trunk(spec, branch.depth)
+def _runner(spec: EncoderSpec, depth: int, branch: Branch | None) -> Layers:
+    """Return the branch's layer, or without one the encoder's own layers from that depth on."""
+    trunk = Trunk(spec, depth)
     bert = trunk.pretrained()
-    whole = replace(bert, layers=[*bert.layers[: branch.depth], branch.layer])
-    return runner(whole, trunk.network.probe, start=branch.depth)
+    layers = [*bert.layers[:depth], branch.layer] if branch else bert.layers
+    return runner(replace(bert, layers=layers), trunk.network.probe, start=depth)

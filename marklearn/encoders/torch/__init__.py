@@ -1,6 +1,6 @@
 """Sentence vectors from a frozen Hugging Face transformer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -33,8 +33,7 @@ class TransformerEncoder:
             return self.encode(["."], lambda _: None)[:0]
         rows = {sentence: row for row, sentence in enumerate(dict.fromkeys(sentences))}
         advance(len(sentences) - len(rows))
-        pipeline, texts = self._pipeline, [f"{self.spec.prefix}{sentence}" for sentence in rows]
-        ids, doc_index = self._windows([*map(str.lower, texts)] if pipeline.lowercases else texts)
+        pipeline, (ids, doc_index) = self._pipeline, self._windows(self._prefixed(rows))
         lengths = np.array([len(window) for window in ids], dtype=np.float32)
         shares = lengths / np.bincount(doc_index, lengths)[doc_index].clip(min=1)
         is_first = np.diff(doc_index, prepend=-1) > 0
@@ -58,6 +57,10 @@ class TransformerEncoder:
     @property
     def _width(self) -> int:
         return self._parts[1].config.hidden_size
+
+    def _prefixed(self, sentences: Iterable[str]) -> list[str]:
+        texts = [f"{self.spec.prefix}{sentence}" for sentence in sentences]
+        return [*map(str.lower, texts)] if self._pipeline.lowercases else texts
 
     def _windows(self, texts: list[str]) -> tuple[list[list[int]], np.ndarray]:
         """The token ids of each window, and the index of the text that it is part of."""

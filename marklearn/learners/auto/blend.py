@@ -12,10 +12,12 @@ from scipy.special import expit, softmax
 
 from marklearn.learners.auto.view import FoldData, View, totals
 
-# A view whose correlation with the highlights is higher by 0.23 starts with twice the weight.
-_REWARD = 3
-# With the square of this many documents a class, descriptions start level with the labels.
-_DESCRIPTION_WEIGHT = 3
+# A view whose correlation with the highlights is higher by 0.12 starts with twice the weight.
+_REWARD = 6
+# With this many highlighted sentences, that correlation counts for half.
+_HALF_TRUST = 8
+# With the square of this many documents a class, descriptions start level with another family.
+_DESCRIPTION_WEIGHT = 4
 # The weights' expected sum, for scores that spread by 1 between two classes.
 _TOTAL_WEIGHT = 3
 _LEVELLING_STEPS = 200
@@ -27,14 +29,15 @@ class OutOfFold:
 
     models: Sequence[View]
     scores: np.ndarray  # [documents, classes]
-    # Its relative weight before the labels are consulted.
-    prior_weight: float
+    # Of its sentences' shares with the highlights, which far outnumber the labels.
+    correlation: float
+    highlights: int
     # A tenth of how its scores vary on documents that it did see, so that noise is not scaled up.
     least_spread: float
 
     @classmethod
-    def of(cls, models: Sequence[View], fold_data: FoldData, folds: np.ndarray) -> "OutOfFold":
-        corpus = fold_data.corpus
+    def of(cls, models: Sequence[View], fold_data: FoldData) -> "OutOfFold":
+        corpus, folds = fold_data.corpus, fold_data.folds
         shares = np.zeros((len(corpus.doc_index), fold_data.y_onehot.shape[1]))
         for fold in np.unique(folds):
             left_out = corpus.take(np.flatnonzero(folds == fold).tolist())
@@ -44,17 +47,22 @@ class OutOfFold:
         spread = np.sqrt(models[-1].scores(some).var(axis=0).mean())
         scores = totals(corpus, shares)
         scores = scores if models[-1].is_described else _as_if_left_out(scores, fold_data)
-        return cls(models, scores, _prior_weight(shares, fold_data), spread / 10)
+        rows = fold_data.highlighted[corpus.doc_index]
+        marked = fold_data.y_onehot[corpus.doc_index] & corpus.is_rationale[:, None]
+        correlation = _correlation(shares[rows], marked[rows]) if rows.any() else 0
+        return cls(models, scores, correlation, marked.sum(), spread / 10)
 
+    @property
+    def family(self) -> str:
+        """Return what it reads. Views of one family make the same mistakes."""
+        view = self.models[-1]
+        return "descriptions" if view.is_described else "vectors" if view.reads_vectors else "words"
 
-def _prior_weight(shares: np.ndarray, fold_data: FoldData) -> float:
-    """Weigh a view by how well it points at highlighted sentences, which outnumber the labels."""
-    corpus = fold_data.corpus
-    rows = fold_data.highlighted[corpus.doc_index]
-    if not rows.any():
-        return 1
-    marked = fold_data.y_onehot[corpus.doc_index] & corpus.is_rationale[:, None]
-    return float(np.exp(_REWARD * _correlation(shares[rows], marked[rows])))
+    @property
+    def prior_weight(self) -> float:
+        """Return its relative weight before the labels are consulted."""
+        trust = self.highlights / (self.highlights + _HALF_TRUST) if self.highlights else 0
+        return np.exp(_REWARD * trust * self.correlation)
 
 
 def _correlation(scores: np.ndarray, flags: np.ndarray) -> float:
@@ -80,8 +88,10 @@ class Blend:
     biases: np.ndarray  # [classes]
 
     @classmethod
-    def fit(cls, views: Sequence[OutOfFold], y_onehot: np.ndarray, rows: np.ndarray) -> "Blend":
-        """Weigh the views on the flagged documents. The biases are those of equal classes."""
+    def fit(
+        cls, views: Sequence[OutOfFold], y_onehot: np.ndarray, rows: np.ndarray | slice = np.s_[:]
+    ) -> "Blend":
+        """Weigh the views on these documents. The biases are those of equal classes."""
         scores, y_onehot = np.stack([view.scores[rows] for view in views]), y_onehot[rows]
         counts = y_onehot.sum(axis=0)
         if (classes := len(counts)) == 1:
@@ -93,10 +103,9 @@ class Blend:
         least = np.array([view.least_spread for view in views])[:, None] + 1e-6
         scales = np.maximum(evenly @ centred**2, least**2).mean(axis=1) ** -0.5 / 2
 
-        is_described = np.array([view.models[-1].is_described for view in views])
-        expected = np.array([view.prior_weight for view in views], dtype=float)
-        expected /= np.where(is_described, is_described.sum(), (~is_described).sum())
-        for index in np.flatnonzero(is_described):
+        families = [view.family for view in views]
+        expected = np.array([view.prior_weight / families.count(view.family) for view in views])
+        for index in np.flatnonzero(np.equal(families, "descriptions")):
             # A name may mean nothing, or another class. It fades as the labels speak against it.
             errors = _correlation(scores[index], y_onehot) * np.sqrt((classes - 1) * len(evenly))
             expected[index] *= _DESCRIPTION_WEIGHT / counts.mean() ** 0.5 * expit(max(errors, -20))
@@ -106,11 +115,11 @@ class Blend:
         return cls(weights, biases - (weights * centres).sum(axis=0))
 
     @classmethod
-    def standardising(cls, scores: np.ndarray, expected: np.ndarray) -> "Blend":
+    def standardising(cls, scores: np.ndarray, expected: Sequence[int] = ()) -> "Blend":
         """Average the views, once every class's scores are standardised."""
         spreads = scores.std(axis=1)
         weights = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6)
-        weights *= (expected / expected.sum())[:, None]
+        weights *= np.divide(expected, sum(expected))[:, None] if expected else 1 / len(scores)
         return cls(weights, -(weights * scores.mean(axis=1)).sum(axis=0))
 
     def shifted(self, shifts: np.ndarray) -> "Blend":
@@ -144,7 +153,7 @@ def _regress(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A softmax regression with positive weights. Its biases leave out the classes' shares.
 
-    The log of a common factor, the log of each weight and each bias have standard normal priors.
+    The log of each weight over its expected value, and each bias, have standard normal priors.
     """
     views, counts = len(features), y_onehot.sum(axis=0)
     # Platt's targets: a few documents, even if all correct, do not warrant certainty.
@@ -153,7 +162,7 @@ def _regress(
     flat = features.reshape(views, -1)
 
     def parts(found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return expected * np.exp(found[0] + found[1 : 1 + views]), found[1 + views :]
+        return expected * np.exp(found[:views]), found[views:]
 
     def loss_and_gradient(found: np.ndarray) -> tuple[float, np.ndarray]:
         weights, biases = parts(found)
@@ -161,9 +170,9 @@ def _regress(
         logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
         errors = np.exp(logs) - targets
         slopes = flat @ errors.ravel() * weights
-        gradient = np.concatenate([[slopes.sum()], slopes, errors.sum(axis=0)]) + found
+        gradient = np.concatenate([slopes, errors.sum(axis=0)]) + found
         return found @ found / 2 - (targets * logs).sum(), gradient
 
-    start = np.zeros(1 + views + len(counts))
+    start = np.zeros(views + len(counts))
     bounds = [(-20, 20)] * len(start)
     return parts(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x)

@@ -7,9 +7,9 @@ import numpy as np
 _IMAGINED_DOCUMENTS = 15
 
 
-def log_prior(shares: np.ndarray, documents: int) -> np.ndarray:
-    """Return what is added to the logits of equal classes, for a model of so many documents."""
-    return np.log(shares * documents + _IMAGINED_DOCUMENTS)
+def log_prior(documents: np.ndarray) -> np.ndarray:
+    """Return what is added to the logits of equal classes, from the documents of each."""
+    return np.log(documents + _IMAGINED_DOCUMENTS)
 
 
 def pile_shares(y_onehot: np.ndarray, left_out: np.ndarray, pile: np.ndarray) -> np.ndarray:

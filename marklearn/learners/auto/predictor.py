@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from marklearn.encoders.base import EncodedCorpus
-from marklearn.learners.auto import retired, vectors, words
+from marklearn.learners.auto import retired, sentences, vectors, words
 from marklearn.learners.auto.blend import Blend
 from marklearn.learners.auto.tuned import TunedSentence
 from marklearn.learners.auto.view import View, sentence_counts, totals
@@ -22,12 +22,13 @@ VIEWS: dict[str, type[View]] = {
     "sentences": retired.KeySentences,
     "words": words.KeyWords,
     "kindred": words.SimilarWords,
-    "strongest": retired.StrongestSentence,
+    "strongest": sentences.DescribedSentence,
     "terms": words.AllWords,
-    "best": vectors.BestSentence,
-    "best_words": retired.BestSentenceWords,
+    "best": retired.SharpSentence,
+    "best_vector": sentences.BestSentenceVector,
+    "best_words": sentences.BestSentenceWords,
     "tuned": TunedSentence,
-    "described": vectors.DescribedSentence,
+    "described": sentences.DescribedSentence,
     "described_words": words.DescribedWords,
     "pile": vectors.MeanEmbedding,
 }

@@ -8,7 +8,7 @@ import numpy as np
 
 from marklearn.encoders.base import EncodedCorpus, Encoder
 from marklearn.encoders.int8.branch import Branch, BranchedEncoder, Trunk
-from marklearn.learners.auto.view import View, soft_maximum
+from marklearn.learners.auto.view import FoldData, View, soft_maximum
 from marklearn.learners.base import Predictor, Task
 
 BRANCH = "branch."
@@ -24,9 +24,15 @@ class TunedSentence(View):
     centres: np.ndarray
 
     @classmethod
-    def of(cls, corpus: EncodedCorpus, columns: np.ndarray) -> Self:
-        assert corpus.logits is not None
-        return cls(columns, corpus.logits[:, columns].mean(axis=0))
+    def applies(cls, fold_data: FoldData) -> bool:
+        return fold_data.logit_columns is not None
+
+    @classmethod
+    def fit(cls, fold_data: FoldData) -> list[Self]:
+        logits, columns = fold_data.corpus.logits, fold_data.logit_columns
+        assert logits is not None and columns is not None
+        # The training documents' logits already come from copies that had not learnt them.
+        return [cls(columns, logits[:, columns].mean(axis=0))] * fold_data.train_mask.shape[1]
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
         assert corpus.logits is not None

@@ -15,7 +15,7 @@ import numpy as np
 from marklearn.corpus.near_copies import representatives
 from marklearn.corpus.partition import text_key
 from marklearn.encoders import TFIDF
-from marklearn.encoders.base import EncodedCorpus, EncoderSpec, encode_documents, unencoded
+from marklearn.encoders.base import EncodedCorpus, EncoderSpec
 from marklearn.encoders.device import cpu_threads
 from marklearn.encoders.hub import ModelFiles
 from marklearn.encoders.int8 import runs_in_int8
@@ -71,28 +71,29 @@ class _Examples:
 
 
 def tune(task: Task) -> tuple[Task, Branch]:
-    """Return the tuned branch, and the task as it reads it, with left-out documents' logits."""
-    teacher = task.teacher.documents if task.teacher else ()
-    corpus = unencoded(task.train.encoder, [*task.train.documents, *teacher])
+    """Return the task with each sentence's logits, from a copy that left it out, and the branch."""
+    corpus = task.train.followed_by(task.teacher) if task.teacher else task.train
     y_onehot = np.array([[c in each.labels for c in task.classes] for each in corpus.documents])
     # A document with several labels is dealt with the rarest.
     rarest = np.where(y_onehot, y_onehot.sum(axis=0), np.inf).argmin(axis=1)
     folds = assign_folds(copies(corpus.documents), rarest + y_onehot.any(axis=1), task.seed, _FOLDS)
     trunk = open_trunk(task.train.encoder.spec)
     trunk = trunk if task.shared is None else task.shared.setdefault(trunk.spec, trunk)
-    examples, learnt = _examples(task, corpus, y_onehot, folds, trunk)
+    examples, learnt = _examples(task, corpus, y_onehot, folds)
     by_fold = _train(trunk, examples, task.seed)
     branch = Branch.averaging(by_fold)
 
     encoder = BranchedEncoder(trunk, branch)
     # NEVER_LEFT_OUT picks the last.
-    corpus = _read(corpus, folds, [*(BranchedEncoder(trunk, each) for each in by_fold), encoder])
-    pile, size = task.unlabelled, len(task.train)
+    encoders = [*(BranchedEncoder(trunk, each) for each in by_fold), encoder]
+    corpus, size = _scored(corpus, folds, encoders, "Cross-validating"), len(task.train)
+    if pile := task.unlabelled:
+        pile = _scored(pile, np.zeros(len(pile), dtype=int), [encoder], "Scoring the pile")
     return replace(
         task,
         train=corpus.take(range(size)),
         teacher=corpus.take(range(size, len(corpus))) or None,
-        unlabelled=encode_documents(encoder, pile.documents, "Encoding the pile") if pile else None,
+        unlabelled=pile,
         logit_columns=np.where(learnt, learnt.cumsum() - 1, -1).tolist(),
     ), branch
 
@@ -107,7 +108,7 @@ def open_trunk(spec: EncoderSpec, room: int = _ROOM) -> Trunk:
 
 
 def _examples(
-    task: Task, corpus: EncodedCorpus, y_onehot: np.ndarray, folds: np.ndarray, trunk: Trunk
+    task: Task, corpus: EncodedCorpus, y_onehot: np.ndarray, folds: np.ndarray
 ) -> tuple[_Examples, np.ndarray]:
     """Return a bounded sample of the sentences, and flags for the classes that have highlights."""
     # Where a person has labelled the same text, the teacher's answer is not learnt.
@@ -128,8 +129,8 @@ def _examples(
     queries = np.array(class_queries(task), dtype=object)[learnt]
     described = np.eye(len(queries), dtype=bool)[queries != ""]
     texts = np.r_[np.array(corpus.sentence_texts(), dtype=object)[rows], queries[queries != ""]]
-    with progress("Preparing to tune", len(texts)) as advance:
-        vectors = trunk.encode(texts.tolist(), advance)
+    of_queries = corpus.encoder.encode(texts[len(rows) :].tolist(), lambda _: None)
+    vectors = np.vstack([corpus.vectors[rows], of_queries])
     return _Examples(
         texts,
         np.vstack([is_marked[rows], described]),
@@ -145,17 +146,18 @@ def _train(trunk: Trunk, examples: _Examples, seed: int) -> list[Branch]:
 
     from marklearn.learners.auto.tuning_steps import BranchTrainer
 
-    lengths = trunk.lengths(examples.texts)
+    windows = trunk.first_windows(examples.texts)
+    lengths = np.array([sum(map(len, own)) for own in windows])
     plans = [
         _batches(examples, examples.folds != fold, lengths, np.random.default_rng([seed, fold]))
         for fold in range(_FOLDS)
     ]
     bert, classes = trunk.pretrained(), examples.is_marked.shape[1]
-    sample = trunk.states(examples.texts[plans[0][:4].ravel()])
+    sample = trunk.states(windows[row] for row in plans[0][:4].ravel())
 
     def step(trainer: BranchTrainer, rows: np.ndarray) -> None:
         flags = examples.is_marked[rows], examples.is_none[rows]
-        trainer.step(trunk.states(examples.texts[rows]), *flags)
+        trainer.step(trunk.states(windows[row] for row in rows), *flags)
 
     # One thread for each copy, so that no sum depends on the number of cores.
     before, threads = torch.get_num_threads(), min(cpu_threads(), len(plans))
@@ -204,16 +206,15 @@ def _batches(
     return np.hstack([drawn(marked, rarity, count), drawn(others, hardness, _BATCH - count)])
 
 
-def _read(
-    corpus: EncodedCorpus, folds: np.ndarray, encoders: Sequence[BranchedEncoder]
+def _scored(
+    corpus: EncodedCorpus, folds: np.ndarray, encoders: Sequence[BranchedEncoder], title: str
 ) -> EncodedCorpus:
-    """Encode each document with the encoder of its fold."""
+    """Give each document's sentences the logits of its fold's encoder."""
     texts, of_sentence = np.array(corpus.sentence_texts(), dtype=object), folds[corpus.doc_index]
-    with progress("Cross-validating", len(texts)) as advance:
+    with progress(title, len(texts)) as advance:
         parts = [
-            encoders[fold].encode_and_score(texts[of_sentence == fold].tolist(), advance)
+            encoders[fold].score(texts[of_sentence == fold].tolist(), advance)
             for fold in np.unique(folds)
         ]
     rows = np.argsort(np.argsort(of_sentence, kind="stable"))
-    vectors, logits = (np.vstack(each)[rows] for each in zip(*parts, strict=True))
-    return EncodedCorpus(corpus.documents, vectors, encoders[-1], logits)
+    return replace(corpus, encoder=encoders[-1], logits=np.vstack(parts)[rows])

@@ -1,16 +1,16 @@
-"""Linear views of the sentence vectors: their mean, a weighted mean, and the best one."""
+"""Linear views of a document's mean sentence vector, and the regression that they share."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
 from marklearn.encoders.base import EncodedCorpus, Matrix
-from marklearn.learners.auto.view import FoldData, View, sentence_counts, soft_maximum, totals
+from marklearn.learners.auto.view import FoldData, View, sentence_counts, totals
 from marklearn.learners.ridge import Vectors, fit_ridge
 from marklearn.learners.scaler import Scaler
 
@@ -18,8 +18,6 @@ _STEPS = 40
 _ROWS_AT_ONCE = 4096
 # Bounds the time and memory of a fit. The other views still read every document.
 _MAX_SENTENCES = 25_000
-# The share of the other classes' mean query that is taken off a class's own.
-_CONTRAST = 0.5
 
 
 def logits(
@@ -44,30 +42,40 @@ def fit_scaler(vectors: Matrix) -> Scaler:
     return Scaler.fit(vectors[:: math.ceil(vectors.shape[0] / _ROWS_AT_ONCE)])
 
 
-def fit_linear(
-    vectors: Matrix,
+def scaled(vectors: Matrix, columns: np.ndarray, weights: np.ndarray) -> Matrix:
+    """Return a scaler's columns under its weights. Without its centre, sparse rows stay sparse."""
+    if isinstance(vectors, np.ndarray):
+        return vectors * weights
+    return vectors[:, columns] @ sparse.diags_array(weights)
+
+
+def regress(
+    features: Vectors,
     truth: np.ndarray,  # [rows, classes] of flags or probabilities
     weights: np.ndarray,  # [rows, models, classes or 1]
-) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Fit each class against the rest. Return each model's last three arguments of `logits`."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit each class against the rest. Return [models, features, classes] and the intercepts."""
     (rows, classes), models = truth.shape, weights.shape[1]
-    scaler = fit_scaler(vectors)
-    if isinstance(vectors, np.ndarray):
-        scaled = vectors * scaler.weights
-    else:
-        scaled = vectors[:, scaler.columns] @ sparse.diags_array(scaler.weights)
-    features = Vectors(scaled, scaled.mean(axis=0), np.ones(rows, np.float32))
     weights = np.broadcast_to(weights, (rows, models, classes)).reshape(rows, -1).T
     truth = np.tile(truth, models).T
     # Centred, or the penalty on the intercept would go into the slopes of a rare class.
     means = (weights * truth).sum(axis=1) / weights.sum(axis=1).clip(min=1e-9)
     (slopes,), shifts = fit_ridge([(1, features)], truth - means[:, None] + 0.5, weights, _STEPS)
     intercepts = (shifts + 2 * means - 1 - slopes @ features.centre).reshape(models, classes)
-    slopes = (slopes * scaler.weights).reshape(models, classes, -1)
     # Around even odds, a logit changes twice as fast as the mean of 1 and −1.
+    return 2 * slopes.reshape(models, classes, -1).mT, 2 * intercepts
+
+
+def fit_linear(
+    vectors: Matrix, truth: np.ndarray, weights: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Scale the vectors and `regress`. Return each model's last three arguments of `logits`."""
+    scaler = fit_scaler(vectors)
+    rows = scaled(vectors, scaler.columns, scaler.weights)
+    features = Vectors(rows, rows.mean(axis=0), np.ones(len(truth), np.float32))
     return [
-        (scaler.columns, np.ascontiguousarray(2 * own.T), 2 * intercept)
-        for own, intercept in zip(slopes, intercepts, strict=True)
+        (scaler.columns, np.ascontiguousarray(slopes * scaler.weights[:, None]), intercepts)
+        for slopes, intercepts in zip(*regress(features, truth, weights), strict=True)
     ]
 
 
@@ -145,71 +153,6 @@ class WeightedEmbedding(View):
         slopes = self.coefficients * self.weights[:, None]
         leans = logits(corpus.vectors, self.columns, slopes, -self.centre @ slopes)
         return attention * (leans / lengths + self.intercepts)
-
-
-class BestSentence(Linear):
-    """A soft maximum of the sentences' standardised scores for being highlighted for a class."""
-
-    # All but a maximum: a sentence that scores one deviation higher weighs 55 times as much.
-    sharpness: ClassVar[float] = 4
-
-    @classmethod
-    def fit(cls, fold_data: FoldData) -> list[Self]:
-        corpus, rows = fold_data.corpus, sampled_rows(fold_data)
-        doc_index = corpus.doc_index[rows]
-        truth = fold_data.y_onehot[doc_index] & corpus.is_rationale[rows, None]
-        fitted = fit_linear(corpus.vectors[rows], truth, fold_data.rationale_mask[doc_index])
-        return cls._standardised(fold_data, fitted[0][0], [slopes for _, slopes, _ in fitted])
-
-    @classmethod
-    def _standardised(
-        cls, fold_data: FoldData, columns: np.ndarray, slopes: Sequence[np.ndarray]
-    ) -> list[Self]:
-        corpus, fitted = fold_data.corpus, []
-        for own, learnt in zip(slopes, fold_data.train_mask.T, strict=True):
-            scores = logits(corpus.vectors, columns, own, np.zeros(own.shape[1]))
-            scores = scores[learnt[corpus.doc_index]]
-            spread = scores.std(axis=0)
-            scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-6)
-            fitted.append(
-                cls(columns, np.ascontiguousarray(own * scale), -scores.mean(axis=0) * scale)
-            )
-        return fitted
-
-    def shares(self, corpus: EncodedCorpus) -> np.ndarray:
-        return soft_maximum(corpus, self.logits(corpus), self.sharpness)
-
-
-class DescribedSentence(BestSentence):
-    """A soft maximum of the sentences' similarities to a class's name and description."""
-
-    is_described, sharpness = True, 1.25
-
-    @classmethod
-    def applies(cls, fold_data: FoldData) -> bool:
-        return any(fold_data.queries)
-
-    @classmethod
-    def fit(cls, fold_data: FoldData) -> list[Self]:
-        corpus, classes = fold_data.corpus, len(fold_data.queries)
-        texts = [*fold_data.queries, *fold_data.other_queries]
-        given = np.array([*map(bool, texts)])
-        scaler = fit_scaler(corpus.vectors)
-        encoded = corpus.encoder.encode([*filter(None, texts)], lambda _: None)
-        # tfidf and word vectors have nothing for a text of unknown words.
-        is_known = abs(encoded[:, scaler.columns]).sum(axis=1) > 0
-        given[np.flatnonzero(given)], queries = is_known, scaler(encoded[is_known])
-        slopes = []
-        for learnt in fold_data.train_mask[corpus.doc_index].T:
-            # Each model's own mean, or left-out documents would score unlike new ones.
-            centre = scaler((learnt / learnt.sum())[None].astype(np.float32) @ corpus.vectors)
-            own = queries - centre
-            # All queries are short and abstract, and what they share says nothing of a class.
-            others = (own.sum(axis=0) - own) / max(len(own) - 1, 1)
-            directions = np.zeros((len(texts), own.shape[1]))
-            directions[given] = (own - _CONTRAST * others) * scaler.weights
-            slopes.append(directions[:classes].T * ~fold_data.background)
-        return cls._standardised(fold_data, scaler.columns, slopes)
 
 
 def _attention(corpus: EncodedCorpus, gate_logits: np.ndarray) -> np.ndarray:

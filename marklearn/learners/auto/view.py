@@ -11,6 +11,7 @@ from scipy import sparse
 
 from marklearn.encoders.base import EncodedCorpus
 from marklearn.learners.auto.word_space import WordSpaces
+from marklearn.learners.folds import FOLDS
 from marklearn.learners.terms import Terms
 
 _UNLIKELY, _FAR = 0.2, 50
@@ -22,13 +23,20 @@ class FoldData:
 
     corpus: EncodedCorpus
     y_onehot: np.ndarray  # [documents, classes] of flags
-    train_mask: np.ndarray  # [documents, models] of flags
+    folds: np.ndarray  # [documents]
     # For each class, its name and description as one text, or "" if they say nothing.
     queries: Sequence[str] = ()
     # The same for labels that are learnt elsewhere, from which these should be told apart.
     other_queries: Sequence[str] = ()
     # The words that a view may hold, or None for all.
     vocabulary: frozenset[str] | None = None
+    # If the encoder is tuned: each class's column of the corpus's logits, or −1.
+    logit_columns: np.ndarray | None = None
+
+    @cached_property
+    def train_mask(self) -> np.ndarray:
+        """Return [documents, models] of flags. One leaves out each fold, and the last nothing."""
+        return self.folds[:, None] != np.arange(FOLDS + 1 if self.y_onehot.any() else 1)
 
     @cached_property
     def word_spaces(self) -> WordSpaces | None:
@@ -73,6 +81,16 @@ class FoldData:
         if self.vocabulary is None:
             return stems
         return np.intersect1d(stems, Terms.of([" ".join(self.vocabulary)]).terms)
+
+    @cached_property
+    def is_known(self) -> np.ndarray:
+        """Return [stems, models]: whether the model's own documents would have kept the stem.
+
+        A word that only a left-out document made common would be unknown in a new one.
+        """
+        holders = Terms.of_documents(self.corpus.documents).flags(self.stems).T @ self.train_mask
+        is_marked = np.isin(self.stems, Terms.of(self.phrases).terms)[:, None]
+        return (holders > 1) | is_marked | self.train_mask.all(axis=0) | (self.vocabulary is None)
 
 
 class View(ABC):

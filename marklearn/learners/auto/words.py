@@ -8,35 +8,19 @@ from scipy import sparse
 
 from marklearn.encoders.base import EncodedCorpus
 from marklearn.encoders.static import word_vectors
-from marklearn.learners.auto.vectors import (
-    balanced,
-    fit_linear,
-)
-from marklearn.learners.auto.view import (
-    FoldData,
-    View,
-    root_shares,
-    sentence_counts,
-    totals,
-)
+from marklearn.learners.auto.vectors import balanced, fit_linear
+from marklearn.learners.auto.view import FoldData, View, root_shares, sentence_counts, totals
 from marklearn.learners.auto.word_space import directions
 from marklearn.learners.terms import Terms
 
 
 @dataclass(frozen=True)
 class KeyWords(View):
-    """How often a document's words were highlighted for a class, where they occurred.
-
-    It stands in for `SimilarWords` where the encoder has no word vectors.
-    """
+    """How often a document's words were highlighted for a class, where they occurred."""
 
     reads_vectors = False
     stems: np.ndarray  # hashed and sorted
     rates: np.ndarray  # [stems, classes]
-
-    @classmethod
-    def applies(cls, fold_data: FoldData) -> bool:
-        return super().applies(fold_data) and fold_data.word_spaces is None
 
     @classmethod
     def fit(cls, fold_data: FoldData) -> list[Self]:
@@ -87,13 +71,12 @@ class AllWords(View):
         holds = totals(corpus, _stem_weights(stems, corpus)).astype(np.float32)
         weights = balanced(fold_data.y_onehot, fold_data.train_mask)
         fitted = fit_linear(holds, fold_data.y_onehot, weights)
-        if fold_data.vocabulary is not None:
-            # A word that only a left-out document made common would be unknown in a new one.
-            is_rare = (holds > 0).T.astype(float) @ fold_data.train_mask < 2
-            is_rare &= ~np.isin(stems, Terms.of(fold_data.phrases).terms)[:, None]
-            for model, (columns, coefficients, _) in enumerate(fitted[:-1]):
-                coefficients[is_rare[columns, model]] = 0
-        return [cls(stems[columns], *rest) for columns, *rest in fitted]
+        return [
+            cls(stems[columns], coefficients * is_known[columns, None], intercepts)
+            for (columns, coefficients, intercepts), is_known in zip(
+                fitted, fold_data.is_known.T, strict=True
+            )
+        ]
 
     def shares(self, corpus: EncodedCorpus) -> np.ndarray:
         own = _stem_weights(self.stems, corpus) @ self.coefficients

@@ -193,7 +193,7 @@ def test_fits_agree_across_threads_and_ignore_validation():
 def test_a_rare_class_keeps_its_sentences_when_a_large_corpus_is_sampled(monkeypatch):
     monkeypatch.setattr(vectors, "_MAX_SENTENCES", 30)
     predictor = fit(records(60, ["billing"]) + records(3, ["technical"], seed=1))
-    scores = predictor.views["best"].scores(encoded(FRESH))[:, 1]
+    scores = predictor.views["best_vector"].scores(encoded(FRESH))[:, 1]
     assert scores[1::2].min() > scores[::2].max()
 
 

@@ -68,7 +68,7 @@ def test_no_document_is_scored_by_a_copy_that_learnt_it_or_its_twin(read, monkey
         return rows
 
     monkeypatch.setattr(tuning, "_batches", spy)
-    monkeypatch.setattr(tuning, "_read", lambda corpus, folds, _: learnt.append(folds) or corpus)
+    monkeypatch.setattr(tuning, "_scored", lambda corpus, folds, *_: learnt.append(folds) or corpus)
     corpus = read(records(40) + records(20))
     tuning.tune(task_of(corpus))
     *by_fold, folds = learnt
@@ -84,8 +84,7 @@ def test_a_persons_label_overrules_the_teachers_quote(read):
     task = task_of(read(given[:2]), teacher=read([wrong, *given[2:]]))
     corpus = task.train.followed_by(task.teacher)
     y_onehot = task.targets(corpus)[:, None] == np.arange(2)
-    trunk = tuning.open_trunk(corpus.encoder.spec)
-    examples, _ = tuning._examples(task, corpus, y_onehot, np.zeros(len(corpus), int), trunk)
+    examples, _ = tuning._examples(task, corpus, y_onehot, np.zeros(len(corpus), int))
     marked = examples.texts[examples.is_marked[:, 1]]
     assert len(marked) == 31 and all("crashed" in text or text == "technical" for text in marked)
 
@@ -102,13 +101,21 @@ def test_the_seed_decides_the_weights_and_the_number_of_cores_does_not(read, mon
 def test_int8_gives_the_logits_that_torch_trained(read):
     corpus = read(records(8))
     trunk, texts = tuning.open_trunk(corpus.encoder.spec), corpus.sentence_texts()
-    states, marked = trunk.states(texts), corpus.is_rationale[:, None]
+    states, marked = trunk.states(trunk.first_windows(texts)), corpus.is_rationale[:, None]
     trainer = BranchTrainer(trunk.pretrained(), trunk.depth, 1, 20, states)
     for _ in range(20):
         trainer.step(states, marked, ~marked)
     expected = trainer.logits(states).detach().numpy()
     found = tuning.BranchedEncoder(trunk, trainer.branch()).encode_and_score(texts, lambda _: None)
     assert np.abs(found[1] - expected).max() < 0.1 * expected.std()
+
+
+def test_a_tuned_encoder_still_gives_the_frozen_vectors_that_the_other_views_learnt(read):
+    reread, _ = tuning.tune(task_of(read(records(60))))
+    encoder, frozen = reread.train.encoder, read(records(6, seed=1))
+    vectors, logits = encoder.encode_and_score(frozen.sentence_texts(), lambda _: None)
+    assert np.abs(vectors - frozen.vectors).max() < 0.1 * frozen.vectors.std(axis=0).mean()
+    assert np.array_equal(logits, encoder.score(frozen.sentence_texts(), lambda _: None))
 
 
 def test_the_work_of_tuning_is_bounded_however_many_the_sentences():
@@ -165,7 +172,7 @@ def test_a_tuned_model_explains_and_is_served_without_torch(cli, tiny):
     data = write_records("train.jsonl", records(60))
     assert "a tuned layer" in cli("train", data, "-o", "model", "--unlabelled", pile, *options).out
     model, new = load_model(Path("model")), records(6, seed=1)
-    assert "up to its layer 2, which is fine-tuned" in Path("model/README.md").read_text()
+    assert "with a fine-tuned copy of its layer 2" in Path("model/README.md").read_text()
     assert not any(each.startswith(("torch", "transformers")) for each in requirements(model))
     stored = sum(each.size for name, each in model.predictor.tensors().items() if "branch" in name)
     assert stored < 1.1 * (4 * 64 * 64 + 2 * 64 * 32)

@@ -80,7 +80,7 @@ def test_an_encoder_without_input_embeddings_gives_the_other_views(task_and_weig
     task, weights = task_and_weights
     weights.unlink()
     safetensors.save_file({"characters": np.zeros((2, 2))}, weights)
-    assert list(fit("auto", task).views) == ["focus", "words", "terms", "best"]
+    assert list(fit("auto", task).views) == ["focus", "words", "terms", "best_vector", "best_words"]
 
 
 def test_embeddings_that_cannot_be_read_do_not_quietly_give_another_model(task_and_weights):
