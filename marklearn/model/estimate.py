@@ -8,7 +8,7 @@ import numpy as np
 from marklearn.corpus.classes import class_warnings, quoted
 from marklearn.learners.metrics import decide
 from marklearn.model.record import TeacherRecord
-from marklearn.model.scores import ClassScores, Scores, flags, score
+from marklearn.model.scores import ClassScores, Scores, flags, macro_f1_bias, score
 from marklearn.model.trained import Model
 from marklearn.terminal import counted
 
@@ -33,7 +33,9 @@ def cross_validated(model: Model) -> Scores | None:
         own if measured else ClassScores(own.documents, None, None, None)
         for own, measured in zip(scores.per_class, is_measured, strict=True)
     ]
-    return replace(scores, per_class=per_class)
+    bias = macro_f1_bias(truth[:, is_measured], predicted[:, is_measured], importance)
+    expected = float(np.clip(scores.macro_f1 - bias, *scores.macro_f1_interval))
+    return replace(scores, macro_f1=expected, per_class=per_class)
 
 
 def describe_estimate(model: Model, scores: Scores | None) -> list[str]:

@@ -123,21 +123,45 @@ def label_flags(
     return known, others
 
 
-def _macro_f1_interval(
-    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, importance: np.ndarray
-) -> tuple[float, float]:
-    """Run a Bayesian bootstrap, whose prior leaves room for errors even after a perfect record."""
-    if not (classes := truth.shape[1]):
-        return 0.0, 1.0
+def macro_f1_bias(
+    truth: np.ndarray, predicted: np.ndarray, importance: np.ndarray | None = None
+) -> float:
+    """Return the bootstrap's estimate of how far a sample's macro-F1 lies above the true one.
+
+    It is negative where a class has few documents, since F1 is concave in the hits.
+    """
+    each, every_class = np.ones(len(truth)), np.ones(truth.shape[1], dtype=bool)
+    importance = each if importance is None else importance
+    drawn = f1(*_resampled(truth, predicted, each, importance, np.random.default_rng(0)))
+    return float(drawn.mean()) - macro_f1(truth, predicted, every_class, importance)
+
+
+def _resampled(
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    weights: np.ndarray,
+    importance: np.ndarray,
+    generator: np.random.Generator,
+) -> list[np.ndarray]:
+    """Return [draws, classes] of hits and of errors, under a Bayesian bootstrap."""
     # Documents with the same outcome are drawn together, so the cost does not grow with them.
     outcomes, kinds = np.unique(
         np.hstack([truth & predicted, truth ^ predicted]) * importance[:, None],
         axis=0,
         return_inverse=True,
     )
-    generator = np.random.default_rng(0)
     draws = generator.gamma(np.bincount(kinds, weights), size=(_DRAWS, len(outcomes)))
-    hits, errors = np.hsplit(draws @ outcomes, 2)
+    return np.hsplit(draws @ outcomes, 2)
+
+
+def _macro_f1_interval(
+    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, importance: np.ndarray
+) -> tuple[float, float]:
+    """Run a Bayesian bootstrap, whose prior leaves room for errors even after a perfect record."""
+    if not (classes := truth.shape[1]):
+        return 0.0, 1.0
+    generator = np.random.default_rng(0)
+    hits, errors = _resampled(truth, predicted, weights, importance, generator)
     # An imagined hit is a document of the class, and an imagined error may be any document.
     own = (importance @ truth + 1) / (truth.sum(axis=0) + 1)
     more_hits = generator.gamma(1 / classes, own, size=hits.shape)

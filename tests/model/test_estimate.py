@@ -2,8 +2,10 @@
 
 import random
 import re
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import CUES, document, multi_label_records, records, write_records
 
@@ -11,7 +13,9 @@ from marklearn import InputError, RationaleClassifier
 from marklearn.corpus.classes import class_warnings
 from marklearn.encoders.terms import TermEncoder
 from marklearn.learners.settings import TrainConfig
+from marklearn.model.estimate import cross_validated
 from marklearn.model.label_issues import label_probabilities
+from marklearn.model.record import OutOfFold
 from marklearn.model.storage import load_model
 from marklearn.model.training import train as train_model
 
@@ -162,3 +166,11 @@ def test_check_reports_near_copies_and_near_twins(cli):
     some.append({"text": f"{some[0]['text']}\n-- Ann", "label": "billing."})
     out = cli("check", write_records("some.jsonl", some), "--quick").out
     assert "Duplicates: 1 text" in out and "near-copies" in out and "nearly the same name" in out
+
+
+def test_the_estimate_makes_up_for_the_bias_of_a_small_class(cli):
+    train(cli, records(20))
+    truth, predicted = (np.eye(2)[(np.arange(20) < count).astype(int)] for count in (2, 1))
+    model = replace(load_model(Path("m")), out_of_fold=OutOfFold(predicted, truth > 0))
+    plain = (2 / 3 + 36 / 37) / 2
+    assert plain + 0.01 < cross_validated(model).macro_f1 < plain + 0.05

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from marklearn.model.scores import flags, score
+from marklearn.model.scores import flags, macro_f1_bias, score
 
 
 def simulated(generator, count, shares=(0.85, 0.1, 0.05)):
@@ -28,6 +28,17 @@ def test_the_interval_holds_as_often_as_stated_with_a_rare_class():
     intervals = np.array([score(*simulated(generator, 80)).macro_f1_interval for _ in range(200)])
     assert np.mean((intervals[:, 0] <= true) & (true <= intervals[:, 1])) >= 0.92
     assert np.diff(intervals).mean() < 0.4
+
+
+def test_the_bias_of_a_class_of_three_documents_is_mostly_found():
+    generator, truth = np.random.default_rng(0), np.arange(30)[:, None] < 3
+    # On average there are 1.8 hits, 1.2 misses and 0.54 false alarms.
+    wrong, true_f1 = np.where(truth, 0.4, 0.02), 3.6 / (3.6 + 1.2 + 0.54)
+    samples = [truth ^ (generator.random(truth.shape) < wrong) for _ in range(1000)]
+    plain = np.mean([metrics.f1_score(truth, each) for each in samples]) - true_f1
+    found = np.mean([macro_f1_bias(truth, each) for each in samples])
+    assert plain < -0.01 and abs(plain - found) < abs(plain) / 2
+    assert macro_f1_bias(truth, truth) == pytest.approx(0)
 
 
 def test_a_perfect_record_on_few_documents_leaves_room_for_errors():
