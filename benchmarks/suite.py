@@ -1,6 +1,6 @@
-"""How good `auto` is: on the suite, as a student, on ASRS and IMDb, and without each of its parts.
+"""How good `auto` is: on the suite, when tuned, as a student, on ASRS and IMDb, and part by part.
 
-It takes an hour or two of CPU time. With --keep, a run that is stopped goes on from there.
+It takes about an hour of CPU time. With --keep, a run that is stopped goes on from there.
 """
 
 import argparse
@@ -37,8 +37,9 @@ TASKS = (
 )
 # With the suite's, these are the tasks on whose validation documents the settings are chosen.
 OTHER_TASKS = ("asrs", "imdb", "tweets", "aivscr", "hallmarks")
-# No setting of the tuning was chosen on these, nor on IMDb.
-LEFT_OUT = ("nda-solicitation", "nda-retention", "terms-de", "hatebr")
+# These have enough documents to tune on. No setting of the tuning was chosen on the last three.
+LARGE_TASKS = ("terms-en", "privacy-policies", "exploration", "terms-de", "hatebr", "tweets")
+LEFT_OUT = LARGE_TASKS[-3:]
 BUDGETS, PAPER_BUDGETS, SEEDS = (10, 30, 100), (10, 30, 50, 110), range(5)
 TARGETS: dict[str, dict[str, tuple]] = {
     "suite": {"auto": (65, 73, 80)},
@@ -80,25 +81,34 @@ def measure(name: str, split: str, seed: int, budget: int) -> dict[str, float]:
     def score(probabilities: np.ndarray, scored: EncodedCorpus = held_out) -> float:
         return 100 * metric(task.targets(scored), decide(probabilities, task.multi_label))
 
-    def frozen(changed: Task, scored: EncodedCorpus = held_out) -> float:
-        return score(run_auto(name, changed, scored, "none").probabilities, scored)
+    def auto(changed: Task, scored: EncodedCorpus = held_out) -> float:
+        return score(run_auto(name, changed, scored).probabilities, scored)
 
     run = run_auto(name, task, held_out)
-    untuned = run_auto(name, task, held_out, "none") if run.is_tuned else run
     plain = [replace(each, rationales=()) for each in task.train.documents]
     scores = {
         "auto": score(run.probabilities),
-        "frozen": score(untuned.probabilities),
-        "no highlights": frozen(replace(task, train=replace(task.train, documents=plain))),
+        "no highlights": auto(replace(task, train=replace(task.train, documents=plain))),
         "logistic regression": 100 * metric(task.targets(held_out), logistic(task, held_out)),
     }
     for form in FORMS[1:] if name in TASKS else ():
         changed, scored = in_form(form, pool, held_out, seed)
-        scores[f"frozen, {form}"] = frozen(described_task(name, changed, budget, seed), scored)
+        scores[form] = auto(described_task(name, changed, budget, seed), scored)
+    return scores | {"seconds": run.seconds}
+
+
+def measure_tuning(name: str, split: str, seed: int, budget: int) -> dict[str, float]:
+    pool, held_out = draw(name, split, seed)
+    task = described_task(name, pool, budget, seed)
+    tuned, frozen = (run_auto(name, task, held_out, way) for way in ("auto", "none"))
+    scores = {
+        way: 100 * macro_f1(task.targets(held_out), decide(run.probabilities, task.multi_label))
+        for way, run in (("auto", tuned), ("frozen", frozen))
+    }
     return scores | {
-        "tuned, per cent": 100 * run.is_tuned,
-        "tuning adds to the estimate": run.estimate - untuned.estimate,
-        "seconds": run.seconds,
+        "tuned, per cent": 100 * tuned.is_tuned,
+        "tuning adds to the estimate": tuned.estimate - frozen.estimate,
+        "seconds": tuned.seconds,
     }
 
 
@@ -142,13 +152,13 @@ def shown(runs: np.ndarray, statistic: Callable = np.mean) -> str:
 def report(part: str, results: Results) -> Iterator[str]:
     """Print the part's table, and yield the targets that were missed."""
     rows = {**results, "mean": mean(results, [*results])}
-    if part == "suite" and (left_out := [name for name in results if name in LEFT_OUT]):
+    if part == "tuning" and (left_out := [name for name in results if name in LEFT_OUT]):
         rows["mean of those left out"] = mean(results, left_out)
     ways = [*rows["mean"]]
     print(table([part, *ways], [[name, *map(shown, own.values())] for name, own in rows.items()]))
     ours, frozen = ("student", "frozen student") if part == "teacher" else ("auto", "frozen")
-    for name, own in rows.items():
-        if (gains := own[ours] - own[frozen]).any() and gains.shape[1] > 1:
+    for name, own in rows.items() if frozen in ways else ():
+        if (gains := own[ours] - own[frozen]).shape[1] > 1:
             print(f"{name}: tuning adds {shown(gains)} ± {shown(gains, sem)}.")
     if part == "paper":
         for (name, budget), accuracies in kept_accuracies().items():
@@ -161,6 +171,7 @@ def report(part: str, results: Results) -> Iterator[str]:
 
 PARTS: dict[str, tuple[Sequence[str], Sequence[int], Callable[..., dict[str, float]]]] = {
     "suite": (TASKS, BUDGETS, measure),
+    "tuning": (LARGE_TASKS, (300,), measure_tuning),
     "teacher": (teacher.TASKS, (0,), lambda *cell: teacher.measure(*cell[:-1])),
     "paper": (DATASETS, PAPER_BUDGETS, measure),
     "ablation": ((*TASKS, *OTHER_TASKS), BUDGETS, measure_ablation),

@@ -29,7 +29,7 @@ from marklearn.terminal import progress
 
 _FOLDS = 3
 # With fewer distinct documents, or fewer that are highlighted, the frozen encoder does as well.
-_LEAST_DOCUMENTS, _LEAST_HIGHLIGHTED = 60, 10
+_LEAST_DOCUMENTS, _LEAST_HIGHLIGHTED = 200, 10
 # A batch has this many sentences, of which at least a quarter are highlighted.
 _BATCH, _LEAST_MARKED = 16, 4
 _EPOCHS, _LEAST_STEPS = 4, 60

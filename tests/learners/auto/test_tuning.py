@@ -26,7 +26,8 @@ CLASSES = ["billing", "technical"]
 
 
 @pytest.fixture(autouse=True)
-def few_steps(monkeypatch):
+def few_documents_and_steps(monkeypatch):
+    monkeypatch.setattr(tuning, "_LEAST_DOCUMENTS", 60)
     monkeypatch.setattr(tuning, "_LEAST_STEPS", 20)
     monkeypatch.setattr(tuning, "_EPOCHS", 2)
 
