@@ -80,8 +80,8 @@ def summary(rows: Sequence[Sequence[float]]) -> list[object]:
     return [len(rows), *figures, sum(found < low), sum(found > high)]
 
 
-def main(datasets: Sequence[str], finetune: str) -> None:
-    config = TrainConfig(card_examples=0, finetune=finetune)
+def main(datasets: Sequence[str]) -> None:
+    config = TrainConfig(card_examples=0)
     runs: dict[str, list[list[float]]] = {name: [] for name in (*datasets, *CASES, "all")}
     for name in datasets:
         pool = [Splitter().with_sentences(it) for it in documents(name) if it.split == "train"]
@@ -102,6 +102,5 @@ def main(datasets: Sequence[str], finetune: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=DATASETS)
-    parser.add_argument("--finetune", choices=["auto", "none"], default="none")
     with exit_on_failure():
         main(**vars(parser.parse_args()))

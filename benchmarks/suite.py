@@ -37,7 +37,7 @@ TASKS = (
 )
 # With the suite's, these are the tasks on whose validation documents the settings are chosen.
 OTHER_TASKS = ("asrs", "imdb", "tweets", "aivscr", "hallmarks")
-# These have enough documents to tune on. No setting of the tuning was chosen on the last three.
+# These are large enough to tune on. Its depth, rates and losses were chosen without the last three.
 LARGE_TASKS = ("terms-en", "privacy-policies", "exploration", "terms-de", "hatebr", "tweets")
 LEFT_OUT = LARGE_TASKS[-3:]
 BUDGETS, PAPER_BUDGETS, SEEDS = (10, 30, 100), (10, 30, 50, 110), range(5)
