@@ -115,11 +115,11 @@ class Blend:
         return cls(weights, biases - (weights * centres).sum(axis=0))
 
     @classmethod
-    def standardising(cls, scores: np.ndarray, expected: Sequence[int] = ()) -> "Blend":
+    def standardising(cls, scores: np.ndarray, expected: Sequence[int]) -> "Blend":
         """Average the views, once every class's scores are standardised."""
         spreads = scores.std(axis=1)
         weights = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6)
-        weights *= np.divide(expected, sum(expected))[:, None] if expected else 1 / len(scores)
+        weights *= np.divide(expected, sum(expected))[:, None]
         return cls(weights, -(weights * scores.mean(axis=1)).sum(axis=0))
 
     def shifted(self, shifts: np.ndarray) -> "Blend":

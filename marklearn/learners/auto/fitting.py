@@ -107,13 +107,12 @@ def _from_descriptions(task: Task, pile: EncodedCorpus) -> Blended:
         for name in _FROM_QUERIES
         if VIEWS[name].applies(fold_data)
     }
-    scores = view_scores(views, pile)
-    guesses = softmax(Blend.standardising(scores).logits(scores), axis=1)
+    scores, evenly = view_scores(views, pile), [1] * len(views)
+    guesses = softmax(Blend.standardising(scores, evenly).logits(scores), axis=1)
     # What the likely documents have in common reaches those that use other words.
-    weights = [1] * len(views) + [len(views)]
     views["pile"] = MeanEmbedding.imitating(pile, [guesses])[0]
     scores = view_scores(views, pile)
-    blend = Blend.standardising(scores, weights)
+    blend = Blend.standardising(scores, [*evenly, sum(evenly)])
     blend = blend.shifted(blend.levelling(scores)) if task.equal_classes else blend
     blend = blend.shifted(blend.splitting(scores)) if others else blend
     return Blended(views, blend, np.ones(classes, dtype=bool), {})

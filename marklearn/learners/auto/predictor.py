@@ -22,7 +22,7 @@ VIEWS: dict[str, type[View]] = {
     "sentences": retired.KeySentences,
     "words": words.KeyWords,
     "kindred": words.SimilarWords,
-    "strongest": sentences.DescribedSentence,
+    "strongest": sentences.LinearSentence,
     "terms": words.AllWords,
     "best": retired.SharpSentence,
     "best_vector": sentences.BestSentenceVector,

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from marklearn.encoders.base import EncodedCorpus
-from marklearn.learners.auto.sentences import DescribedSentence
+from marklearn.learners.auto.sentences import LinearSentence
 from marklearn.learners.auto.vectors import Linear
 from marklearn.learners.auto.view import root_shares, sentence_counts
 
@@ -16,7 +16,7 @@ class KeySentences(Linear):
         return root_shares(corpus, expit(self.logits(corpus)) ** 2 / sentence_counts(corpus))
 
 
-class SharpSentence(DescribedSentence):
-    """The same linear score of a sentence's vector, under a sharper maximum."""
+class SharpSentence(LinearSentence):
+    """A linear score of a sentence's vector, under a sharper maximum."""
 
     sharpness = 4

@@ -119,11 +119,20 @@ def _tf_idf(corpus: EncodedCorpus, stems: np.ndarray, idf: np.ndarray) -> sparse
 
 
 @dataclass(frozen=True)
-class DescribedSentence(BestSentence):
+class LinearSentence(BestSentence):
+    """It reads a sentence's vector as it is."""
+
+    columns: np.ndarray
+
+    def products(self, corpus: EncodedCorpus) -> np.ndarray:
+        zeros = np.zeros(self.coefficients.shape[1])
+        return logits(corpus.vectors, self.columns, self.coefficients, zeros)
+
+
+class DescribedSentence(LinearSentence):
     """It reads a sentence's similarity to a class's name and description."""
 
     is_described = True
-    columns: np.ndarray
 
     @classmethod
     def applies(cls, fold_data: FoldData) -> bool:
@@ -150,7 +159,3 @@ class DescribedSentence(BestSentence):
             directions[given] = (own - _CONTRAST * others) * scaler.weights
             slopes.append(directions[:classes].T * ~fold_data.background)
         return cls._standardised(fold_data, np.array(slopes), scaler.columns)
-
-    def products(self, corpus: EncodedCorpus) -> np.ndarray:
-        zeros = np.zeros(self.coefficients.shape[1])
-        return logits(corpus.vectors, self.columns, self.coefficients, zeros)
